@@ -18,7 +18,8 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import roc_auc_score
 
 import scquorum as scq
-from scquorum._utils import Rows, encode
+from scquorum._rows import Rows
+from scquorum._utils import encode
 from scquorum.cluster._ensemble import default_methods, fit_ensemble
 from scquorum.consensus._consensus import fit_consensus, fit_default
 from scquorum.consensus._grouping import Grouping

@@ -12,7 +12,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 import scquorum as scq
-from scquorum._adata import default_markers
+from scquorum._channels import default_markers
 
 
 @pytest.fixture(scope="module")

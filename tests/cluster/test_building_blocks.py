@@ -7,10 +7,10 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import scquorum as scq
-from scquorum._utils import Rows
+from scquorum._rows import Rows
+from scquorum._rows._neighbors import NeighborIndex
 from scquorum.cluster._graph import absorb_small, jaccard, undirected
 from scquorum.cluster._monti import CDF_GRID, monti
-from scquorum.cluster._neighbors import NeighborIndex
 from scquorum.cluster._sample import Sample
 from scquorum.cluster._spade import local_density, thin
 from scquorum.cluster._tree import LINKAGES, build_tree, cut_tree

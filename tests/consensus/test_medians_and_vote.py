@@ -4,7 +4,8 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 import scquorum as scq
-from scquorum._utils import Rows, limit_threads
+from scquorum._rows import Rows
+from scquorum._utils import limit_threads
 from scquorum.consensus import _medians, geometric_median
 from scquorum.consensus._pool import Pool
 from scquorum.consensus._vote import vote

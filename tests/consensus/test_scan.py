@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import silhouette_score
 
 import scquorum as scq
-from scquorum._utils import Rows
+from scquorum._rows import Rows
 from scquorum.consensus import _scan
 from scquorum.consensus._scan import IndexScan, values_to_try
 

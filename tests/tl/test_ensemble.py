@@ -13,8 +13,8 @@ from sklearn.cluster import DBSCAN, AgglomerativeClustering, KMeans
 from sklearn.metrics import adjusted_rand_score, homogeneity_score
 
 import scquorum as scq
+from scquorum._rows._neighbors import NeighborIndex
 from scquorum.cluster._ensemble import resolve_methods
-from scquorum.cluster._neighbors import NeighborIndex
 
 CORE = ["flowsom", "phenograph", "parc", "spade"]
 

@@ -9,8 +9,8 @@ from sklearn.metrics import adjusted_rand_score, homogeneity_score
 from sklearn.mixture import GaussianMixture
 
 import scquorum as scq
+from scquorum._pipeline._stored import rebuild
 from scquorum.cluster import SPADE, FlowSOM
-from scquorum.tl._rerun import rebuild
 
 COLUMNS = ["ensemble_a", "ensemble_b", "ensemble_c"]
 

@@ -8,7 +8,8 @@ from sklearn.cluster import KMeans
 from sklearn.neighbors import KNeighborsClassifier
 
 import scquorum as scq
-from scquorum._utils import InputError, Rows, ScquorumWarning
+from scquorum._rows import Rows
+from scquorum._utils import InputError, ScquorumWarning
 from scquorum.consensus._transfer import LabelTransfer
 
 

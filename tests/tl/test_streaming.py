@@ -4,15 +4,16 @@ import pytest
 import threadpoolctl
 
 import scquorum as scq
-from scquorum._utils import _rows, n_threads
+from scquorum._rows import _blocks
+from scquorum._utils import n_threads
 
 COLUMNS = ["ensemble_flowsom", "ensemble_phenograph", "ensemble_parc", "ensemble_spade", "geowave", "geowave_fine"]
 
 
 @pytest.fixture(autouse=True)
 def _small_chunks(monkeypatch):
-    monkeypatch.setattr(_rows, "_BLOCK_ROWS", 1024)
-    monkeypatch.setattr(_rows, "_READ_VALUES", 2048 * 33)
+    monkeypatch.setattr(_blocks, "_BLOCK_ROWS", 1024)
+    monkeypatch.setattr(_blocks, "_READ_VALUES", 2048 * 33)
 
 
 def cells():
@@ -50,7 +51,7 @@ def test_a_backed_file_is_read_in_chunks_and_gives_the_same_labels(tmp_path):
     assert analyse(backed).equals(analyse(cells()))
 
     watched = Watched(backed.X)
-    scq.consensus.GeoWaVe(train_size=1000, random_state=0).fit(_rows.Rows(watched))
+    scq.consensus.GeoWaVe(train_size=1000, random_state=0).fit(_blocks.Rows(watched))
     assert 0 < watched.most <= 2048
 
 

@@ -1,12 +1,14 @@
 """The one place that reads a matrix from an AnnData or MuData and writes a result to it."""
 
 from . import _keys as keys
-from ._channels import INSTRUMENT, MARKER, STAIN, channel_kinds, default_markers, var_kinds
-from ._partitions import Partitions, features_for, read_partitions
+from ._modalities import check_matched, modalities, orientation
+from ._partitions import MAX_CLUSTERS, Partitions, features_for, features_like, read_partitions
 from ._read import (
     Data,
     Features,
     MaskVar,
+    check_finite,
+    check_transformed,
     features_of,
     group_codes,
     is_mudata,
@@ -15,36 +17,46 @@ from ._read import (
     read_features,
     var_positions,
 )
-from ._results import check_current, is_result, storable, store, stored, target
-from ._values import check_finite, check_transformed
+from ._results import check_current, is_result, store, stored, target
+from ._selected import SELECTED, selected_positions
+from ._sources import EVENT, FCS, FILE, FILE_ID, feature_params, run_behind, source_files
+from ._storable import describe
 
 __all__ = [
-    "INSTRUMENT",
-    "MARKER",
-    "STAIN",
+    "EVENT",
+    "FCS",
+    "FILE",
+    "FILE_ID",
+    "MAX_CLUSTERS",
+    "SELECTED",
     "Data",
     "Features",
     "MaskVar",
     "Partitions",
-    "channel_kinds",
     "check_current",
     "check_finite",
+    "check_matched",
     "check_transformed",
-    "default_markers",
+    "describe",
+    "feature_params",
     "features_for",
+    "features_like",
     "features_of",
     "group_codes",
     "is_mudata",
     "is_result",
     "keys",
     "matrix_of",
+    "modalities",
     "obs_column",
+    "orientation",
     "read_features",
     "read_partitions",
-    "storable",
+    "run_behind",
+    "selected_positions",
+    "source_files",
     "store",
     "stored",
     "target",
-    "var_kinds",
     "var_positions",
 ]

@@ -2,14 +2,6 @@
 
 SCHEMA_VERSION = 1
 
-#: The value of `var[transform_column(layer)]` for a channel read from a file and not transformed since.
-LINEAR = "linear"
-
-
-def transform_column(layer: str | None) -> str:
-    """Name the `var` column that says which transform each channel has had, such as "arcsinh(cofactor=5)"."""
-    return "transform" if layer is None else f"transform_{layer}"
-
 
 def partition_column(key: str, method: str) -> str:
     """Name the `obs` column of one base partition."""
@@ -29,3 +21,8 @@ def confidence_column(key: str) -> str:
 def colors_key(column: str) -> str:
     """Name the `uns` entry in which scanpy keeps a column's colours."""
     return f"{column}_colors"
+
+
+def run_labels_key(key: str) -> str:
+    """Name the `obsm` entry whose column i belongs to row i of the table of runs of a stability result."""
+    return f"{key}_labels"

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._utils import InputError, MissingResultError, Rows, listing, logger, suggest
-
-from ._channels import default_markers
+from scquorum._channels import default_markers, refuse_not_finite, refuse_raw, transform_column
+from scquorum._rows import Rows
+from scquorum._utils import InputError, MissingResultError, listing, logger, suggest
 
 #: An AnnData or a MuData. mudata is optional, so it can't be named here.
 Data: TypeAlias = Any
@@ -148,3 +148,15 @@ def features_of(data: Data, params: dict[str, Any]) -> Features:
         )
     features = read_features(data, layer=params["layer"], mask_var=list(params["markers"]))
     return Features(features.rows, features.names, params["layer"], excluded=tuple(params["excluded"]))
+
+
+def check_finite(data: Data, features: Features, sample_key: str | None = None) -> None:
+    """Refuse NaN and infinity, naming the markers and samples that hold them."""
+    refuse_not_finite(features.rows, features.names, data.obs, sample_key)
+
+
+def check_transformed(data: Data, features: Features) -> None:
+    """Refuse raw intensities. A representation is taken as it is."""
+    if features.use_rep is None:
+        history = data.var.get(transform_column(features.layer))
+        refuse_raw(features.rows, features.names, matrix_of(data, features.layer), history)

@@ -5,29 +5,14 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from scquorum._utils import InputError, MissingResultError, StaleResultError, StaleResultWarning, listing, warn
 
 from ._keys import SCHEMA_VERSION, colors_key
 from ._read import Data, is_mudata
+from ._storable import storable
 
 _VERSION = version("scquorum")
-
-
-def storable(value: Any) -> Any:
-    """Convert a value to a form that h5ad, Zarr and h5mu all give back. What has no such form becomes its `repr`."""
-    if value is None or isinstance(value, bool | int | float | str | np.ndarray | pd.DataFrame):
-        return value
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, Mapping) and all(isinstance(key, str) and key and "/" not in key for key in value):
-        return {key: storable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range | pd.Index | pd.Series):
-        items = [item.item() if isinstance(item, np.generic) else item for item in value]
-        if all(isinstance(item, str) for item in items) or all(isinstance(item, int | float) for item in items):
-            return items
-    return repr(value)
 
 
 def _n_values(entry: Any) -> int:

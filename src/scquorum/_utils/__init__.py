@@ -13,7 +13,6 @@ from ._errors import (
     suggest,
     warn,
 )
-from ._fingerprint import fingerprint
 from ._labels import (
     as_categorical,
     by_size,
@@ -26,7 +25,6 @@ from ._labels import (
     size_order,
 )
 from ._progress import logger, progress, settings
-from ._rows import Rows, count_distinct, dask_client
 from ._sampling import balanced_sample
 from ._seeds import Seed, as_seed, derive_seed, global_seed, seed_estimator
 from ._threads import kernel, limit_threads, n_threads, thread_map
@@ -34,7 +32,6 @@ from ._threads import kernel, limit_threads, n_threads, thread_map
 __all__ = [
     "InputError",
     "MissingResultError",
-    "Rows",
     "ScquorumWarning",
     "Seed",
     "StaleResultError",
@@ -47,11 +44,8 @@ __all__ = [
     "check_count",
     "code_dtype",
     "count",
-    "count_distinct",
-    "dask_client",
     "derive_seed",
     "encode",
-    "fingerprint",
     "full_size_order",
     "global_seed",
     "kernel",

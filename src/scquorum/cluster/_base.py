@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from scquorum._utils import InputError, Rows, Seed, as_seed, check_count, encode, full_size_order, relabel
+from scquorum._rows import NeighborIndex, Rows
+from scquorum._utils import InputError, Seed, as_seed, check_count, encode, full_size_order, relabel
 
-from ._neighbors import NeighborIndex
 from ._sample import Sample
 
 

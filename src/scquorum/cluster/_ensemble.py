@@ -7,22 +7,12 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from sklearn.base import clone
 
-from scquorum._utils import (
-    InputError,
-    Rows,
-    as_seed,
-    check_count,
-    dask_client,
-    derive_seed,
-    progress,
-    require,
-    suggest,
-)
+from scquorum._rows import NeighborIndex, Rows, dask_client
+from scquorum._utils import InputError, as_seed, check_count, derive_seed, progress, require, suggest
 
 from ._base import PrototypeClusterer, nearest_prototypes
 from ._flowsom import FlowSOM
 from ._foreign import Foreign
-from ._neighbors import NeighborIndex
 from ._parc import PARC
 from ._phate import PhateKMeans
 from ._phenograph import PhenoGraph

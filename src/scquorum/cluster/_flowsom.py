@@ -3,13 +3,12 @@
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
+from scquorum._rows import NeighborIndex, as_tiles, nearest_centre, nearest_in_tiles
 from scquorum._utils import Seed, check_count, kernel
 
 from ._base import PrototypeClusterer
 from ._monti import ClusterCounts, candidate_ks, monti
-from ._neighbors import NeighborIndex, nearest_centre
 from ._sample import Sample
-from ._tiles import as_tiles, nearest_in_tiles
 from ._tree import build_tree, cut_tree
 
 

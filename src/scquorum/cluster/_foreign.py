@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._utils import InputError, Rows, by_size, encode, global_seed, seed_estimator
+from scquorum._rows import Rows
+from scquorum._utils import InputError, by_size, encode, global_seed, seed_estimator
 
 from ._base import nearest_prototypes
 from ._sample import Sample

@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from scquorum._utils import Rows, Seed, check_count
+from scquorum._rows import NeighborIndex, Rows
+from scquorum._utils import Seed, check_count
 
 from ._base import PrototypeClusterer
 from ._graph import absorb_small, jaccard, leiden, undirected
-from ._neighbors import NeighborIndex
 from ._sample import Sample
 
 

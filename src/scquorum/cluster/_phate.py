@@ -4,10 +4,10 @@ import numpy as np
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
+from scquorum._rows import NeighborIndex
 from scquorum._utils import InputError, Seed, check_count, global_seed, require
 
 from ._base import PrototypeClusterer
-from ._neighbors import NeighborIndex
 from ._sample import Sample
 
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
+from scquorum._rows import NeighborIndex
 from scquorum._utils import Seed, check_count
 
 from ._base import PrototypeClusterer
 from ._graph import absorb_small, jaccard, leiden, undirected
-from ._neighbors import NeighborIndex
 from ._sample import Sample
 
 

@@ -4,9 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from scquorum._utils import Rows, balanced_sample, derive_seed, rows_by_code
-
-from ._neighbors import NeighborIndex, distance_to_centres, lloyd, nearest_centre
+from scquorum._rows import NeighborIndex, Rows, distance_to_centres, lloyd, nearest_centre
+from scquorum._utils import balanced_sample, derive_seed, rows_by_code
 
 _UNUSUAL_SHARE = 0.04  # at 0.1, stray cells took clusters that small real populations needed
 _N_CENTRES, _N_FOR_CENTRES, _LEAST_PER_CENTRE = 64, 10_000, 20

@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from scquorum._rows import WIDTH, NeighborIndex, as_tiles, frozen, manhattan_distances
 from scquorum._utils import Seed, check_count, kernel, thread_map
 
 from ._base import PrototypeClusterer
 from ._monti import ClusterCounts, candidate_ks, monti
-from ._neighbors import NeighborIndex, frozen
 from ._sample import Sample
-from ._tiles import WIDTH, as_tiles, manhattan_distances
 from ._tree import build_tree, cut_tree
 
 _N_FOR_RADIUS = 2000

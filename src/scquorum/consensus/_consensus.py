@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from scquorum._utils import Rows, by_size, count, count_distinct, derive_seed, full_size_order, relabel
-from scquorum.cluster._monti import Scan
-from scquorum.cluster._neighbors import nearest_centre
-from scquorum.cluster._tree import build_tree, cut_tree
+from scquorum._rows import Rows, count_distinct, nearest_centre
+from scquorum._utils import by_size, count, derive_seed, full_size_order, relabel
+from scquorum.cluster import Scan, build_tree, cut_tree
 
 from ._grouping import Grouping
 from ._merge import Draw, Rules, merge_groups

@@ -8,9 +8,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from scquorum._utils import Seed, as_seed, limit_threads
-from scquorum.cluster._base import group_codes, validated_rows
-from scquorum.cluster._ensemble import Methods, TrainSize, fit_ensemble, resolve_methods
-from scquorum.cluster._monti import ClusterCounts
+from scquorum.cluster import (
+    ClusterCounts,
+    Methods,
+    TrainSize,
+    fit_ensemble,
+    group_codes,
+    resolve_methods,
+    validated_rows,
+)
 
 from ._consensus import fit_consensus
 from ._grouping import Grouping

@@ -11,9 +11,9 @@ from sklearn.cluster import AffinityPropagation, KMeans, MeanShift, estimate_ban
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import minmax_scale
 
-from scquorum._utils import InputError, check_choice, check_count, count_distinct, encode, global_seed, seed_estimator
-from scquorum.cluster._monti import ClusterCounts, Scan, candidate_ks, monti
-from scquorum.cluster._tree import build_tree, cut_tree
+from scquorum._rows import count_distinct
+from scquorum._utils import InputError, check_choice, check_count, encode, global_seed, seed_estimator
+from scquorum.cluster import ClusterCounts, Scan, build_tree, candidate_ks, cut_tree, monti
 
 from ._pool import Pool
 

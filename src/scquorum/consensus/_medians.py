@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array
 
-from scquorum._utils import Rows, kernel
+from scquorum._rows import Rows
+from scquorum._utils import kernel
 
 _MAX_PASSES = 2000
 _MEMORY = 4  # steps that Anderson's extrapolation looks back on

@@ -11,7 +11,8 @@ from scipy.ndimage import minimum_filter1d
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
-from scquorum._utils import Rows, count, count_distinct
+from scquorum._rows import Rows, count_distinct
+from scquorum._utils import count
 
 from ._valleys import Cells, is_gaussian, valley
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scquorum._utils import InputError, Rows, count
+from scquorum._rows import Rows
+from scquorum._utils import InputError, count
 
 from ._medians import cluster_medians
 

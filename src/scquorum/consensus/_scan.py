@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scquorum._utils import InputError, Rows, check_choice, check_count, progress
-from scquorum.metrics import internal_indices
-from scquorum.metrics._internal import INDICES, MAX_ROWS
+from scquorum._rows import Rows
+from scquorum._utils import InputError, check_choice, check_count, progress
+from scquorum.metrics import INDICES, MAX_ROWS, internal_indices
 
 _MAX_DEFAULT_VALUES = 60
 _READ_VALUES = 2**24

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from scquorum._utils import Rows, kernel
+from scquorum._rows import Rows
+from scquorum._utils import kernel
 
 from ._merge import Draw
 from ._pool import Pool

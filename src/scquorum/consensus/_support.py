@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from scquorum._utils import Rows, kernel
+from scquorum._rows import Rows
+from scquorum._utils import kernel
 
 _DISCOUNT = 0.1  # for each typical distance by which a cell lies farther out than is typical
 

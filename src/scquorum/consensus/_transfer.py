@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from scquorum._utils import Rows, balanced_sample, code_dtype
-from scquorum.cluster._neighbors import NeighborIndex
+from scquorum._rows import NeighborIndex, Rows
+from scquorum._utils import balanced_sample, code_dtype
 
 #: The share of the reference's own cells that would count as novel if they were new.
 NOVEL_SHARE = 0.01

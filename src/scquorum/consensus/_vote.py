@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from scquorum._utils import Rows, kernel
+from scquorum._rows import Rows
+from scquorum._utils import kernel
 
 
 @kernel

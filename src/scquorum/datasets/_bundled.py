@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import keys
+from scquorum._channels import transform_column
 
 
 def levine32_h2() -> AnnData:
@@ -31,5 +31,5 @@ def levine32_h2() -> AnnData:
         return AnnData(
             data["X"].astype(np.float32, order="C"),
             obs=pd.DataFrame({"population": population}, index=np.arange(len(population)).astype(str)),
-            var=pd.DataFrame({keys.transform_column(None): "arcsinh(cofactor=5)"}, index=data["markers"].tolist()),
+            var=pd.DataFrame({transform_column(None): "arcsinh(cofactor=5)"}, index=data["markers"].tolist()),
         )

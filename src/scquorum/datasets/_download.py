@@ -8,7 +8,7 @@ import pandas as pd
 import pooch
 from anndata import AnnData
 
-from scquorum._adata import MARKER, channel_kinds, keys
+from scquorum._channels import MARKER, channel_kinds, transform_column
 from scquorum._utils import InputError
 
 _URL = "https://raw.githubusercontent.com/lmweber/benchmark-data-Levine-{n_markers}-dim/master/data/{name}"
@@ -98,5 +98,5 @@ def _read(events: str, populations: str) -> AnnData:
     if "individual" in table:
         obs["sample"] = pd.Categorical(table["individual"].map({1: "H1", 2: "H2"}))
     markers = table.loc[:, channel_kinds(fcs.pnn_labels) == MARKER]
-    var = pd.DataFrame({keys.transform_column(None): "arcsinh(cofactor=5)"}, index=markers.columns)
+    var = pd.DataFrame({transform_column(None): "arcsinh(cofactor=5)"}, index=markers.columns)
     return AnnData(np.array(markers, order="C"), obs=obs, var=var)

@@ -10,11 +10,12 @@ from scquorum._adata import (
     MaskVar,
     check_finite,
     check_transformed,
+    features_like,
     group_codes,
     is_mudata,
     read_features,
 )
-from scquorum._adata._partitions import features_like
+from scquorum._embedding import METHODS, density, embed
 from scquorum._utils import (
     InputError,
     MissingResultError,
@@ -27,7 +28,6 @@ from scquorum._utils import (
     suggest,
 )
 
-from ._layouts import METHODS, density, embed
 from ._run import find_run
 
 

@@ -17,9 +17,7 @@ from scquorum._utils import (
     suggest,
     warn,
 )
-from scquorum.metrics._gates import full_table
-
-UNGATED, NO_CLUSTER = "(ungated)", "(no cluster)"
+from scquorum.metrics import NO_CLUSTER, UNGATED, full_table
 
 
 def evaluation(adata: Data, *, key: str = "evaluation") -> pd.DataFrame:

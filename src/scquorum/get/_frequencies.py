@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from scquorum._adata import Data, check_current, group_codes, obs_column
-from scquorum._adata._partitions import MAX_CLUSTERS
-from scquorum._adata._runs import run_labels
+from scquorum._adata import MAX_CLUSTERS, Data, check_current, group_codes, obs_column
 from scquorum._utils import InputError, listing
 from scquorum.metrics import contingency
 from scquorum.stability import NOISE, REFIT
+
+from ._stability_labels import run_labels
 
 #: The column for cells with no label, which are part of their sample all the same.
 UNLABELLED = "unlabelled"

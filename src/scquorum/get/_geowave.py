@@ -17,7 +17,7 @@ from scquorum._adata import (
     stored,
     var_positions,
 )
-from scquorum._adata._channels import MAX_CHANNELS
+from scquorum._channels import MAX_CHANNELS
 from scquorum._utils import InputError, MissingResultError, StaleResultError, count
 
 
@@ -81,7 +81,7 @@ def medians(
 
 def _computed(adata: Data, key: str, layer: str | None, mask_var: MaskVar) -> pd.DataFrame:
     """Find the medians of a run's base clusters in other columns than it used."""
-    from scquorum.consensus._pool import Pool
+    from scquorum.consensus import Pool
 
     check_current(adata, key, strict=True)
     run = adata.uns[key]
@@ -163,7 +163,7 @@ def dendrogram(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     """
     from sklearn.preprocessing import minmax_scale
 
-    from scquorum.cluster._tree import build_tree
+    from scquorum.cluster import build_tree
 
     run = _run(adata, key)
     params, points = run["params"], np.asarray(run["medians"])

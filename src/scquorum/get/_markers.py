@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import MaskVar, group_codes, read_features
-from scquorum._adata._sources import feature_params
+from scquorum._adata import MaskVar, feature_params, group_codes, read_features
 from scquorum._utils import InputError, Seed, as_seed, balanced_sample, check_count, rows_by_code, thread_map
 
 from ._frequencies import label_codes

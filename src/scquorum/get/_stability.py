@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from scquorum._adata import Data, check_current, stored
-from scquorum._adata._runs import run_labels
 from scquorum._utils import InputError, listing
-from scquorum.stability import REFIT
-from scquorum.stability._statistics import ambiguity, consensus_matrix
+from scquorum.stability import REFIT, ambiguity, consensus_matrix
 
+from ._stability_labels import run_labels
 from ._stability_result import StabilityResult
 
 #: The matrix of this many observations takes 800 MB.

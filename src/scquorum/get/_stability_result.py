@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 from scquorum._utils import InputError, check_choice
-from scquorum.stability import REFIT
-from scquorum.stability._run import frozen_arm
-from scquorum.stability._statistics import DISSOLVED, METRICS, ONE_CLUSTER, RECOVERED, TOO_SMALL, evidence
+from scquorum.stability import DISSOLVED, METRICS, ONE_CLUSTER, RECOVERED, REFIT, TOO_SMALL, evidence, frozen_arm
 
 from ._stability_text import paragraphs
 

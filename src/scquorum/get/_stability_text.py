@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from scquorum.stability import REFIT
-from scquorum.stability._run import FROZEN
-from scquorum.stability._statistics import DISSOLVED, RECOVERED
+from scquorum.stability import DISSOLVED, FROZEN, RECOVERED, REFIT
 
 if TYPE_CHECKING:
     from ._stability_result import StabilityResult

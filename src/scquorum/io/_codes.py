@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from scquorum._adata._tables import read_grids, tidy
+from scquorum._tables import read_grids, tidy
 from scquorum._utils import InputError
 
 CODES = "codes.csv"

@@ -8,10 +8,18 @@ import numpy as np
 import pandas as pd
 from flowutils.compensate import get_spill
 
-from scquorum._adata import INSTRUMENT, MARKER, STAIN, channel_kinds, keys
-from scquorum._adata._channels import KIND_COLUMN
-from scquorum._adata._history import compensation_column, exported_compensated
-from scquorum._adata._tables import plain
+from scquorum._channels import (
+    INSTRUMENT,
+    KIND_COLUMN,
+    LINEAR,
+    MARKER,
+    STAIN,
+    channel_kinds,
+    compensation_column,
+    exported_compensated,
+    transform_column,
+)
+from scquorum._tables import plain
 from scquorum._utils import InputError, listing, suggest, warn
 
 from ._file import FcsFile
@@ -131,7 +139,7 @@ def _var(panel: pd.DataFrame) -> pd.DataFrame:
     kinds[(kinds == MARKER) & (panel["marker"] == "-")] = STAIN  # how an unused detector is marked
     kinds[panel["is_label"]] = INSTRUMENT
     is_repeat = names.str.casefold().duplicated(keep=False) & (names != panel["channel"])
-    columns = {"is_marker": kinds == MARKER, KIND_COLUMN: kinds, keys.transform_column(None): keys.LINEAR}
+    columns = {"is_marker": kinds == MARKER, KIND_COLUMN: kinds, transform_column(None): LINEAR}
     columns[compensation_column(None)] = exported_compensated(panel["channel"])
     var = panel[["channel", "marker"]].assign(**columns)
     return var.set_axis(unique(names.mask(is_repeat, names + "_" + panel["channel"])))

@@ -10,8 +10,8 @@ import pandas as pd
 from anndata import AnnData
 from natsort import natsorted
 
-from scquorum._adata._sources import EVENT, FCS, FILE_ID
-from scquorum._adata._tables import Table
+from scquorum._adata import EVENT, FCS, FILE_ID
+from scquorum._tables import Table
 from scquorum._utils import InputError, Seed, as_seed, check_choice, check_count, derive_seed, listing, progress
 
 from ._file import FcsFile

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from natsort import natsorted
 
-from scquorum._adata._sources import EVENT, FILE, FILE_ID
-from scquorum._adata._tables import Table, check_spelling, plain, read_table, tidy
+from scquorum._adata import EVENT, FILE, FILE_ID
+from scquorum._tables import Table, check_spelling, plain, read_table, tidy
 from scquorum._utils import InputError, listing, warn
 
 _TITLES = ("file", "filename", "files", "fcs", "fcsfile", "path")

@@ -13,8 +13,7 @@ import numpy as np
 from anndata import AnnData
 from flowio import create_fcs
 
-from scquorum._adata import group_codes, obs_column
-from scquorum._adata._sources import EVENT, FCS, source_files
+from scquorum._adata import EVENT, FCS, group_codes, obs_column, source_files
 from scquorum._utils import InputError, listing, progress
 
 from ._codes import CODES, NO_LABEL, Codes

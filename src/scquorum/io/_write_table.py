@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from scquorum._adata._tables import FORMULA
+from scquorum._tables import FORMULA
 from scquorum._utils import InputError, check_choice
 
 

@@ -2,9 +2,11 @@
 
 from ._agreement import ami, fmi
 from ._contingency import ari, contingency
-from ._internal import internal_indices
+from ._gates import NO_CLUSTER, UNGATED, full_table, gate_scores
+from ._internal import INDICES, MAX_ROWS, internal_indices
 from ._matching import MatchedScores, bootstrap_interval, matched_scores
 
+# The public names. The other imports are for the folders above this one.
 __all__ = [
     "MatchedScores",
     "ami",

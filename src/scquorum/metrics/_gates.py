@@ -6,6 +6,9 @@ from ._agreement import ami, fmi
 from ._contingency import ari, contingency
 from ._matching import MatchedScores, bootstrap_interval, matched_scores
 
+#: The names of the last row and the last column of a `full_table`.
+UNGATED, NO_CLUSTER = "(ungated)", "(no cluster)"
+
 
 def full_table(gates: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """Count gates x clusters, with a last row for ungated cells and a last column for those in no cluster."""

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 
 from scquorum import get
 from scquorum._utils import InputError, check_choice
-from scquorum.stability import REFIT
-from scquorum.stability._statistics import DISSOLVED, RECOVERED
+from scquorum.stability import DISSOLVED, RECOVERED, REFIT
 
 from ._layout import FONT_SIZE, GREY, SYMBOLS, color_of, colorbar, finish, legend, one_axes, short_name, square_heatmap
 from ._stability_strips import strip_size, strips

@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import INSTRUMENT, var_kinds
-from scquorum._adata._history import (
-    changeable_matrix,
+from scquorum._adata import FCS, FILE_ID, source_files
+from scquorum._channels import (
+    INSTRUMENT,
     compensated,
     compensation_column,
-    dense_copy,
     exported_compensated,
     is_transformed,
     looks_transformed,
-    replace_matrix,
     transforms,
+    var_kinds,
 )
-from scquorum._adata._sources import FCS, FILE_ID, source_files
-from scquorum._adata._tables import Table, read_grids
+from scquorum._tables import Table, read_grids
 from scquorum._utils import InputError, listing, suggest, warn
+
+from ._matrix import changeable_matrix, dense_copy, replace_matrix
 
 _BLOCK_ROWS = 2**15
 

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import Data, check_finite, is_mudata, read_features
-from scquorum._adata._selected import selected_positions
-from scquorum._adata._snapshot import check_matched, orientation
+from scquorum._adata import Data, check_finite, check_matched, is_mudata, orientation, read_features, selected_positions
 from scquorum._utils import InputError, check_choice, suggest, warn
 from scquorum.stability import record
 

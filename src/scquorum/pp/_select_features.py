@@ -6,10 +6,9 @@ from functools import reduce
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import Data, check_finite, is_mudata, read_features
-from scquorum._adata._selected import SELECTED
-from scquorum._adata._snapshot import modalities, orientation
-from scquorum._utils import InputError, Rows, check_choice, check_count, suggest
+from scquorum._adata import SELECTED, Data, check_finite, is_mudata, modalities, orientation, read_features
+from scquorum._rows import Rows
+from scquorum._utils import InputError, check_choice, check_count, suggest
 
 
 def _moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:

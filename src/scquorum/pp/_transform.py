@@ -9,18 +9,19 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import INSTRUMENT, MaskVar, default_markers, keys, var_kinds, var_positions
-from scquorum._adata._history import (
-    changeable_matrix,
-    dense_copy,
-    float_type,
+from scquorum._adata import FILE, MaskVar, var_positions
+from scquorum._channels import (
+    INSTRUMENT,
+    default_markers,
     is_transformed,
     looks_transformed,
-    replace_matrix,
+    transform_column,
     transforms,
+    var_kinds,
 )
-from scquorum._adata._sources import FILE
 from scquorum._utils import InputError, listing, suggest, thread_map, warn
+
+from ._matrix import changeable_matrix, dense_copy, float_type, replace_matrix
 
 #: One number for every channel, or one for each marker or channel name.
 PerMarker: TypeAlias = float | Mapping[str, float] | pd.Series
@@ -205,7 +206,7 @@ def _history(adata: AnnData, layer: str | None, name: str, settings: pd.DataFram
     for position, row in zip(chosen, settings.to_dict("records"), strict=True):
         step = f"{name}({', '.join(f'{key}={value:.10g}' for key, value in row.items())})"
         history[position] = f"{history[position]}, {step}" if is_second and done[position] else step
-    return {keys.transform_column(layer): history}
+    return {transform_column(layer): history}
 
 
 def _apply(matrix: Any, columns: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> Any:

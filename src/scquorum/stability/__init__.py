@@ -1,7 +1,21 @@
 """Resampling schemes, what a run records, and the statistics of stability, on arrays."""
 
-from ._record import record
-from ._resample import Bootstrap, Subsample
-from ._run import DROPPED, FAILED, NOISE, NOT_DRAWN, REFIT
+from ._null import NullModel, check_size
+from ._record import plain, record, recording
+from ._resample import Bootstrap, Draws, Subsample, expand
+from ._run import DROPPED, FAILED, FROZEN, NOISE, NOT_DRAWN, REFIT, Notes, Run, frozen_arm
+from ._statistics import (
+    COMPARED,
+    DISSOLVED,
+    METRICS,
+    ONE_CLUSTER,
+    RECOVERED,
+    TOO_SMALL,
+    ambiguity,
+    consensus_matrix,
+    evidence,
+)
+from ._summary import null_row, null_table, summarise, value_columns
 
+# The public names. The other imports are for the folders above this one.
 __all__ = ["DROPPED", "FAILED", "NOISE", "NOT_DRAWN", "REFIT", "Bootstrap", "Subsample", "record"]

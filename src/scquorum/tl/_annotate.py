@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, obs_column, store, target
-from scquorum._adata._sources import feature_params, run_behind
-from scquorum._adata._tables import Table, check_spelling, plain, read_table, tidy
+from scquorum._adata import Data, feature_params, obs_column, run_behind, store, target
+from scquorum._tables import Table, check_spelling, plain, read_table, tidy
 from scquorum._utils import InputError, count, encode, listing, relabel, size_order, warn
 
 _NAME_TITLES = ("celltype", "population", "annotation", "name", "label", "newcluster")

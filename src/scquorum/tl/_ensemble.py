@@ -5,6 +5,7 @@ from scquorum._adata import (
     MaskVar,
     check_finite,
     check_transformed,
+    describe,
     group_codes,
     keys,
     read_features,
@@ -12,9 +13,7 @@ from scquorum._adata import (
     target,
 )
 from scquorum._utils import Seed, as_categorical, as_seed, limit_threads
-from scquorum.cluster._ensemble import Methods, TrainSize, fit_ensemble, resolve_methods
-
-from ._rerun import describe
+from scquorum.cluster import Methods, TrainSize, fit_ensemble, resolve_methods
 
 
 def ensemble(

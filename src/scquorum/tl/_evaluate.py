@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, is_result, obs_column, store, target
-from scquorum._adata._partitions import MAX_CLUSTERS
+from scquorum._adata import MAX_CLUSTERS, Data, is_result, obs_column, store, target
 from scquorum._utils import InputError, Seed, as_seed, check_count, encode, listing, logger, relabel, suggest
-from scquorum.get._evaluation import NO_CLUSTER, UNGATED
-from scquorum.metrics._gates import full_table, gate_scores
+from scquorum.metrics import NO_CLUSTER, UNGATED, full_table, gate_scores
 
 _UNGATED_NAMES = {"", "na", "nan", "none", "unassigned", "ungated", "unlabeled", "unlabelled"}
 

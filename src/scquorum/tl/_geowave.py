@@ -13,6 +13,7 @@ from scquorum._adata import (
     Partitions,
     check_finite,
     check_transformed,
+    describe,
     features_for,
     is_result,
     keys,
@@ -20,13 +21,10 @@ from scquorum._adata import (
     store,
     target,
 )
-from scquorum._utils import InputError, Seed, as_categorical, as_seed, count, fingerprint, limit_threads, listing, warn
-from scquorum.cluster._monti import ClusterCounts, candidate_ks
-from scquorum.consensus._consensus import Consensus, Level, fit_consensus
-from scquorum.consensus._grouping import Grouping
-from scquorum.consensus._pool import Pool
-
-from ._rerun import describe
+from scquorum._rows import fingerprint
+from scquorum._utils import InputError, Seed, as_categorical, as_seed, count, limit_threads, listing, warn
+from scquorum.cluster import ClusterCounts, candidate_ks
+from scquorum.consensus import Consensus, Grouping, Level, Pool, fit_consensus
 
 
 def geowave(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from scquorum._adata import Data, MaskVar, read_partitions, store, target
 from scquorum._utils import InputError, Seed, as_categorical, as_seed, check_choice, derive_seed, limit_threads, warn
-from scquorum.consensus._scan import IndexScan, values_to_try
+from scquorum.consensus import IndexScan, values_to_try
 from scquorum.consensus.graph import METHODS, GraphEnsemble
 
 from ._scan_k import checked_features

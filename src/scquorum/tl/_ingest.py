@@ -9,6 +9,7 @@ from scquorum._adata import (
     Features,
     MaskVar,
     check_finite,
+    feature_params,
     is_mudata,
     is_result,
     keys,
@@ -18,10 +19,9 @@ from scquorum._adata import (
     store,
     target,
 )
-from scquorum._adata._history import compensated, is_transformed, looks_transformed, transforms
-from scquorum._adata._sources import feature_params
+from scquorum._channels import LINEAR, compensated, is_transformed, looks_transformed, transforms
 from scquorum._utils import InputError, Seed, as_seed, balanced_sample, check_count, limit_threads, listing, warn
-from scquorum.consensus._transfer import NOVEL_SHARE, LabelTransfer
+from scquorum.consensus import NOVEL_SHARE, LabelTransfer
 
 _N_PROBED = 20_000
 # Batches of one panel differ in range by well under this. Linear, arcsinh and logicle scales differ by more.
@@ -184,8 +184,8 @@ def _check_history(adata: AnnData, new: Features, reference: AnnData, old: Featu
         positions, flags = data.var_names.get_indexer_for(features.names), compensated(data, features.layer)
         history = transforms(data, features.layer)[positions]
         # Other packages transform the values without changing the record.
-        if (history == keys.LINEAR).any() and looks_transformed(matrix_of(data, features.layer), positions):
-            history[history == keys.LINEAR] = ""
+        if (history == LINEAR).any() and looks_transformed(matrix_of(data, features.layer), positions):
+            history[history == LINEAR] = ""
         histories.append(history)
         states.append(None if flags is None else bool(flags[positions].any()))
     ours, theirs = histories

@@ -13,19 +13,16 @@ from scquorum._adata import (
     Partitions,
     check_finite,
     check_transformed,
+    describe,
     features_for,
     read_partitions,
     store,
     target,
 )
-from scquorum._utils import InputError, Rows, Seed, as_seed, by_size, check_choice, derive_seed, limit_threads
-from scquorum.consensus._grouping import Grouping
-from scquorum.consensus._pool import Pool
-from scquorum.consensus._scan import IndexScan, values_to_try
-from scquorum.consensus._vote import vote
+from scquorum._rows import Rows
+from scquorum._utils import InputError, Seed, as_seed, by_size, check_choice, derive_seed, limit_threads
+from scquorum.consensus import Grouping, IndexScan, Pool, values_to_try, vote
 from scquorum.consensus.graph import METHODS, GraphEnsemble
-
-from ._rerun import describe
 
 
 def scan_k(

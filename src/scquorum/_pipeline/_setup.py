@@ -7,18 +7,26 @@ import numpy as np
 import pandas as pd
 from anndata.utils import make_index_unique
 
-from scquorum._adata import Data, features_of, group_codes, is_mudata, obs_column, read_features
-from scquorum._adata._snapshot import Snapshot, check_matched, modalities, orientation
-from scquorum._adata._strip import strip
+from scquorum._adata import (
+    Data,
+    check_matched,
+    features_of,
+    group_codes,
+    is_mudata,
+    modalities,
+    obs_column,
+    orientation,
+    read_features,
+)
 from scquorum._utils import InputError, as_seed, encode
 from scquorum.metrics import ari, contingency
-from scquorum.stability import Bootstrap, Subsample
-from scquorum.stability._resample import Draws
-from scquorum.stability._run import Run
-from scquorum.tl._rerun import rebuild
+from scquorum.stability import Bootstrap, Draws, Run, Subsample
 
 from ._job import Job
+from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step, as_steps, check_assigns, is_tuned, step_names
+from ._stored import rebuild
+from ._strip import strip
 
 
 def _stored_step(data: Data, key: str) -> EstimatorStep:

@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from scquorum._adata import Data, MaskVar, store, target
-from scquorum._adata._runs import labels_key
+from scquorum._adata import Data, MaskVar, keys, store, target
+from scquorum._pipeline import Checkpoint, Nulls, check_steps, describe_design, make_arms, prepare, run_all, step_names
 from scquorum._utils import InputError, Seed, as_categorical, as_seed, check_choice, check_count, warn
-from scquorum.stability import NOISE, REFIT, Bootstrap, Subsample
-from scquorum.stability._checkpoint import Checkpoint
-from scquorum.stability._parallel import run_all
-from scquorum.stability._run import Run, frozen_arm
-from scquorum.stability._statistics import COMPARED, METRICS
-
-from ._arms import check_steps, make_arms
-from ._nulls import Nulls
-from ._setup import describe_design, prepare
-from ._steps import step_names
-from ._tables import null_row, null_table, summarise, value_columns
+from scquorum.stability import (
+    COMPARED,
+    METRICS,
+    NOISE,
+    REFIT,
+    Bootstrap,
+    Run,
+    Subsample,
+    frozen_arm,
+    null_row,
+    null_table,
+    summarise,
+    value_columns,
+)
 
 #: Every pair of runs is compared and stored.
 MAX_RESAMPLES = 1000
@@ -193,7 +196,7 @@ def stability(
         params={**params, **inputs, "metrics": metrics, "min_shared": min_shared, "n_jobs": n_jobs}
         | {"pipeline": pipeline if isinstance(pipeline, str) else None, "checkpoint": checkpoint and str(checkpoint)},
         obs=obs,
-        obsm={labels_key(key_added): labels},
+        obsm={keys.run_labels_key(key_added): labels},
         tables=tables,
     )
     return data if copy else None

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scquorum._adata import Data, is_mudata
-from scquorum._adata._snapshot import Snapshot, modalities
-from scquorum._utils import InputError, Rows, suggest
-from scquorum.stability._record import plain
-from scquorum.stability._run import Notes, Run, frozen_arm
+from scquorum._adata import Data, is_mudata, modalities
+from scquorum._rows import Rows
+from scquorum._utils import InputError, suggest
+from scquorum.stability import Notes, Run, frozen_arm, plain
 
 from ._job import Job
+from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step, embeddings, step_names
 
 _N_PROBED = 50

@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data
-from scquorum._adata._selected import SELECTED
-from scquorum._adata._snapshot import modalities
-from scquorum.stability._record import plain
-from scquorum.stability._run import Notes
+from scquorum._adata import SELECTED, Data, modalities
+from scquorum.stability import Notes, plain
 
 #: An estimate with more values than this is kept as its quartiles, so that records stay small.
 MAX_ESTIMATES = 2000

@@ -7,8 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import Data, keys
-from scquorum._adata._snapshot import orientation
+from scquorum._adata import Data, keys, orientation
 from scquorum._utils import InputError, listing
 
 

@@ -14,12 +14,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from scquorum._adata import Data, MaskVar, is_mudata, matrix_of, read_features
-from scquorum._adata._channels import MAX_CHANNELS
-from scquorum._adata._selected import selected_positions
+from scquorum._adata import Data, MaskVar, is_mudata, matrix_of, read_features, selected_positions
+from scquorum._channels import MAX_CHANNELS
 from scquorum._utils import InputError, listing, seed_estimator
-from scquorum.cluster._select_k import SelectK, fit_labels
-from scquorum.stability._run import Notes
+from scquorum.cluster import SelectK, fit_labels
+from scquorum.stability import Notes
 
 from ._notes import note_estimator, watching
 from ._outputs import as_data

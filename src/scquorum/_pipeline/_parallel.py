@@ -12,9 +12,9 @@ from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
 from scquorum._utils import limit_threads, progress
+from scquorum.stability import Run
 
 from ._checkpoint import Checkpoint
-from ._run import Run
 
 _one_at_a_time = threading.RLock()
 

@@ -26,7 +26,7 @@ def embed(X: np.ndarray, method: str, seed: int) -> np.ndarray:
 def _umap(X: np.ndarray, seed: int) -> np.ndarray:
     from umap import UMAP
 
-    from scquorum.cluster._neighbors import NeighborIndex
+    from scquorum._rows import NeighborIndex
 
     # UMAP's own search takes minutes to compile.
     k = min(15, len(X) - 1)
@@ -45,7 +45,7 @@ def _tsne(X: np.ndarray, seed: int) -> np.ndarray:
 
 
 def _phate(X: np.ndarray, seed: int) -> np.ndarray:
-    from scquorum.cluster._phate import phate_embedding
+    from scquorum.cluster import phate_embedding
 
     return phate_embedding(X, seed)
 

@@ -8,17 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from scquorum._adata import Data
-from scquorum._adata._partitions import MAX_CLUSTERS
-from scquorum._adata._snapshot import Snapshot
+from scquorum._adata import MAX_CLUSTERS, Data
 from scquorum._utils import InputError, by_size, derive_seed, encode, global_seed
-from scquorum.stability import DROPPED, FAILED, NOT_DRAWN
-from scquorum.stability._parallel import isolated
-from scquorum.stability._record import recording
-from scquorum.stability._resample import Draws, expand
-from scquorum.stability._run import Notes, Run
+from scquorum.stability import DROPPED, FAILED, NOT_DRAWN, Draws, Notes, Run, expand, recording
 
 from ._outputs import labels_of, match, next_data, row_names
+from ._parallel import isolated
+from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step
 
 #: Called with each step but the last, the data after it, the original places of its rows, and the notes so far.

@@ -1,9 +1,8 @@
-"""Estimators as text that can be stored, and a stored consensus as an estimator again."""
+"""A stored consensus as an estimator again."""
 
 import ast
 from typing import Any
 
-import numpy as np
 import sklearn.cluster
 
 from scquorum import cluster
@@ -13,27 +12,6 @@ from scquorum.consensus import GeoWaVe
 
 # Only these are ever built from stored text, so that opening someone's file can't run their code.
 _MODULES = {"scquorum": cluster, "sklearn": sklearn.cluster}
-
-
-def as_text(value: Any) -> str:
-    """Write a value as a Python literal where it has one."""
-    return repr(_plain(value))
-
-
-def _plain(value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return type(value)(map(_plain, value))
-    return np.array(value).tolist() if isinstance(value, range | np.ndarray | np.generic) else value
-
-
-def describe(estimator: Any) -> dict[str, Any]:
-    """Return an estimator's package, class and every parameter, as text."""
-    params = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
-    return {
-        "package": type(estimator).__module__.partition(".")[0],
-        "class": type(estimator).__name__,
-        "params": {name: as_text(value) for name, value in params.items()},
-    }
 
 
 def _build(description: dict[str, Any]) -> Any:

@@ -17,8 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from scquorum._utils import InputError, listing
-
-from ._run import Notes, Run
+from scquorum.stability import Notes, Run
 
 
 def _names(code: CodeType) -> set[str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from scquorum._adata import INSTRUMENT, MARKER, STAIN, channel_kinds
+from scquorum._channels import INSTRUMENT, MARKER, STAIN, channel_kinds
 
 NAMES = {
     INSTRUMENT: "Time|Time (10.24 sec.)|HDR-T|FSC-A|SSC-B-H|FS INT LIN|VL1-W|Event_length|Cell_length|Center|Residual"

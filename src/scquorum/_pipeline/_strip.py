@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from scquorum._adata import is_result
 from scquorum._utils import InputError, suggest
 
-from ._results import is_result
 from ._snapshot import Snapshot
 
 # A MuData prefixes the columns that it pulls from a modality.

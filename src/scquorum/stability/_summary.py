@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from scquorum._utils import count
-from scquorum.stability import DROPPED, NOISE, NOT_DRAWN, REFIT
-from scquorum.stability._resample import Draws
-from scquorum.stability._run import Notes, Run
-from scquorum.stability._statistics import agreement, compare_pairs, evidence, nogueira, recovery
+
+from ._resample import Draws
+from ._run import DROPPED, NOISE, NOT_DRAWN, REFIT, Notes, Run
+from ._statistics import agreement, compare_pairs, evidence, nogueira, recovery
 
 _RUN_COLUMNS = {
     **{"run": int, "n_obs": int, "n_distinct": int, "n_dropped": int, "n_noise": int, "n_clusters": int},

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from scquorum._utils import InputError, derive_seed
-from scquorum.stability._null import NullModel, check_size
+from scquorum.stability import NullModel, check_size
 
 from ._job import Job
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ._rows import Rows
-from ._threads import kernel
+from scquorum._utils import kernel
+
+from ._blocks import Rows
 
 
 @kernel

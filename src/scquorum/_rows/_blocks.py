@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ._threads import thread_map
+from scquorum._utils import thread_map
 
 R = TypeVar("R")
 

@@ -1,0 +1,22 @@
+"""Reading any matrix in blocks, and finding a row's nearest neighbours."""
+
+from ._blocks import Rows, count_distinct, dask_client
+from ._fingerprint import fingerprint
+from ._neighbors import NeighborIndex, distance_to_centres, frozen, lloyd, nearest_centre
+from ._tiles import WIDTH, as_tiles, manhattan_distances, nearest_in_tiles
+
+__all__ = [
+    "WIDTH",
+    "NeighborIndex",
+    "Rows",
+    "as_tiles",
+    "count_distinct",
+    "dask_client",
+    "distance_to_centres",
+    "fingerprint",
+    "frozen",
+    "lloyd",
+    "manhattan_distances",
+    "nearest_centre",
+    "nearest_in_tiles",
+]

@@ -1,0 +1,49 @@
+"""Replacing the values of `X` or a layer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from scquorum._adata import is_mudata, matrix_of
+from scquorum._channels import compensation_column, recorded_history, transform_column
+from scquorum._utils import InputError
+
+
+def changeable_matrix(adata: AnnData, layer: str | None) -> Any:
+    """Return `X` or a layer, unless its values can't be replaced."""
+    if is_mudata(adata):
+        raise InputError("A MuData has no single matrix. Pass one modality, as in `mdata['protein']`.")
+    if adata.isbacked:
+        raise InputError("The values of a backed object can't be changed. Call `.to_memory()` first.")
+    return matrix_of(adata, layer)
+
+
+def float_type(matrix: Any) -> np.dtype:
+    """Return the type of a matrix's new values: double precision only if it has that already."""
+    return np.dtype(np.float64 if matrix.dtype == np.float64 else np.float32)
+
+
+def dense_copy(matrix: Any) -> np.ndarray:
+    """Return a matrix as an array that can be written to."""
+    return np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float_type(matrix), order="C")
+
+
+def replace_matrix(
+    adata: AnnData, layer: str | None, matrix: Any, record: Mapping[str, Any], *, copy: bool
+) -> AnnData | None:
+    """Put new values and their `var` columns in place. The old array, which others may share, isn't written to."""
+    # A layer that is a copy of `X` keeps the history that it has shared so far.
+    columns = (transform_column, compensation_column)
+    shared = {column(layer): past for column in columns if (past := recorded_history(adata, layer, column)) is not None}
+    adata = adata.copy() if copy else adata
+    # Assigning first makes a view into an object of its own, so that its parent isn't touched.
+    adata.var = pd.DataFrame(adata.var).assign(**{**shared, **record})
+    if layer is None:
+        adata.X = matrix
+    else:
+        adata.layers[layer] = matrix
+    return adata if copy else None
