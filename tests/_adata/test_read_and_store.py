@@ -5,7 +5,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import scquorum as scq
-from scquorum._adata import check_current, check_transformed, read_features, read_partitions, store, stored, target
+from scquorum._adata import check_rows, check_transformed, read_features, read_partitions, store, stored, target
 
 
 @pytest.fixture
@@ -110,9 +110,9 @@ def test_a_result_never_takes_what_is_not_its_own(adata):
 
 def test_subsets_and_newer_formats_are_noticed(adata):
     store(adata, "run", "demo", params={})
-    assert check_current(adata, "run", strict=True)
+    check_rows(stored(adata, "run", "demo"), strict=True)
     with pytest.raises(scq.StaleResultError, match="300 observations"):
-        check_current(adata[:10], "run", strict=True)
+        check_rows(stored(adata[:10], "run", "demo"), strict=True)
     adata.uns["run"]["schema_version"] += 1
     with pytest.raises(scq.InputError, match="Upgrade"):
         stored(adata, "run", "demo")

@@ -73,7 +73,7 @@ def test_a_run_on_a_representation_still_shows_markers(adata, round_trip):
     with pytest.raises(scq.StaleResultError, match="subset"):
         scq.get.medians(adata[:100])
     adata.obs["text"] = adata.obs["sample"]
-    with pytest.raises(scq.StaleResultError, match="partitions in `obs` have changed"):
+    with pytest.raises(scq.StaleResultError, match="'text' changed after"):
         scq.get.medians(adata)
 
 

@@ -157,3 +157,23 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
     assert cells == [("+a", "s"), ("=1+1", "s"), ("name", "s"), ("-ve", "s"), (-1.5, "n"), ("@x", "s")]
     with pytest.raises(InputError, match="overwrite=True"):
         scq.io.write_table(table, tmp_path / "t.csv")
+
+
+def test_cluster_numbers_of_two_runs_do_not_share_a_table_of_codes(study, tmp_path):
+    adata, _ = study
+    scq.pp.arcsinh(adata, cofactor=150)
+    first, second = adata[:300].copy(), adata[300:].copy()
+    for part in (first, second):
+        scq.tl.geowave(part, ["k"], n_clusters=2)
+        scq.tl.annotate(part, {0: "T", 1: "B"})
+    scq.io.write_fcs(first, tmp_path / "out", keys=["cell_type", "geowave"])
+    with pytest.raises(scq.StaleResultError, match=r"a\.fcs' holds 'geowave' from another run"):
+        scq.io.write_fcs(second, tmp_path / "out", keys="geowave")
+    assert not (tmp_path / "out" / "b.fcs").exists()
+    with pytest.raises(scq.StaleResultError, match="different runs"):
+        scq.io.write_fcs(anndata.concat([first, second], uns_merge="first"), tmp_path / "joined", keys="geowave")
+
+    # Names hold across runs, and so do numbers that were carried over.
+    scq.io.write_fcs(second, tmp_path / "out", keys="cell_type")
+    labelled = scq.tl.ingest(adata[300:].copy(), first, copy=True)
+    scq.io.write_fcs(labelled, tmp_path / "out", keys="geowave", overwrite=True)

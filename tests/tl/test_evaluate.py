@@ -110,7 +110,7 @@ def test_old_scores_are_not_passed_off_as_current(adata):
     with pytest.warns(scq.StaleResultWarning, match="subset"):
         scq.get.evaluation(adata[:100])
     adata.obs["fine"] //= 2
-    with pytest.warns(scq.StaleResultWarning, match="^'fine' or the gates have changed"):
+    with pytest.warns(scq.StaleResultWarning, match="^'fine' changed after"):
         scq.get.evaluation(adata)
 
 

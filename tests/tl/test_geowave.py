@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score, homogeneity_score
 from sklearn.mixture import GaussianMixture
 
 import scquorum as scq
-from scquorum._pipeline._stored import rebuild
+from scquorum._pipeline._stored import stored_step
 from scquorum.cluster import SPADE, FlowSOM
 
 COLUMNS = ["ensemble_a", "ensemble_b", "ensemble_c"]
@@ -189,8 +189,9 @@ def test_scanpys_leiden_columns_are_partitions(adata):
 def test_a_saved_run_is_rebuilt_as_an_estimator_with_the_same_labels(adata, options, tmp_path):
     scq.tl.geowave(adata, rng=3, **options)
     adata.write_h5ad(tmp_path / "run.h5ad")
-    estimator, _, sample_key = rebuild(anndata.read_h5ad(tmp_path / "run.h5ad"), "geowave")
-    estimator.fit(adata.X, groups=adata.obs[sample_key])
+    step = stored_step(anndata.read_h5ad(tmp_path / "run.h5ad"), "geowave")
+    estimator = step.estimator.set_params(random_state=step.stored_seed)
+    estimator.fit(adata.X, groups=adata.obs[step.sample_key])
     assert np.array_equal(estimator.labels_, adata.obs["geowave"].cat.codes)
     assert np.array_equal(estimator.predict(adata.X), estimator.labels_)
 
@@ -201,12 +202,12 @@ def test_runs_that_cannot_be_repeated_say_why(adata):
     scq.tl.geowave(adata, metaclusterer=np.arange(len(scq.get.medians(adata, key="mixture"))) % 2, key_added="own")
     for key, message in {"outside": "didn't all come", "mixture": "stored parameters", "own": "your own"}.items():
         with pytest.raises(scq.InputError, match=message):
-            rebuild(adata, key)
+            stored_step(adata, key)
 
 
 def test_stored_text_is_never_run_and_names_no_cache(adata, tmp_path):
     scq.tl.geowave(adata, metaclusterer=AgglomerativeClustering(4, memory=str(tmp_path)))
-    assert rebuild(adata, "geowave")[0].metaclusterer.memory is None
+    assert stored_step(adata, "geowave").estimator.metaclusterer.memory is None
     adata.uns["geowave"]["params"]["metaclusterer"]["params"]["n_clusters"] = "len('four')"
     with pytest.raises(scq.InputError, match="stored parameters"):
-        rebuild(adata, "geowave")
+        stored_step(adata, "geowave")

@@ -1,26 +1,38 @@
-"""The one place that reads a matrix from an AnnData or MuData and writes a result to it."""
+"""Reading a matrix from an AnnData or MuData, storing a result in it, and knowing what that was made from."""
 
 from . import _keys as keys
-from ._modalities import check_matched, modalities, orientation
-from ._partitions import MAX_CLUSTERS, Partitions, features_for, features_like, read_partitions
+from ._checks import (
+    changed_inputs,
+    check_inputs,
+    check_labels,
+    check_rows,
+    check_tables,
+    check_together,
+    renewal,
+    stored,
+)
+from ._columns import MAX_CLUSTERS, group_codes, is_cluster_number, obs_column, origin_of
+from ._keys import SELECTED
+from ._modalities import Data, check_data, check_matched, is_mudata, modalities, orientation
+from ._partitions import Partitions, features_for, read_partitions
 from ._read import (
-    Data,
     Features,
     MaskVar,
     check_finite,
     check_transformed,
+    features_like,
     features_of,
-    group_codes,
-    is_mudata,
+    is_selected,
     matrix_of,
-    obs_column,
     read_features,
+    selected_positions,
     var_positions,
 )
-from ._results import check_current, is_result, store, stored, target
-from ._selected import SELECTED, selected_positions
-from ._sources import EVENT, FCS, FILE, FILE_ID, feature_params, run_behind, source_files
+from ._result import FieldChange, Result, RowChange, all_results, find_result, whole_results, writer_of
+from ._sources import EVENT, FCS, FILE, FILE_ID, feature_params, source_files
+from ._stamps import UNKNOWN_ORIGIN, is_stamp
 from ._storable import describe
+from ._store import store, target
 
 __all__ = [
     "EVENT",
@@ -29,34 +41,51 @@ __all__ = [
     "FILE_ID",
     "MAX_CLUSTERS",
     "SELECTED",
+    "UNKNOWN_ORIGIN",
     "Data",
     "Features",
+    "FieldChange",
     "MaskVar",
     "Partitions",
-    "check_current",
+    "Result",
+    "RowChange",
+    "all_results",
+    "changed_inputs",
+    "check_data",
     "check_finite",
+    "check_inputs",
+    "check_labels",
     "check_matched",
+    "check_rows",
+    "check_tables",
+    "check_together",
     "check_transformed",
     "describe",
     "feature_params",
     "features_for",
     "features_like",
     "features_of",
+    "find_result",
     "group_codes",
+    "is_cluster_number",
     "is_mudata",
-    "is_result",
+    "is_selected",
+    "is_stamp",
     "keys",
     "matrix_of",
     "modalities",
     "obs_column",
     "orientation",
+    "origin_of",
     "read_features",
     "read_partitions",
-    "run_behind",
+    "renewal",
     "selected_positions",
     "source_files",
     "store",
     "stored",
     "target",
     "var_positions",
+    "whole_results",
+    "writer_of",
 ]

@@ -1,6 +1,11 @@
 """The names of stored fields."""
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+
+#: scanpy's name for the `var` column of selected features, so that `sc.pp.pca` follows our selection and we its own.
+SELECTED = "highly_variable"
+
+STAMP_SUFFIX = "_stamp"
 
 
 def partition_column(key: str, method: str) -> str:
@@ -24,5 +29,10 @@ def colors_key(column: str) -> str:
 
 
 def run_labels_key(key: str) -> str:
-    """Name the `obsm` entry whose column i belongs to row i of the table of runs of a stability result."""
+    """Name the `obsm` entry whose column i belongs to row i of a stability result's table of runs."""
     return f"{key}_labels"
+
+
+def stamp_key(key: str) -> str:
+    """Name the `obsm` entry that ties each row to the result under `key`."""
+    return key + STAMP_SUFFIX

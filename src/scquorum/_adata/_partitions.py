@@ -1,6 +1,6 @@
-"""Finding the base partitions of a consensus, and the columns they were made from."""
+"""Finding the base partitions of a consensus, and the run that made them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,11 @@ import numpy as np
 
 from scquorum._utils import InputError, StaleResultError, encode, listing, warn
 
-from ._read import Data, Features, MaskVar, features_of, obs_column, read_features
-from ._results import is_result, stored
-
-#: More distinct labels than this are measurements or identifiers, not clusters.
-MAX_CLUSTERS = 2000
+from ._checks import check_inputs, check_together, renewal, stored
+from ._columns import MAX_CLUSTERS, obs_column
+from ._modalities import Data
+from ._read import Features, MaskVar, features_like, read_features
+from ._result import Result, RowChange, find_result, whole_results
 
 
 @dataclass(frozen=True)
@@ -23,35 +23,47 @@ class Partitions:
     methods: list[str]
     codes: list[np.ndarray]
     names: list[np.ndarray]
-    #: The key of the `tl.ensemble` run that made them, if one did.
-    ensemble: str | None
+    #: The `tl.ensemble` run that made some or all of them, if there is one whose values they share.
+    ensemble: Result | None
 
 
 def read_partitions(data: Data, partitions: str | Sequence[str]) -> Partitions:
     """Read the partitions of a `tl.ensemble` run, or a list of `obs` columns."""
-    if isinstance(partitions, str) and (is_result(data.uns.get(partitions), "ensemble") or partitions not in data.obs):
-        columns = list(stored(data, partitions, "ensemble")["obs_columns"])
-        methods = [column.removeprefix(f"{partitions}_") for column in columns]
-    else:
-        columns = methods = [partitions] if isinstance(partitions, str) else list(partitions)
+    method_of = _method_names(data, partitions)
+    codes, names, silent = {}, {}, []
+    for column in method_of:
+        codes[column], names[column] = _read(data, column)
+        if len(names[column]) == 0:
+            silent.append(column)
+
+    columns = [column for column in method_of if column not in silent]
+    if not columns:
+        raise InputError(f"{listing(silent)} labels no cell. Pass columns of cluster labels as `partitions`.")
+    if silent:
+        warn(f"{listing(silent)} labels no cell, and has no part in the consensus.")
+    check_together(data, columns)
+    return Partitions(
+        columns=columns,
+        methods=[method_of[column] for column in columns],
+        codes=[codes[column] for column in columns],
+        names=[names[column] for column in columns],
+        ensemble=_ensemble_behind(data, columns),
+    )
+
+
+def _method_names(data: Data, partitions: str | Sequence[str]) -> dict[str, str]:
+    """Return the name of each partition's method, by its column."""
+    if isinstance(partitions, str):
+        result = find_result(data, partitions)
+        is_ensemble = result is not None and result.kind == "ensemble"
+        if is_ensemble or partitions not in data.obs:
+            columns = stored(data, partitions, "ensemble").obs_columns
+            return {column: column.removeprefix(f"{partitions}_") for column in columns}
+        partitions = [partitions]
+    columns = list(partitions)
     if not columns or len(set(columns)) < len(columns):
         raise InputError(f"`partitions` must name one or more `obs` columns, each once, not [{listing(columns)}].")
-
-    found = [(column, method, *_read(data, column)) for column, method in zip(columns, methods, strict=True)]
-    if silent := [column for column, _, _, names in found if len(names) == 0]:
-        if len(silent) == len(found):
-            raise InputError(f"{listing(silent)} labels no cell. Pass columns of cluster labels as `partitions`.")
-        warn(f"{listing(silent)} labels no cell, and has no part in the consensus.")
-    columns, methods, codes, names = map(list, zip(*(item for item in found if item[0] not in silent), strict=True))
-    runs = [key for key, entry in data.uns.items() if is_result(entry, "ensemble")]
-    makers = [key for key in runs if set(columns) & set(data.uns[key]["obs_columns"])]
-    if joined := [key for key in makers if data.uns[key]["n_obs"] < data.n_obs]:
-        raise StaleResultError(
-            f"The object has more cells than `tl.ensemble` labelled under {joined[0]!r}. Cluster numbers from objects "
-            "that were joined are unrelated, so run `tl.ensemble` again."
-        )
-    sources = {_source(data.uns[key]["params"]) for key in makers}
-    return Partitions(columns, methods, codes, names, makers[0] if len(sources) == 1 else None)
+    return {column: column for column in columns}
 
 
 def _read(data: Data, column: str) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +79,19 @@ def _read(data: Data, column: str) -> tuple[np.ndarray, np.ndarray]:
     return codes, names
 
 
-def _source(params: dict[str, Any]) -> tuple[Any, ...]:
+def _ensemble_behind(data: Data, columns: list[str]) -> Result | None:
+    runs = [run for run in whole_results(data, "ensemble") if set(columns) & set(run.obs_columns)]
+    for run in runs:
+        if run.row_change in (RowChange.EXTENDED, RowChange.JOINED):
+            raise StaleResultError(
+                f"The object has cells that `tl.ensemble` didn't label under {run.key!r}. Cluster numbers from objects "
+                f"that were joined are unrelated. {renewal(run)}."
+            )
+    sources = {_source(run.params) for run in runs}
+    return runs[0] if len(sources) == 1 else None
+
+
+def _source(params: Mapping[str, Any]) -> tuple[Any, ...]:
     return params["layer"], params["use_rep"], frozenset(params["markers"])
 
 
@@ -75,20 +99,10 @@ def features_for(
     data: Data, partitions: Partitions, *, layer: str | None, use_rep: str | None, mask_var: MaskVar
 ) -> Features:
     """Read the columns that `tl.ensemble` used, changed only in what the caller names."""
-    return features_like(data, partitions.ensemble, layer=layer, use_rep=use_rep, mask_var=mask_var)
-
-
-def features_like(
-    data: Data, key: str | None, *, layer: str | None, use_rep: str | None, mask_var: MaskVar
-) -> Features:
-    """Read the columns that the run under `key` used, if there is one, changed only in what the caller names."""
-    if key is None or use_rep is not None:
+    run = partitions.ensemble
+    if run is None:
         return read_features(data, layer=layer, use_rep=use_rep, mask_var=mask_var)
-    params = dict(data.uns[key]["params"])
-    if params["use_rep"] is not None and (layer is not None or mask_var is not None):
-        return read_features(data, layer=layer, mask_var=mask_var)
-    if layer is not None:
-        params["layer"] = layer
-    if mask_var is not None:
-        return read_features(data, layer=params["layer"], mask_var=mask_var)
-    return features_of(data, params)
+    features = features_like(data, run.params, layer=layer, use_rep=use_rep, mask_var=mask_var)
+    if features.use_rep is not None and features.use_rep == run.params["use_rep"]:
+        check_inputs(run, strict=True)  # the representation may have been made anew
+    return features

@@ -1,10 +1,10 @@
-"""The engine that runs a pipeline on resamples."""
+"""The one engine that runs a pipeline on resamples.
 
-from ._arms import check_steps, make_arms
-from ._checkpoint import Checkpoint
-from ._nulls import Nulls
-from ._parallel import run_all
-from ._setup import describe_design, prepare
-from ._steps import step_names
+`_setup` strips a `_snapshot` of the data and makes a `_job` of `_steps`. `_arms` and `_nulls` vary that job,
+`_parallel` runs it, and `_assess` leads through all of it.
+"""
 
-__all__ = ["Checkpoint", "Nulls", "check_steps", "describe_design", "make_arms", "prepare", "run_all", "step_names"]
+from ._assess import Assessment, assess
+from ._design import Design, EstimatorInput, as_names
+
+__all__ = ["Assessment", "Design", "EstimatorInput", "as_names", "assess"]

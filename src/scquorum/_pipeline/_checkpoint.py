@@ -1,15 +1,18 @@
-"""A folder of finished runs, tied to the data and parameters that made them."""
+"""A folder of finished runs, which is trusted on evidence.
 
-import inspect
+No reading of a pipeline's code can see all that it depends on, such as a file or a reference object. But the run on
+all data is repeated on every call, so its outcome is compared with the one that the folder was made with.
+"""
+
+import io
 import json
-import sys
-from argparse import Namespace
+import os
+import zipfile
 from collections.abc import Mapping
 from dataclasses import asdict, fields, is_dataclass, replace
-from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
+from urllib.parse import quote
 
 import joblib
 import numpy as np
@@ -19,105 +22,131 @@ from scipy import sparse
 from scquorum._utils import InputError, listing
 from scquorum.stability import Notes, Run
 
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
-
-
-def _is_installed(item: Any) -> bool:
-    """Tell a library's module, function or class, which is known by its name, from the user's own."""
-    package = (item.__name__ if isinstance(item, ModuleType) else item.__module__ or "").partition(".")[0]
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return package in {"scquorum", *sys.stdlib_module_names} or "-packages" in file
-
-
-def _reads(scope: Mapping[str, Any], names: set[str], outer: tuple[ModuleType, ...] = ()) -> dict[str, Any]:
-    """Return what code that uses these names finds in a scope, and in the user's own modules there."""
-    found = {name: scope[name] for name in names if name in scope}
-    for name, value in found.items():
-        if isinstance(value, ModuleType) and value not in outer and not _is_installed(value):
-            found[name] = _reads(vars(value), names, (*outer, value))
-    return found
-
-
-def _content(value: Any, inside: tuple[Any, ...] = ()) -> Any:
-    """Reduce data, estimators and functions to what they hold, which is the same in another process."""
-    if value is None or isinstance(value, bool | int | float | str | bytes | range | Path | np.generic):
-        return repr(value)
-    if any(value is outer for outer in inside):
-        return "..."
-    of = partial(_content, inside=(*inside, value))
-    if isinstance(value, np.ndarray):
-        return of(value.tolist()) if value.dtype == object else joblib.hash(np.ascontiguousarray(value))
-    if sparse.issparse(value):
-        rows = value.tocsr()
-        return of([rows.shape, rows.data, rows.indices, rows.indptr])
-    if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
-        return of([list(getattr(value, "columns", [])), pd.util.hash_pandas_object(value).to_numpy()])
-    if isinstance(value, Mapping):
-        return sorted((str(key), repr(of(item))) for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return [of(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(repr(of(item)) for item in value)
-    if isinstance(value, partial):
-        return of([value.func, value.args, value.keywords])
-    if isinstance(value, MethodType):
-        return of([value.__func__, value.__self__])
-    if isinstance(value, CodeType):
-        return of([value.co_code, value.co_consts, value.co_names])
-    if isinstance(value, FunctionType):
-        if _is_installed(value):
-            return f"{value.__module__}.{value.__qualname__}"
-        code = value.__code__
-        cells = {name: cell.cell_contents for name, cell in zip(code.co_freevars, value.__closure__ or (), strict=True)}
-        reads = _reads({**value.__globals__, **cells}, _names(code) | set(cells))
-        return of([code, value.__defaults__, value.__kwdefaults__, reads])
-    if isinstance(value, type):
-        members = [member for base in value.__mro__ if not _is_installed(base) for member in vars(base).values()]
-        # scikit-learn wraps a transformer's methods, and Python its static ones.
-        functions = map(inspect.unwrap, filter(callable, members))
-        return value.__name__, of([function for function in functions if isinstance(function, FunctionType)])
-    kind = getattr(value, "__name__", None), of(type(value))
-    if hasattr(value, "get_params"):
-        return kind, of(value.get_params(deep=False))
-    if is_dataclass(value):
-        return kind, of([getattr(value, field.name) for field in fields(value)])
-    if _is_installed(type(value)) and not isinstance(value, SimpleNamespace | Namespace):
-        return kind
-    return kind, of(getattr(value, "__dict__", None))
+_MANIFEST = "checkpoint.json"
+_OUTCOME = "run on all data"
 
 
 class Checkpoint:
-    """Finished runs on disk. `identity` is everything that they depend on."""
+    """Finished runs on disk. `settings` are the data and the parameters that they depend on, by name."""
 
-    def __init__(self, folder: str | Path, identity: Mapping[str, Any]) -> None:
-        self.folder = Path(folder).expanduser()
-        manifest = self.folder / "checkpoint.json"
-        hashes = {name: joblib.hash(repr(_content(value))) for name, value in identity.items()}
-        if manifest.exists():
-            old = json.loads(manifest.read_text())
-            if changed := [name for name in hashes if hashes[name] != old.get(name)]:
+    def __init__(self, folder: str | Path, settings: Mapping[str, Any]) -> None:
+        self._folder = Path(folder).expanduser()
+        self._digests = {name: _digest(value) for name, value in settings.items()}
+        self._stored = self._read_manifest()
+        if self._stored is None:
+            return
+        changed = [name for name, digest in self._digests.items() if digest != self._stored.get(name)]
+        if changed:
+            raise self._refusal(f"was made with other data or parameters: {listing(changed)} changed")
+
+    def confirm(self, reference: Run) -> None:
+        """Refuse a pipeline whose run on all data comes out otherwise than it did. In a new folder, record it."""
+        outcome = _digest([reference.labels, reference.notes.selected, reference.notes.tuned])
+        if self._stored is None:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            manifest = json.dumps({**self._digests, _OUTCOME: outcome}, indent=1)
+            _write_whole(self._folder / _MANIFEST, manifest.encode())
+        elif outcome != self._stored[_OUTCOME]:
+            raise self._refusal(
+                "holds the runs of another analysis: 'pipeline' changed, or something that it reads did, since on all "
+                "data it now gives other labels, features or tuned values"
+            )
+
+    def load(self, arm: str, n_runs: int) -> dict[int, Run]:
+        """Return the saved runs of an arm, by their number."""
+        runs = {}
+        for number in range(n_runs):
+            try:
+                with np.load(self._path(arm, number)) as file:
+                    labels = file["labels"]
+                    record = json.loads(file["record"].item())
+            except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+                continue  # a run whose file is missing, or was damaged in copying, is done again
+            runs[number] = Run(**{**record, "labels": labels, "notes": Notes(**record["notes"])})
+        return runs
+
+    def save(self, arm: str, number: int, run: Run) -> None:
+        """Save a finished run."""
+        record = asdict(replace(run, labels=np.empty(0)))
+        del record["labels"]
+        content = io.BytesIO()
+        np.savez(content, labels=run.labels, record=json.dumps(record).encode())
+        _write_whole(self._path(arm, number), content.getvalue())
+
+    def _path(self, arm: str, number: int) -> Path:
+        return self._folder / f"{quote(arm, safe='')}-{number}.npz"
+
+    def _read_manifest(self) -> dict[str, str] | None:
+        path = self._folder / _MANIFEST
+        if not path.exists():
+            if self._folder.is_file() or any(self._folder.glob("[!.]*")):
                 raise InputError(
-                    f"The checkpoint in {str(folder)!r} was made with other data or parameters: {listing(changed)} "
-                    "changed. Repeat the original call, or pass another folder."
+                    f"{str(self._folder)!r} holds something else than a checkpoint. Pass a new or empty folder."
                 )
-        elif self.folder.is_file() or any(self.folder.glob("[!.]*")):
-            raise InputError(f"{str(folder)!r} holds something else than a checkpoint. Pass a new or empty folder.")
-        else:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            manifest.write_text(json.dumps(hashes, indent=1))
-
-    def load(self, name: str) -> Run | None:
-        """Return the run saved under `name`, if there is one."""
-        if not (path := self.folder / f"{name}.npz").exists():
             return None
-        with np.load(path) as file:
-            rest = json.loads(file["rest"].item())
-            return Run(**{**rest, "labels": file["labels"], "notes": Notes(**rest["notes"])})
+        try:
+            manifest = json.loads(path.read_text())
+        except ValueError:
+            manifest = {}
+        if _OUTCOME not in manifest:
+            raise InputError(
+                f"The checkpoint in {str(self._folder)!r} has no record of its run on all data, so its runs can't be "
+                "trusted. Pass a new or empty folder."
+            )
+        return manifest
 
-    def save(self, name: str, run: Run) -> None:
-        """Save a run whole or not at all."""
-        rest = json.dumps({**asdict(replace(run, labels=np.empty(0))), "labels": None}).encode()
-        np.savez(unfinished := self.folder / f"{name}.part.npz", labels=run.labels, rest=rest)
-        unfinished.replace(self.folder / f"{name}.npz")
+    def _refusal(self, problem: str) -> InputError:
+        return InputError(
+            f"The checkpoint in {str(self._folder)!r} {problem}. Repeat the original call, or pass another folder."
+        )
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all. The draft is hidden, so one that a crash leaves behind is in nobody's way."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _digest(value: Any) -> str:
+    return joblib.hash(repr(_content(value)))
+
+
+def _content(value: Any) -> Any:
+    """Reduce data and parameters to what they hold, which is the same in another process and after saving."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str | bytes | range | Path):
+        return repr(value)
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind in "biuf":
+            return joblib.hash(np.ascontiguousarray(value))
+        return _content(value.tolist())
+    if sparse.issparse(value):
+        rows = value.tocsr()
+        return _content([rows.shape, rows.data, rows.indices, rows.indptr])
+    if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
+        row_hashes = pd.util.hash_pandas_object(value).to_numpy()
+        return _content([list(getattr(value, "columns", [])), row_hashes])
+    if isinstance(value, Mapping):
+        return sorted((str(key), repr(_content(item))) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return [_content(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(repr(_content(item)) for item in value)
+
+    kind = type(value).__name__
+    if isinstance(value, type):
+        return value.__name__
+    if hasattr(value, "get_params"):
+        return kind, _content(value.get_params(deep=False))
+    if is_dataclass(value):
+        return kind, [_content(getattr(value, field.name)) for field in fields(value)]
+    # Any other object, a function among them, shows in the run on all data.
+    return kind, _content(getattr(value, "keywords", None))

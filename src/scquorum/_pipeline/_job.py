@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,23 @@ from scquorum._adata import MAX_CLUSTERS, Data
 from scquorum._utils import InputError, by_size, derive_seed, encode, global_seed
 from scquorum.stability import DROPPED, FAILED, NOT_DRAWN, Draws, Notes, Run, expand, recording
 
-from ._outputs import labels_of, match, next_data, row_names
+from ._outputs import labels_of, next_data
 from ._parallel import isolated
 from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step
+from ._strip import Stripped
+from ._tracking import FIRST_NUMBER, RowTracker, row_names
 
 #: Called with each step but the last, the data after it, the original places of its rows, and the notes so far.
 AfterStep = Callable[[Step, Data, np.ndarray, Notes], None]
+
+
+@dataclass(frozen=True)
+class _Resample:
+    #: How often each row of the original data is drawn.
+    times: np.ndarray
+    #: The number that the steps' seeds depend on, or `None` for the seeds of the run on all data.
+    seed_number: int | None
 
 
 @dataclass(frozen=True)
@@ -36,16 +47,15 @@ class Job:
     #: The mask of observations that each fitted pipeline labels, for `compare="assign"`.
     evaluation: np.ndarray | None
     n_features: dict[str, int]
-    #: What was stripped from `state`, and the derived state that it kept on request.
-    removed: list[str]
-    kept: list[str]
+    stripped: Stripped
     notes: Notes = field(default_factory=Notes)
 
     def __call__(self, number: int) -> Run:
         """Run on one resample. An error becomes part of the record."""
-        run = self._blank(times := self.draws.of_rows(number), self.evaluation)
+        resample = _Resample(self.draws.of_rows(number), number if self.vary_seed else None)
+        run = self._blank_run(resample, self.evaluation)
         try:
-            self._execute(run, times, number if self.vary_seed else None, self.evaluation)
+            self._execute(run, resample, self.evaluation)
         except Exception as error:
             run.labels[run.labels != NOT_DRAWN] = FAILED
             run.error = _message(error)
@@ -53,78 +63,114 @@ class Job:
 
     def on_all_data(self, after_step: AfterStep) -> Run:
         """Run on all data. An error ends the assessment."""
-        run = self._blank(times := np.ones(len(self.rows), dtype=np.int8), None)
+        resample = _Resample(np.ones(len(self.rows), dtype=np.int8), None)
+        run = self._blank_run(resample, None)
         try:
-            self._execute(run, times, None, None, after_step)
+            self._execute(run, resample, None, after_step)
         except Exception as error:
             if not run.failed_step:
                 raise
-            hint = f"\nRuns don't see {', '.join(self.removed)}, unless named in `keep`." * bool(self.removed)
-            raise InputError(
-                f"The pipeline failed on all data, in step {run.failed_step!r}: {_message(error)}{hint}"
-            ) from error
+            message = f"The pipeline failed on all data, in step {run.failed_step!r}: {_message(error)}"
+            if self.stripped.removed:
+                message += f"\nRuns don't see {', '.join(self.stripped.removed)}, unless named in `keep`."
+            raise InputError(message) from error
         return run
 
-    def _blank(self, times: np.ndarray, evaluation: np.ndarray | None) -> Run:
-        labels = np.where(times > 0 if evaluation is None else evaluation, np.int16(DROPPED), np.int16(NOT_DRAWN))
-        return Run(labels, int(times.sum()), deepcopy(self.notes))
+    def _blank_run(self, resample: _Resample, evaluation: np.ndarray | None) -> Run:
+        """Return a run in which every row that is due a label counts as dropped until it gets one."""
+        is_due = resample.times > 0 if evaluation is None else evaluation
+        labels = np.where(is_due, np.int16(DROPPED), np.int16(NOT_DRAWN))
+        return Run(labels, int(resample.times.sum()), deepcopy(self.notes))
 
     def _start(self, times: np.ndarray) -> tuple[Data, np.ndarray]:
+        """Return a private copy of the drawn rows, and the place of each in the original data."""
         positions, copies = expand(times[self.rows])
         state = self.state.take(positions, copies, self.id_keys)
         data = state.build()
-        return data, self.rows[positions][match(state.obs.index, data.obs_names)]
+        rows = self.rows[positions]
+        if not data.obs_names.equals(state.obs.index):  # a MuData may put its rows in an order of its own
+            rows = rows[state.obs.index.get_indexer(data.obs_names)]
+        return data, rows
 
-    def _seed(self, step: Step, number: int | None) -> int:
-        if number is not None:
-            return derive_seed(self.draws.seed, "step", step.name, number)
-        stored = getattr(step, "stored_seed", None)
-        return derive_seed(self.draws.seed, "step", step.name) if stored is None else stored
+    def _seed(self, step: Step, resample: _Resample) -> int:
+        if resample.seed_number is not None:
+            return derive_seed(self.draws.seed, "step", step.name, resample.seed_number)
+        if isinstance(step, EstimatorStep) and step.stored_seed is not None:
+            return step.stored_seed
+        return derive_seed(self.draws.seed, "step", step.name)
 
     def _execute(
-        self,
-        run: Run,
-        times: np.ndarray,
-        number: int | None,
-        evaluation: np.ndarray | None,
-        after_step: AfterStep | None = None,
+        self, run: Run, resample: _Resample, evaluation: np.ndarray | None, after_step: AfterStep | None = None
     ) -> None:
         """Fill in `run`. While a step is at work, `run.failed_step` names it."""
         with isolated() as caught, recording(run.notes, self.n_features):
-            data, rows = self._start(times)
-            others, other_rows = (None, rows) if evaluation is None else self._start(evaluation.astype(np.int8))
+            data, rows = self._start(resample.times)
+            evaluated = None
+            if evaluation is not None:
+                evaluated, evaluated_rows = self._start(evaluation.astype(np.int8))
+
             for step in self.steps:
-                run.failed_step, last = step.name, step is self.steps[-1]
-                before, columns = data.obs_names, data.obs.columns
-                seed, started = self._seed(step, number), time.perf_counter()
-                try:
-                    with global_seed(seed):
-                        output, fitted = step.run(data, seed, run.notes, last=last)
-                        if others is not None and isinstance(step, EstimatorStep):
-                            others = step.apply(fitted, others, last=last)
-                finally:
-                    run.seconds += time.perf_counter() - started
-                if last:
-                    labels = labels_of(output, data, columns)
-                    rows = rows[match(before, row_names(labels, data))]
-                    _write(run, *((labels, rows) if others is None else (others, other_rows)))
+                run.failed_step = step.name
+                is_last = step is self.steps[-1]
+                tracker = self._tracker(step, data, resample)
+                old_columns = data.obs.columns
+                output, evaluated = self._run_step(step, data, evaluated, resample, run)
+
+                if not is_last:
+                    data = next_data(output, data, tracker)
+                    rows = rows[tracker.find(data, data)]
+                elif evaluated is None:
+                    labels = labels_of(output, data, old_columns)
+                    _write_labels(run, labels, rows[tracker.find(labels, data)])
                 else:
-                    data = next_data(output, data)
-                    rows = rows[match(before, data.obs_names)]
+                    _write_labels(run, evaluated, evaluated_rows)
                 run.failed_step = ""
-                if after_step and not last:
+
+                if after_step is not None and not is_last:
                     after_step(step, data, rows, run.notes)
         run.warnings = list(dict.fromkeys(str(warning.message) for warning in caught))
+
+    def _run_step(self, step: Step, data: Data, evaluated: Any, resample: _Resample, run: Run) -> tuple[Any, Any]:
+        """Return the step's output, and what its fitted estimator makes of the evaluation set, if there is one."""
+        seed = self._seed(step, resample)
+        is_last = step is self.steps[-1]
+        started = time.perf_counter()
+        try:
+            with global_seed(seed):
+                output, fitted = step.run(data, seed, run.notes, last=is_last)
+                if evaluated is not None and isinstance(step, EstimatorStep):
+                    evaluated = step.apply(fitted, evaluated, last=is_last)
+        finally:
+            run.seconds += time.perf_counter() - started
+        return output, evaluated
+
+    def _tracker(self, step: Step, data: Data, resample: _Resample) -> RowTracker:
+        return RowTracker(data, partial(self._renumbers, step, resample))
+
+    def _renumbers(self, step: Step, resample: _Resample) -> bool:
+        """Tell whether a step numbers its rows anew: if so, it returns a row "0" even when it is given none."""
+        trial = self._blank_run(resample, None)
+        with recording(trial.notes, self.n_features):
+            data, _ = self._start(resample.times)
+            for earlier in self.steps:
+                if earlier is step:
+                    break
+                tracker = self._tracker(earlier, data, resample)
+                output, _ = self._run_step(earlier, data, None, resample, trial)
+                data = next_data(output, data, tracker)
+            data = data[data.obs_names != FIRST_NUMBER].copy()
+            output, _ = self._run_step(step, data, None, resample, trial)
+        return FIRST_NUMBER in row_names(output, data)
 
 
 def _message(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _write(run: Run, labels: Any, rows: np.ndarray) -> None:
+def _write_labels(run: Run, labels: Any, rows: np.ndarray) -> None:
     """Give each observation the label of its first copy."""
-    codes = encode(labels)[0]
-    if (n_clusters := int(codes.max(initial=-1)) + 1) > MAX_CLUSTERS:
-        raise InputError(f"The last step returned {n_clusters:,} distinct labels, and the limit is {MAX_CLUSTERS:,}.")
-    rows, first = np.unique(rows, return_index=True)
-    run.labels[rows] = by_size(codes[first])
+    codes, names = encode(labels)
+    if len(names) > MAX_CLUSTERS:
+        raise InputError(f"The last step returned {len(names):,} distinct labels, and the limit is {MAX_CLUSTERS:,}.")
+    distinct_rows, first_copies = np.unique(rows, return_index=True)
+    run.labels[distinct_rows] = by_size(codes[first_copies])

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from urllib.parse import quote
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
@@ -33,23 +32,40 @@ def isolated() -> Iterator[list[warnings.WarningMessage]]:
         yield caught
 
 
-def _run_delivered(name: str, number: int) -> Run:
-    from distributed import get_worker
+def run_all(
+    job: Callable[[int], Run], n_runs: int, arm: str, n_jobs: int | None, checkpoint: Checkpoint | None
+) -> list[Run]:
+    """Return `job(0)`, `job(1)` and so on, running those that the checkpoint lacks."""
+    runs = {} if checkpoint is None else checkpoint.load(arm, n_runs)
+    lacking = [number for number in range(n_runs) if number not in runs]
+    if lacking:
+        parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered")
+        with _delivered(job, n_jobs) as handle:
+            finished = parallel(delayed(_numbered)(handle, number) for number in lacking)
+            for number, run in progress(finished, arm, len(lacking)):
+                runs[number] = run
+                if checkpoint is not None and not run.error:  # a failure, such as a lack of memory, gets another try
+                    checkpoint.save(arm, number, run)
+    return [runs[number] for number in range(n_runs)]
 
-    return get_worker().plugins[name].job(number)  # type: ignore[attr-defined]
+
+def _numbered(job: Callable[[int], Run], number: int) -> tuple[int, Run]:
+    return number, job(number)
 
 
 @contextmanager
 def _delivered(job: Callable[[int], Run], n_jobs: int | None) -> Iterator[Callable[[int], Run]]:
     """Under the Dask backend, give each worker the job once, and return a handle to it."""
-    client = getattr(get_active_backend()[0], "client", None)
+    backend, _ = get_active_backend()
+    client = getattr(backend, "client", None)
     if client is None or effective_n_jobs(n_jobs) == 1:  # joblib keeps a single job in this process
         yield job
         return
     from distributed import WorkerPlugin
 
     # Unlike scattered data, a plugin reaches workers that join later, and is never evicted and fetched again.
-    plugin, name = WorkerPlugin(), f"scquorum-{uuid.uuid4().hex}"
+    name = f"scquorum-{uuid.uuid4().hex}"
+    plugin = WorkerPlugin()
     plugin.job = job  # type: ignore[attr-defined]
     client.register_plugin(plugin, name=name)
     try:
@@ -58,21 +74,7 @@ def _delivered(job: Callable[[int], Run], n_jobs: int | None) -> Iterator[Callab
         client.unregister_worker_plugin(name)
 
 
-def _numbered(job: Callable[[int], Run], number: int) -> tuple[int, Run]:
-    return number, job(number)
+def _run_delivered(name: str, number: int) -> Run:
+    from distributed import get_worker
 
-
-def run_all(
-    job: Callable[[int], Run], n_runs: int, name: str, n_jobs: int | None, checkpoint: Checkpoint | None
-) -> list[Run]:
-    """Return `job(0)`, `job(1)` and so on, running those that the checkpoint lacks."""
-    stem = quote(name, safe="")
-    runs = {i: run for i in range(n_runs) if checkpoint and (run := checkpoint.load(f"{stem}-{i}"))}
-    if todo := [i for i in range(n_runs) if i not in runs]:
-        parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered")
-        with _delivered(job, n_jobs) as handle:
-            for i, run in progress(parallel(delayed(_numbered)(handle, i) for i in todo), name, len(todo)):
-                runs[i] = run
-                if checkpoint and not run.error:  # a failure, such as a lack of memory, gets another try
-                    checkpoint.save(f"{stem}-{i}", run)
-    return [runs[i] for i in range(n_runs)]
+    return get_worker().plugins[name].job(number)  # type: ignore[attr-defined]

@@ -4,31 +4,31 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from scquorum._adata import Data, MaskVar, is_mudata, matrix_of, read_features, selected_positions
+from scquorum._adata import Data, MaskVar, is_mudata, is_stamp, matrix_of, read_features, selected_positions
 from scquorum._channels import MAX_CHANNELS
 from scquorum._utils import InputError, listing, seed_estimator
 from scquorum.cluster import SelectK, fit_labels
 from scquorum.stability import Notes
 
-from ._notes import note_estimator, watching
+from ._notes import VarWatch, note_estimator
 from ._outputs import as_data
 
 _SEED_NAMES = ("rng", "random_state")
 
 
 def embeddings(data: Data) -> list[str]:
-    """Return the keys of `obsm`, less the masks that a MuData keeps there."""
-    return [key for key in data.obsm if key not in getattr(data, "mod", ())]
+    """Return the keys of `obsm`, less the results' stamps and the masks that a MuData keeps there."""
+    masks = getattr(data, "mod", ())
+    return [key for key, value in data.obsm.items() if key not in masks and not is_stamp(value)]
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,41 @@ class FunctionStep:
     function: Callable[..., Any]
 
     @property
+    def bound_options(self) -> Mapping[str, Any]:
+        """The keywords that the user has fixed with `functools.partial`."""
+        return self.function.keywords if isinstance(self.function, partial) else {}
+
+    @property
     def seed_name(self) -> str | None:
         """The argument through which the step takes a seed, unless the user has bound one."""
-        if isinstance(self.function, partial) and set(self.function.keywords) & set(_SEED_NAMES):
+        if any(name in self.bound_options for name in _SEED_NAMES):
             return None
-        return next((name for name in _SEED_NAMES if name in inspect.signature(self.function).parameters), None)
+        arguments = inspect.signature(self.function).parameters
+        return next((name for name in _SEED_NAMES if name in arguments), None)
+
+    @property
+    def definition(self) -> str:
+        """The step as a call, for the record."""
+        function = getattr(self.function, "func", self.function)
+        name = getattr(function, "__name__", type(function).__name__)
+        options = [f"{option}={value!r:.80}" for option, value in self.bound_options.items()]
+        return f"{name}({', '.join(options)})"
 
     def run(self, data: Data, seed: int, notes: Notes, *, last: bool) -> tuple[Any, None]:
         """Return what the function returns, and no fitted model."""
-        with watching(data, self.name, notes) as outputs:
-            outputs.append(self.function(data, **({self.seed_name: seed} if self.seed_name else {})))
-        return outputs[0], None
+        options = {} if self.seed_name is None else {self.seed_name: seed}
+        watch = VarWatch(data)
+        output = self.function(data, **options)
+        watch.note(data, self.name, notes)
+        if hasattr(output, "var_names") and output is not data:
+            watch.note(output, self.name, notes)
+        return output, None
+
+
+class _Input(NamedTuple):
+    X: Any
+    names: np.ndarray
+    description: str
 
 
 @dataclass(frozen=True)
@@ -70,40 +94,55 @@ class EstimatorStep:
     @property
     def seed_name(self) -> str | None:
         """The first seed parameter that the user has left unset."""
-        before = self.estimator.get_params()
-        after = seed_estimator(clone(self.estimator), 0).get_params()
-        return next((name for name, value in before.items() if value is None and after[name] is not None), None)
+        seeded = seed_estimator(clone(self.estimator), 0).get_params()
+        for name, value in self.estimator.get_params().items():
+            if value is None and seeded[name] is not None:
+                return name
+        return None
+
+    @property
+    def definition(self) -> str:
+        """The estimator on one line, for the record."""
+        return " ".join(repr(self.estimator).split())
 
     def representation(self, data: Data) -> str | None:
         """Return the `obsm` key to read, if any. Unless the user has chosen, it is the last that a step made."""
         if self.use_rep is not None or self.layer is not None or self.mask_var is not None:
             return self.use_rep
-        return next((key for key in reversed(embeddings(data)) if key not in self.given), None)
+        made = [key for key in embeddings(data) if key not in self.given]
+        return made[-1] if made else None
 
-    def read(self, data: Data) -> tuple[Any, np.ndarray, str]:
-        """Return the matrix, its column names and its description."""
+    def read(self, data: Data) -> _Input:
+        """Return the matrix that the estimator gets."""
         rep = self.representation(data)
         if rep not in (None, "X") or is_mudata(data):
             names = np.array(read_features(data, use_rep=rep).names, dtype=object)
-            X, source = data.obsm[rep], f"obsm[{rep!r}]"
+            X = data.obsm[str(rep)]
+            source = f"obsm[{rep!r}]"
         else:
-            positions, X = selected_positions(data.var, self.mask_var), matrix_of(data, self.layer)
-            X = X if np.array_equal(positions, range(data.n_vars)) else X[:, positions]
+            positions = selected_positions(data.var, self.mask_var)
             names = data.var_names[positions].to_numpy(object)
+            X = matrix_of(data, self.layer)
+            if not np.array_equal(positions, range(data.n_vars)):
+                X = X[:, positions]
             source = "X" if self.layer is None else f"layers[{self.layer!r}]"
+
         # A narrow sparse matrix is made dense, so that it gives the very labels of a dense one.
         if not sparse.issparse(X):
             X = np.ascontiguousarray(X)
         elif len(names) <= MAX_CHANNELS or not get_tags(self.estimator).input_tags.sparse:
             X = X.toarray(order="C")
-        return X, names, f"{len(names):,} columns of {source}"
+        return _Input(X, names, f"{len(names):,} columns of {source}")
 
     def run(self, data: Data, seed: int, notes: Notes, *, last: bool) -> tuple[Any, Any]:
         """Return the labels or the transformed data, and the fitted estimator."""
-        X, names, notes.inputs[self.name] = self.read(data)
+        X, names, description = self.read(data)
+        notes.inputs[self.name] = description
         fitted = seed_estimator(clone(self.estimator), seed)
+        output: Any
         if last:
-            output: Any = np.asarray(fit_labels(fitted, X, data.obs[self.sample_key] if self.sample_key else None))
+            samples = data.obs[self.sample_key] if self.sample_key else None
+            output = np.asarray(fit_labels(fitted, X, samples))
         else:
             output = _transformed(fitted, fitted.fit_transform(X), data, names)
         note_estimator(fitted, names, self.name, notes, last=last)
@@ -112,18 +151,21 @@ class EstimatorStep:
     def apply(self, fitted: Any, data: Data, *, last: bool) -> Any:
         """Pass other observations through the fitted estimator."""
         X, names, _ = self.read(data)
-        return fitted.predict(X) if last else _transformed(fitted, fitted.transform(X), data, names)
+        if last:
+            return fitted.predict(X)
+        return _transformed(fitted, fitted.transform(X), data, names)
 
     def pinned(self, value: Any) -> "EstimatorStep":
         """Return this `SelectK` step with nothing left to tune."""
         return replace(self, estimator=clone(self.estimator).set_params(values=[value]))
 
 
-def _transformed(fitted: Any, matrix: Any, data: Data, names: np.ndarray) -> AnnData:
+def _transformed(fitted: Any, matrix: Any, data: Data, input_names: np.ndarray) -> AnnData:
     try:
-        return as_data(matrix, data.obs, fitted.get_feature_names_out(names))
+        names = fitted.get_feature_names_out(input_names)
     except AttributeError:  # naming its output is optional for a transformer
-        return as_data(matrix, data.obs, names if matrix.shape[1] == len(names) else None)
+        names = input_names if matrix.shape[1] == len(input_names) else None
+    return as_data(matrix, data.obs, names)
 
 
 Step = FunctionStep | EstimatorStep
@@ -134,12 +176,43 @@ def is_tuned(step: Step) -> bool:
     return isinstance(step, EstimatorStep) and isinstance(step.estimator, SelectK)
 
 
+def as_steps(pipeline: Any) -> list[Step]:
+    """Turn any kind of pipeline into a list of steps."""
+    steps: list[Step] = []
+    for pair in _named_actions(pipeline):
+        if not (isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)):
+            raise InputError('A list of steps must hold pairs such as `("scale", sc.pp.scale)`.')
+        steps += _flatten(*pair)
+    names = step_names(steps)
+    if not names or len(set(names)) < len(names):
+        raise InputError(f"A pipeline needs one or more steps, each with its own name, not [{listing(names)}].")
+    return steps
+
+
+def _named_actions(pipeline: Any) -> list[Any]:
+    if isinstance(pipeline, Pipeline):
+        return pipeline.steps
+    if isinstance(pipeline, Mapping):
+        return list(pipeline.items())
+    if isinstance(pipeline, list | tuple):
+        return list(pipeline)
+    name = getattr(pipeline, "__name__", "")
+    if hasattr(pipeline, "fit"):
+        name = type(pipeline).__name__.lower()
+    if not name.isidentifier():  # as for a lambda
+        name = "pipeline"
+    return [(name, pipeline)]
+
+
 def _flatten(name: str, action: Any) -> list[Step]:
     if action is None or (isinstance(action, str) and action == "passthrough"):
         return []
     if isinstance(action, Pipeline):
-        *first, (_, final) = action.steps
-        return [step for inner, item in first for step in _flatten(f"{name}.{inner}", item)] + _flatten(name, final)
+        # The last step of a nested Pipeline takes its name, so that freezing through it freezes all of it.
+        steps: list[Step] = []
+        for inner_name, inner in action.steps[:-1]:
+            steps += _flatten(f"{name}.{inner_name}", inner)
+        return steps + _flatten(name, action.steps[-1][1])
     if isinstance(action, type):
         raise InputError(f"A step must be a function or an estimator, not a class. Write `{action.__name__}(...)`.")
     if hasattr(action, "fit") and hasattr(action, "get_params"):
@@ -149,28 +222,20 @@ def _flatten(name: str, action: Any) -> list[Step]:
     raise InputError(f"Step {name!r} must be a function of the data or a scikit-learn estimator, not {action!r}.")
 
 
-def as_steps(pipeline: Any) -> list[Step]:
-    """Turn any kind of pipeline into a list of steps."""
-    if isinstance(pipeline, Pipeline):
-        pipeline = pipeline.steps
-    elif isinstance(pipeline, Mapping):
-        pipeline = list(pipeline.items())
-    elif not isinstance(pipeline, list | tuple):
-        name = type(pipeline).__name__.lower() if hasattr(pipeline, "fit") else getattr(pipeline, "__name__", "")
-        pipeline = [(name if name.isidentifier() else "pipeline", pipeline)]
-    if not all(isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str) for pair in pipeline):
-        raise InputError('A list of steps must hold pairs such as `("scale", sc.pp.scale)`.')
-    steps = [step for name, action in pipeline for step in _flatten(name, action)]
-    names = pd.Index(step_names(steps) if steps else [])
-    if names.empty or names.has_duplicates:
-        raise InputError(f"A pipeline needs one or more steps, each with its own name, not [{listing(names)}].")
-    return steps
+def tuning_name(steps: list[Step]) -> str | None:
+    """Name the tuning of a final `SelectK`, which counts as a step of its own."""
+    if steps and is_tuned(steps[-1]):
+        return f"{steps[-1].name}.tune"
+    return None
 
 
 def step_names(steps: list[Step]) -> list[str]:
-    """Name the steps, counting a final `SelectK` as two."""
+    """Name the steps, with that tuning before the last."""
     names = [step.name for step in steps]
-    return [*names[:-1], f"{names[-1]}.tune", names[-1]] if is_tuned(steps[-1]) else names
+    tuning = tuning_name(steps)
+    if tuning is not None:
+        names.insert(-1, tuning)
+    return names
 
 
 def check_assigns(steps: list[Step]) -> None:

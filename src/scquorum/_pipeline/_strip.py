@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from scquorum._adata import is_result
+from scquorum._adata import Data, all_results, is_stamp, keys, modalities
 from scquorum._utils import InputError, suggest
 
 from ._snapshot import Snapshot
@@ -18,57 +18,91 @@ _LEARNED_VAR = re.compile(
 _LEARNED_UNS = re.compile(r"hvg|pca|neighbors|umap|leiden|louvain|paga|iroot|dendrogram_.+|.+_(colors|evals)")
 
 
+@dataclass
+class Stripped:
+    """A list of the derived state that went, and one of that which was kept on request."""
+
+    removed: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+
+
+def strip(data: Data, keep: Collection[str], needed: Collection[str | None] = ()) -> tuple[Snapshot, Stripped]:
+    """Remove derived state, except the entries or whole slots named in `keep` and the `obs` columns in `needed`."""
+    state = Snapshot.of(data)
+    _check_names(state, keep)
+    report = Stripped()
+    stripped = _strip_part(data, state, "", keep, needed, report)
+    mods = {}
+    for name, mod in state.mods.items():
+        mods[name] = _strip_part(modalities(data)[name], mod, f"{name}.", keep, needed, report)
+    return replace(stripped, mods=mods), report
+
+
+def _check_names(state: Snapshot, keep: Collection[str]) -> None:
+    known = {"obs", "var", "obsm", "obsp", "varm", "varp", "uns"}
+    for part in state.parts.values():
+        known.update(part.obs, part.var, *part.slots.values())
+        if part.raw is not None:
+            known.add("raw")
+    for name in keep:
+        if name not in known:
+            raise InputError(f"`keep`: the object has nothing called {name!r}. {suggest(name, known)}")
+
+
 def _is_learned(key: str, entry: Any) -> bool:
     # scanpy's tools, like ours, store their parameters with what they found.
-    return bool(_LEARNED_UNS.fullmatch(str(key))) or (isinstance(entry, Mapping) and "params" in entry)
+    has_params = isinstance(entry, Mapping) and "params" in entry
+    return has_params or _LEARNED_UNS.fullmatch(str(key)) is not None
 
 
-def strip(
-    state: Snapshot, keep: Collection[str], needed: Collection[str | None] = ()
-) -> tuple[Snapshot, list[str], list[str]]:
-    """Remove derived state, except the entries or whole slots named in `keep` and the `obs` columns in `needed`.
+def _derived(data: Data, part: Snapshot, needed: Collection[str | None]) -> dict[str, list[str]]:
+    """List the derived state in each slot, bar the results' stamps."""
+    learned = [key for key, entry in part.slots["uns"].items() if _is_learned(key, entry)]
+    labels = set(learned)
+    for result in all_results(data):
+        labels.update(result.obs_columns)
+    return {
+        "obsm": [key for key, value in part.slots["obsm"].items() if not is_stamp(value)],
+        "obsp": list(part.slots["obsp"]),
+        "varm": list(part.slots["varm"]),
+        "varp": list(part.slots["varp"]),
+        "uns": learned,
+        "obs": [column for column in part.obs if column in labels and column not in needed],
+        "var": [column for column in part.var if _LEARNED_VAR.fullmatch(str(column))],
+        "raw": [] if part.raw is None else ["raw"],
+    }
 
-    Return what is left, a list of what went, and a list of the derived state that was kept.
-    """
-    removed: list[str] = []
-    kept: list[str] = []
-    known: set[str] = set()
 
-    def strip_part(part: Snapshot, prefix: str) -> Snapshot:
-        # Listing an earlier assessment would only make the summary of a second call differ from that of the first.
-        assessed = {
-            name
-            for key, entry in part.slots["uns"].items()
-            if is_result(entry, "stability")
-            for name in (key, *entry["obs_columns"], *entry["obsm_keys"])
-        }
+def _strip_part(
+    data: Data, part: Snapshot, prefix: str, keep: Collection[str], needed: Collection[str | None], report: Stripped
+) -> Snapshot:
+    # Listing an earlier assessment would only make the summary of a second call differ from that of the first.
+    unlisted: set[str] = set()
+    for result in all_results(data):
+        if result.kind == "stability":
+            unlisted.update([result.key], result.obs_columns, result.obsm_keys)
 
-        def goes(slot: str, keys: list[str]) -> list[str]:
-            known.update([slot, *keys])
-            going = [key for key in keys if key not in keep and slot not in keep]
-            for key in (key for key in keys if key not in going or key not in assessed):
-                (removed if key in going else kept).append(prefix + ("raw" if slot == "raw" else f"{slot}[{key!r}]"))
-            return going
+    going: dict[str, list[str]] = {}
+    for slot, names in _derived(data, part, needed).items():
+        going[slot] = [name for name in names if name not in keep and slot not in keep]
+        for name in names:
+            description = prefix + ("raw" if slot == "raw" else f"{slot}[{name!r}]")
+            if name not in going[slot]:
+                report.kept.append(description)
+            elif name not in unlisted:
+                report.removed.append(description)
 
-        uns = part.slots["uns"]
-        learned = [key for key, entry in uns.items() if _is_learned(key, entry)]
-        written = {column for entry in uns.values() if is_result(entry) for column in entry["obs_columns"]}
-        labels = [column for column in part.obs if (column in written or column in learned) and column not in needed]
-        slots = dict(part.slots)
-        for slot in ("obsm", "obsp", "varm", "varp", "uns"):
-            going = goes(slot, learned if slot == "uns" else list(slots[slot]))
-            slots[slot] = {key: value for key, value in slots[slot].items() if key not in going}
-        known.update(part.obs, part.var, uns, part.slots["layers"])
-        return replace(
-            part,
-            obs=part.obs.drop(columns=goes("obs", labels)),
-            var=part.var.drop(columns=goes("var", [c for c in part.var if _LEARNED_VAR.fullmatch(str(c))])),
-            slots=slots,
-            raw=None if part.raw is None or goes("raw", ["raw"]) else part.raw,
-            mods={name: strip_part(mod, f"{name}.") for name, mod in part.mods.items()},
-        )
+    # A stamp stays only with its result.
+    kept_stamps = [keys.stamp_key(key) for key in part.slots["uns"] if key not in going["uns"]]
+    going["obsm"] += [key for key, value in part.slots["obsm"].items() if is_stamp(value) and key not in kept_stamps]
 
-    stripped = strip_part(state, "")
-    if unknown := [name for name in keep if name not in known]:
-        raise InputError(f"`keep`: the object has nothing called {unknown[0]!r}. {suggest(unknown[0], known)}")
-    return stripped, removed, kept
+    slots = {}
+    for slot, entries in part.slots.items():
+        slots[slot] = {key: value for key, value in entries.items() if key not in going.get(slot, ())}
+    return replace(
+        part,
+        obs=part.obs.drop(columns=going["obs"]),
+        var=part.var.drop(columns=going["var"]),
+        slots=slots,
+        raw=None if going["raw"] else part.raw,
+    )

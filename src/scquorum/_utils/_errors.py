@@ -21,7 +21,7 @@ class MissingResultError(InputError, KeyError):
 
 
 class StaleResultError(InputError):
-    """A stored result describes other rows than the object now holds, and can't be combined with them."""
+    """A call would mix the results of different runs. The message names the stale one, and the call that renews it."""
 
 
 class ScquorumWarning(UserWarning):
@@ -29,7 +29,7 @@ class ScquorumWarning(UserWarning):
 
 
 class StaleResultWarning(ScquorumWarning):
-    """A stored table describes other rows than the object now holds."""
+    """A stored table describes other rows than the object now holds, or was made from labels that have changed."""
 
 
 def warn(message: str, category: type[Warning] = ScquorumWarning) -> None:

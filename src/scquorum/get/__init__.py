@@ -6,6 +6,7 @@ from ._embedding import embedding
 from ._evaluation import confusion, evaluation, population_scores
 from ._frequencies import composition, frequencies, frequency_range
 from ._geowave import base_clusters, consensus_k, dendrogram, medians
+from ._history import history
 from ._markers import marker_medians, marker_values
 from ._scan_k import scan_k
 from ._stability import coclustering, stability
@@ -24,6 +25,7 @@ __all__ = [
     "evaluation",
     "frequencies",
     "frequency_range",
+    "history",
     "marker_medians",
     "marker_values",
     "medians",

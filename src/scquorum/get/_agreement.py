@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, is_mudata, read_partitions
+from scquorum._adata import Data, check_data, read_partitions
 from scquorum.metrics import ari, contingency
 
 from ._run import find_run
@@ -38,14 +38,21 @@ def agreement(adata: Data, partitions: str | Sequence[str] | None = None, *, key
     population         1.0     0.0
     sample             0.0     1.0
     """
-    is_mudata(adata)
+    check_data(adata)
     if partitions is None:
-        partitions = find_run(adata, key) or "ensemble"
-        if (params := adata.uns.get(partitions, {}).get("params", {})).get("partitions") is not None:
-            partitions = [*params["partitions"], partitions]
+        partitions = _partitions_of_run(adata, key)
     base = read_partitions(adata, partitions)
     scores = np.eye(len(base.codes))
     for a, b in itertools.combinations(range(len(scores)), 2):
         table = contingency(base.codes[a], base.codes[b])
         scores[a, b] = scores[b, a] = ari(table) if table.sum() > 1 else np.nan
     return pd.DataFrame(scores, base.columns, base.columns)
+
+
+def _partitions_of_run(adata: Data, key: str | None) -> str | list[str]:
+    run = find_run(adata, key)
+    if run is None:
+        return "ensemble"  # whose absence is then reported
+    if run.kind == "ensemble":
+        return run.key
+    return [*run.lineage.inputs, run.key]

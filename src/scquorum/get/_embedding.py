@@ -13,6 +13,7 @@ from scquorum._adata import (
     features_like,
     group_codes,
     is_mudata,
+    obs_column,
     read_features,
 )
 from scquorum._embedding import METHODS, density, embed
@@ -29,6 +30,8 @@ from scquorum._utils import (
 )
 
 from ._run import find_run
+
+_COLUMNS = ["x", "y", "density", "row"]
 
 
 def embedding(
@@ -84,37 +87,58 @@ def embedding(
     ['x', 'y', 'density', 'row', 'color']
     """
     check_choice("method", method, METHODS)
-    key = find_run(adata, key)
-    params = {} if key is None else adata.uns[key]["params"]
+    run = find_run(adata, key)
+    params = None
+    if run is not None and "markers" in run.params:  # a graph ensemble may have read no values
+        params = run.params
+
     # Before the slow step, so that a misspelt name fails at once.
-    values = None if color is None else _values(adata, color, layer or params.get("layer"))
+    values = None
+    if color is not None:
+        clustered_layer = None if params is None else params["layer"]
+        values = _values(adata, color, layer or clustered_layer)
 
     if isinstance(coordinates, pd.DataFrame):
         table = _reused(adata, coordinates)
+    elif coordinates is not None:
+        rows = _draw_cells(adata, max_cells, sample_key, rng)
+        table = _table(adata, rows, _from_obsm(adata, coordinates, rows), coordinates.removeprefix("X_"))
     else:
-        size, seed = None if max_cells is None else check_count("max_cells", max_cells), as_seed(rng)
-        groups = None if sample_key is None else group_codes(adata, sample_key, "sample_key")[0]
-        rows = balanced_sample(adata.n_obs, size, seed, groups)
-        if coordinates is not None:
-            points, name = _from_obsm(adata, coordinates, rows), coordinates.removeprefix("X_")
-        else:
-            run = key if "markers" in params else None
-            features = features_like(adata, run, layer=layer, use_rep=use_rep, mask_var=mask_var)
-            check_finite(adata, features, sample_key)
-            if not allow_raw and (run is None or layer is not None or mask_var is not None):
-                check_transformed(adata, features)
-            points, name = embed(features.rows.take(rows), method, seed), method
-        columns = {"x": points[:, 0], "y": points[:, 1], "density": density(points), "row": rows}
-        table = pd.DataFrame(columns, adata.obs_names[rows])
-        table.attrs = {"method": METHODS.get(name, name), "n_obs": adata.n_obs}
-    return table if values is None else table.assign(color=values[table["row"].to_numpy()])
+        seed = as_seed(rng)
+        rows = _draw_cells(adata, max_cells, sample_key, seed)
+        features = features_like(adata, params, layer=layer, use_rep=use_rep, mask_var=mask_var)
+        check_finite(adata, features, sample_key)
+        were_clustered = params is not None and layer is None and mask_var is None
+        if not allow_raw and not were_clustered:
+            check_transformed(adata, features)
+        table = _table(adata, rows, embed(features.rows.take(rows), method, seed), method)
+
+    if values is not None:
+        table["color"] = values[table["row"].to_numpy()]
+    return table
+
+
+def _draw_cells(adata: Data, max_cells: int | None, sample_key: str | None, rng: Seed) -> np.ndarray:
+    if max_cells is not None:
+        check_count("max_cells", max_cells)
+    samples = None
+    if sample_key is not None:
+        samples, _ = group_codes(adata, sample_key, "sample_key")
+    return balanced_sample(adata.n_obs, max_cells, as_seed(rng), samples)
+
+
+def _table(adata: Data, rows: np.ndarray, points: np.ndarray, method: str) -> pd.DataFrame:
+    columns = {"x": points[:, 0], "y": points[:, 1], "density": density(points), "row": rows}
+    table = pd.DataFrame(columns, adata.obs_names[rows])
+    table.attrs = {"method": METHODS.get(method, method), "n_obs": adata.n_obs}
+    return table
 
 
 def _values(adata: Data, color: str, layer: str | None) -> Any:
     if not isinstance(color, str):
         raise InputError(f"`color` must be the name of one `obs` column or marker, not {type(color).__name__}.")
     if color in adata.obs:
-        return adata.obs[color].array
+        return obs_column(adata, color, "color").array
     markers = [] if is_mudata(adata) else list(adata.var_names)
     if color not in markers:
         raise MissingResultError(
@@ -135,14 +159,19 @@ def _from_obsm(adata: Data, name: str, rows: np.ndarray) -> np.ndarray:
 
 
 def _reused(adata: Data, table: pd.DataFrame) -> pd.DataFrame:
-    columns = ["x", "y", "density", "row"]
-    if not set(columns) <= set(table):
-        raise InputError(f"`coordinates` must be a table from `get.embedding`, with the columns {columns}.")
-    rows = table["row"].to_numpy()
-    fits = table.attrs.get("n_obs", adata.n_obs) == adata.n_obs > rows.max(initial=0)
-    if not fits or list(adata.obs_names[rows]) != list(table.index.astype(str)):
+    if not set(_COLUMNS) <= set(table):
+        raise InputError(f"`coordinates` must be a table from `get.embedding`, with the columns {_COLUMNS}.")
+    if not _describes(table, adata):
         raise StaleResultError(
             "`coordinates` describe other cells: the object has been subset or reordered since. "
             "Use the original object, or leave `coordinates` out to embed this one."
         )
-    return table[columns].copy()
+    return table[_COLUMNS].copy()
+
+
+def _describes(table: pd.DataFrame, adata: Data) -> bool:
+    """Tell whether the cells of an earlier embedding are still at their places in the object."""
+    rows = table["row"].to_numpy()
+    if table.attrs.get("n_obs", adata.n_obs) != adata.n_obs or rows.max(initial=0) >= adata.n_obs:
+        return False
+    return list(adata.obs_names[rows]) == list(table.index.astype(str))

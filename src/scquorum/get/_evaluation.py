@@ -1,23 +1,13 @@
 """Scores against manual gates."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, check_current, stored
-from scquorum._utils import (
-    MissingResultError,
-    StaleResultWarning,
-    check_choice,
-    encode,
-    listing,
-    relabel,
-    suggest,
-    warn,
-)
-from scquorum.metrics import NO_CLUSTER, UNGATED, full_table
+from scquorum._adata import Data, Result, check_tables, stored
+from scquorum._utils import MissingResultError, check_choice, suggest
+from scquorum.metrics import NO_CLUSTER, UNGATED
 
 
 def evaluation(adata: Data, *, key: str = "evaluation") -> pd.DataFrame:
@@ -44,7 +34,7 @@ def evaluation(adata: Data, *, key: str = "evaluation") -> pd.DataFrame:
     >>> scq.get.evaluation(adata).loc["coarse", ["recall", "n_clusters"]].round(2).tolist()
     [0.67, 2.0]
     """
-    return _result(adata, key)["scores"].copy()
+    return _evaluation(adata, key)["scores"].copy()
 
 
 def population_scores(adata: Data, *, key: str = "evaluation") -> pd.DataFrame:
@@ -71,8 +61,9 @@ def population_scores(adata: Data, *, key: str = "evaluation") -> pd.DataFrame:
     >>> scq.get.population_scores(adata)["f1"].round(2).tolist()
     [1.0, 0.77, 0.0]
     """
-    table = _result(adata, key)["populations"].reset_index(drop=True)
-    return table.assign(cluster=table["cluster"].mask(table["cluster"] == NO_CLUSTER))
+    table = _with_present_names(_evaluation(adata, key), "populations")
+    table["cluster"] = table["cluster"].mask(table["cluster"] == NO_CLUSTER)
+    return table
 
 
 def confusion(
@@ -109,39 +100,47 @@ def confusion(
     >>> scq.get.confusion(adata, "coarse").to_numpy().tolist()
     [[255, 0, 0], [0, 153, 92]]
     """
-    counts = _result(adata, key)["counts"]
+    counts = _with_present_names(_evaluation(adata, key), "counts")
     scored = list(counts["key"].unique())
     if column is None:
         column = scored[0] if len(scored) == 1 else "geowave"
     if column not in scored:
         raise MissingResultError(f"`column`: `tl.evaluate` didn't score {column!r}. {suggest(column, scored)}")
+
     counts = counts[counts["key"] == column]
     table = counts.pivot_table("n_cells", "cluster", "population", aggfunc="sum", fill_value=0)
     table = table[counts["population"].unique()]
-    gated = table.drop(columns=UNGATED, errors="ignore").to_numpy()
-    largest = gated.max(axis=1)
-    table = table.iloc[np.lexsort((-largest, gated.argmax(axis=1), largest == 0, table.index == NO_CLUSTER))]
+    table = table.iloc[_cluster_order(table)]
     if normalize is None:
         return table
     check_choice("normalize", normalize, ["cluster", "population"])
-    return table / table.to_numpy().sum(axis=int(normalize == "cluster"), keepdims=True)
+    if normalize == "cluster":
+        return table.div(table.sum(axis="columns"), axis="index")
+    return table / table.sum()
 
 
-def _result(adata: Data, key: str) -> Mapping[str, Any]:
-    """Return a stored evaluation, with a warning if its rows, gates or clusterings have changed since."""
-    entry = stored(adata, key, "evaluate")
-    if not check_current(adata, key, strict=False) or entry["params"]["truth"] not in adata.obs:
-        return entry
-    gates, names = encode(adata.obs[entry["params"]["truth"]])
-    gates = relabel(gates, np.where(np.isin(names, entry["params"]["ungated"]), -1, np.arange(len(names))))
+def _cluster_order(table: pd.DataFrame) -> np.ndarray:
+    """Order the clusters by their commonest gate, and then by how many of its cells they hold."""
+    gated = table.drop(columns=UNGATED, errors="ignore").to_numpy()
+    commonest_gate = gated.argmax(axis=1)
+    n_cells = gated.max(axis=1)
+    is_all_ungated = n_cells == 0
+    # The last key counts most.
+    return np.lexsort((-n_cells, commonest_gate, is_all_ungated, table.index == NO_CLUSTER))
 
-    def has_changed(column: str, counts: pd.Series) -> bool:
-        table = full_table(gates, encode(adata.obs[column])[0])
-        return not np.array_equal(np.sort(table[table > 0]), np.sort(counts))
 
-    then = entry["counts"].groupby("key")["n_cells"]
-    if changed := [column for column, counts in then if column in adata.obs and has_changed(column, counts)]:
-        warn(
-            f"{listing(changed)} or the gates have changed since these scores. Rerun `tl.evaluate`.", StaleResultWarning
-        )
-    return entry
+def _evaluation(adata: Data, key: str) -> Result:
+    result = stored(adata, key, "evaluate")
+    check_tables(result)
+    return result
+
+
+def _with_present_names(result: Result, name: str) -> pd.DataFrame:
+    """Return a stored table, with gates and clusters called as they are in `obs` now."""
+    table = result[name].reset_index(drop=True)
+    gates = result.names(result.params["truth"])
+    clusters = {column: result.names(column) for column in table["key"].unique()}
+    table["population"] = [gates.get(gate, gate) for gate in table["population"]]
+    pairs = zip(table["key"], table["cluster"], strict=True)
+    table["cluster"] = [clusters[column].get(cluster, cluster) for column, cluster in pairs]
+    return table

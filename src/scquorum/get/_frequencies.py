@@ -1,33 +1,22 @@
 """How the cells of each sample are shared among populations."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from scquorum._adata import MAX_CLUSTERS, Data, check_current, group_codes, obs_column
+from scquorum._adata import Data, check_together, obs_column
 from scquorum._utils import InputError, listing
 from scquorum.metrics import contingency
 from scquorum.stability import NOISE, REFIT
 
-from ._stability_labels import run_labels
+from ._labels import label_codes, sample_codes
+from ._stability import assessment, run_labels
 
-#: The column for cells with no label, which are part of their sample all the same.
-UNLABELLED = "unlabelled"
-
-
-def label_codes(data: Data, key: str) -> tuple[np.ndarray, pd.Index]:
-    """Return a code from 0 for every cell, and the names. Unused categories stay, and cells with no label come last."""
-    labels = pd.Categorical(obs_column(data, key, "key"))
-    labels = labels.set_categories([name for name in labels.categories if str(name) not in ("-1", "-1.0")])
-    if len(labels.categories) > MAX_CLUSTERS:
-        raise InputError(f"`obs[{key!r}]` has {len(labels.categories):,} distinct values. Pass a column of labels.")
-    names, codes = [str(name) for name in labels.categories], labels.codes.astype(np.intp)
-    if (codes < 0).any():
-        names += [UNLABELLED] * (UNLABELLED not in names)
-        codes[codes < 0] = names.index(UNLABELLED)
-    return codes, pd.Index(names, name=key)
+_QUANTILES = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
+_BY_CHANCE = 0.01
 
 
 def frequencies(
@@ -64,21 +53,32 @@ def frequencies(
     >>> scq.get.frequencies(adata, key="population").loc["donor0"].to_dict()
     {'pop0': 0.625, 'pop1': 0.375}
     """
-    (codes, names), (samples, sample_names) = label_codes(adata, key), group_codes(adata, sample_key, "sample_key")
-    cells = contingency(samples, codes, shape=(len(sample_names), len(names)))
-    values = cells if counts else cells / cells.sum(axis=1, keepdims=True)
-    table = pd.DataFrame(values, pd.Index(sample_names, name=sample_key), names)
-    one_cell = np.empty(len(sample_names), np.intp)
-    one_cell[samples] = np.arange(len(samples))
-    for position, name in enumerate(dict.fromkeys([obs_keys] if isinstance(obs_keys, str) else obs_keys)):
-        column = obs_column(adata, name, "obs_keys")
-        levels = pd.factorize(column)[0]
-        if len(mixed := np.unique(samples[levels != levels[one_cell][samples]])):
-            raise InputError(f"`obs[{name!r}]` has more than one value in the sample {listing(sample_names[mixed])}.")
+    codes, populations = label_codes(adata, key)
+    samples, sample_names = sample_codes(adata, sample_key)
+    values = contingency(samples, codes, shape=(len(sample_names), len(populations)))
+    if not counts:
+        values = values / values.sum(axis=1, keepdims=True)
+    table = pd.DataFrame(values, sample_names, populations)
+
+    if isinstance(obs_keys, str):
+        obs_keys = [obs_keys]
+    for position, name in enumerate(dict.fromkeys(obs_keys)):
+        column = _value_of_each_sample(adata, name, samples, sample_names)
         if name in table:
             raise InputError(f"{name!r} is both a population and an `obs` column. Rename one of them.")
-        table.insert(position, name, column.array[one_cell])
+        table.insert(position, name, column)
     return table
+
+
+def _value_of_each_sample(adata: Data, name: str, samples: np.ndarray, sample_names: pd.Index) -> Any:
+    column = obs_column(adata, name, "obs_keys")
+    one_cell = np.empty(len(sample_names), np.intp)
+    one_cell[samples] = np.arange(len(samples))
+    levels, _ = pd.factorize(column)
+    mixed = np.unique(samples[levels != levels[one_cell][samples]])
+    if len(mixed):
+        raise InputError(f"`obs[{name!r}]` has more than one value in the sample {listing(sample_names[mixed])}.")
+    return column.array[one_cell]
 
 
 def frequency_range(
@@ -123,27 +123,45 @@ def frequency_range(
     >>> float(row["frequency"]), bool(0.55 < row["min"] < row["max"] < 0.7)
     (0.625, True)
     """
-    runs = run_labels(adata, stability_key, arm)
-    check_current(adata, stability_key, strict=False)
-    codes, index = label_codes(adata, key)
-    samples, n_samples, n_labels = np.zeros(adata.n_obs, np.intp), 1, len(index)
-    if sample_key is not None:
-        samples, names = group_codes(adata, sample_key, "sample_key")
-        n_samples, index = len(names), pd.MultiIndex.from_product([pd.Index(names, name=sample_key), index])
+    result = assessment(adata, stability_key)
+    runs = run_labels(result, arm)
+    check_together(adata, [key, *result.lineage.inputs])
+    codes, populations = label_codes(adata, key)
+    if sample_key is None:
+        samples = np.zeros(adata.n_obs, np.intp)
+        shape = (1, len(populations))
+        index = populations
+    else:
+        samples, sample_names = sample_codes(adata, sample_key)
+        shape = (len(sample_names), len(populations))
+        index = pd.MultiIndex.from_product([sample_names, populations])
 
-    def shares(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        cells = contingency(samples[rows], labels, shape=(n_samples, n_labels + 1))  # the last column is for noise
-        sizes = cells.sum(axis=1, keepdims=True)
-        return (cells[:, :-1] / np.where(sizes > 0, sizes, np.nan)).ravel()
+    shares_by_run = []
+    for run in runs.T:
+        is_kept = run >= NOISE
+        labels = _populations_in_run(run, codes, len(populations))
+        shares_by_run.append(_shares(samples[is_kept], labels[is_kept], shape))
+    across_runs = pd.DataFrame(shares_by_run, columns=index)
 
-    def shares_in(run: np.ndarray) -> np.ndarray:
-        kept, overlap = run >= NOISE, contingency(run, codes, shape=(max(0, int(run.max()) + 1), n_labels))
-        return shares(kept, np.append(overlap.argmax(axis=1), n_labels)[run[kept]])
+    table = across_runs.quantile(list(_QUANTILES.values())).T
+    table.columns = list(_QUANTILES)
+    table.insert(0, "frequency", _shares(samples, codes, shape))
+    table["n_runs"] = across_runs.count()
+    return table
 
-    across = pd.DataFrame([shares_in(run) for run in runs.T], columns=index)
-    table = across.quantile([0, 0.25, 0.5, 0.75, 1]).T.set_axis(["min", "q25", "median", "q75", "max"], axis=1)
-    table.insert(0, "frequency", shares(np.arange(adata.n_obs), codes))
-    return table.assign(n_runs=across.count())
+
+def _populations_in_run(run: np.ndarray, populations: np.ndarray, n_populations: int) -> np.ndarray:
+    """Give each cell the population that most of its cluster in the run has. Cells in no cluster get -1."""
+    n_clusters = max(0, int(run.max()) + 1)
+    commonest = contingency(run, populations, shape=(n_clusters, n_populations)).argmax(axis=1)
+    return np.append(commonest, -1)[np.maximum(run, -1)]
+
+
+def _shares(samples: np.ndarray, labels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Return each population's share of each sample, flattened. Cells with no label are part of their sample."""
+    sizes = np.bincount(samples, minlength=shape[0]).astype(float)
+    sizes[sizes == 0] = np.nan
+    return (contingency(samples, labels, shape=shape) / sizes[:, None]).ravel()
 
 
 def composition(
@@ -178,23 +196,30 @@ def composition(
     >>> scq.get.composition(adata, key="population").query("dominated")["top_group"].to_dict()
     {'pop2': 'donor1'}
     """
-    obs_column(adata, by, "by")
+    obs_column(adata, by, "by")  # so that an error names this function's argument
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"`threshold` must be a share between 0 and 1, not {threshold!r}.")
     table = frequencies(adata, key=key, sample_key=by, counts=True)
     table = table.loc[:, table.sum() > 0]
+    if threshold is None:
+        threshold = 0.6 + 0.4 / len(table)
+
     cells = table.to_numpy()
-    sizes, totals = cells.sum(axis=1), cells.sum(axis=0)
-    balanced = cells / sizes[:, None]
-    top, share = balanced.argmax(axis=0), balanced.max(axis=0) / balanced.sum(axis=0)
-    from_top = cells[top, np.arange(len(top))]
-    is_beyond_chance = binom.sf(from_top - 1, totals, sizes[top] / sizes.sum()) < 0.01
+    group_sizes = cells.sum(axis=1)
+    cluster_sizes = cells.sum(axis=0)
+    balanced = cells / group_sizes[:, None]
+    top_group = balanced.argmax(axis=0)
+    balanced_share = balanced.max(axis=0) / balanced.sum(axis=0)
+
+    from_top_group = cells[top_group, np.arange(len(top_group))]
+    expected_share = group_sizes[top_group] / group_sizes.sum()
+    p_value = binom.sf(from_top_group - 1, cluster_sizes, expected_share)
     columns = {
-        "n_cells": totals,
+        "n_cells": cluster_sizes,
         "n_groups": (cells > 0).sum(axis=0),
-        "top_group": table.index[top],
-        "share": from_top / totals,
-        "balanced_share": share,
-        "dominated": (share > (threshold or 0.6 + 0.4 / len(cells))) & is_beyond_chance,
+        "top_group": table.index[top_group],
+        "share": from_top_group / cluster_sizes,
+        "balanced_share": balanced_share,
+        "dominated": (balanced_share > threshold) & (p_value < _BY_CHANCE),
     }
     return pd.DataFrame(columns, table.columns)

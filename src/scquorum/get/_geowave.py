@@ -1,16 +1,16 @@
 """The tables of a GeoWaVe run."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from scquorum._adata import (
     Data,
     MaskVar,
-    check_current,
+    Result,
     check_finite,
+    check_inputs,
+    check_rows,
+    check_tables,
     is_mudata,
     read_features,
     read_partitions,
@@ -18,7 +18,7 @@ from scquorum._adata import (
     var_positions,
 )
 from scquorum._channels import MAX_CHANNELS
-from scquorum._utils import InputError, MissingResultError, StaleResultError, count
+from scquorum._utils import InputError, MissingResultError
 
 
 def medians(
@@ -61,52 +61,61 @@ def medians(
     ['population:pop0', 'population:pop1', 'population:pop2']
     """
     run = stored(adata, key, "geowave")
-    params, is_named = run["params"], layer is not None or mask_var is not None
-    if as_clustered and is_named:
+    params = run.params
+    is_chosen = layer is not None or mask_var is not None
+    if as_clustered and is_chosen:
         raise InputError("`as_clustered` gives the stored medians, so it can't be combined with `layer` or `mask_var`.")
-    table = pd.DataFrame(run["medians"], run["base_clusters"].index, list(params["markers"]), copy=True)
+    table = pd.DataFrame(run["medians"], named_base_clusters(run).index, list(params["markers"]), copy=True)
 
     if params["use_rep"] is not None:
-        has_markers = not is_mudata(adata) and 0 < adata.n_vars <= MAX_CHANNELS and adata.X is not None
-        if is_named or (has_markers and not as_clustered):
-            return _computed(adata, key, layer, mask_var)
-    elif is_named:
-        names = table.columns if mask_var is None else adata.var_names[var_positions(adata.var, mask_var)]
-        if layer not in (None, params["layer"]) or len(names) == 0 or not names.isin(table.columns).all():
-            return _computed(adata, key, layer or params["layer"], names)
-        table = table[list(names)]
-    check_current(adata, key, strict=False)
+        if is_chosen or (_has_markers(adata) and not as_clustered):
+            return _computed_medians(run, layer, mask_var)
+    elif is_chosen:
+        markers = table.columns
+        if mask_var is not None:
+            markers = adata.var_names[var_positions(adata.var, mask_var)]
+        are_stored = layer in (None, params["layer"]) and len(markers) > 0 and markers.isin(table.columns).all()
+        if not are_stored:
+            return _computed_medians(run, layer or params["layer"], markers)
+        table = table[list(markers)]
+    check_tables(run)
     return table
 
 
-def _computed(adata: Data, key: str, layer: str | None, mask_var: MaskVar) -> pd.DataFrame:
+def _has_markers(adata: Data) -> bool:
+    return not is_mudata(adata) and 0 < adata.n_vars <= MAX_CHANNELS and adata.X is not None
+
+
+def _computed_medians(run: Result, layer: str | None, mask_var: MaskVar) -> pd.DataFrame:
     """Find the medians of a run's base clusters in other columns than it used."""
     from scquorum.consensus import Pool
 
-    check_current(adata, key, strict=True)
-    run = adata.uns[key]
-    clusters = run["base_clusters"]
-    base = read_partitions(adata, list(run["params"]["partitions"]))
+    check_rows(run, strict=True)
+    check_inputs(run, strict=True)
+    base = read_partitions(run.data, run.lineage.inputs)
+    features = read_features(run.data, layer=layer, mask_var=mask_var)
+    check_finite(run.data, features)
+    values = Pool.of(features.rows, base.codes).medians
+
     # By name, because saving an object may reorder its categories.
-    methods = zip(clusters["method"].unique(), base.names, strict=True)
-    sizes = pd.Series(
-        np.concatenate([count(codes) for codes in base.codes]),
-        [f"{method}:{name}" for method, names in methods for name in names],
-    )
-    if sizes.to_dict() != clusters["size"].to_dict():
-        raise StaleResultError(
-            f"The partitions in `obs` have changed since `uns[{key!r}]` was made. Rerun `tl.geowave`, or pass "
-            "`as_clustered=True` for the stored medians."
-        )
-    features = read_features(adata, layer=layer, mask_var=mask_var)
-    check_finite(adata, features)
-    return pd.DataFrame(Pool.of(features.rows, base.codes).medians, sizes.index, features.names).reindex(clusters.index)
+    clusters = named_base_clusters(run)
+    names = []
+    for method, labels in zip(clusters["method"].unique(), base.names, strict=True):
+        names += [f"{method}:{label}" for label in labels]
+    return pd.DataFrame(values, names, features.names).reindex(clusters.index)
 
 
-def _run(adata: Data, key: str) -> Mapping[str, Any]:
-    run = stored(adata, key, "geowave")
-    check_current(adata, key, strict=False)
-    return run
+def named_base_clusters(run: Result) -> pd.DataFrame:
+    """Return the stored table of base clusters, with every cluster called as it is in `obs` now."""
+    table = run["base_clusters"].copy()
+    labels = []
+    for method, column in zip(table["method"].unique(), run.lineage.inputs, strict=True):
+        present_names = run.names(column)
+        labels += [present_names[label] for label in table.loc[table["method"] == method, "cluster"]]
+    table["cluster"] = labels
+    table.index = [f"{method}:{label}" for method, label in zip(table["method"], labels, strict=True)]
+    table["consensus"] = table["consensus"].cat.rename_categories(run.names(run.key))
+    return table
 
 
 def base_clusters(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
@@ -133,7 +142,9 @@ def base_clusters(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     >>> scq.get.base_clusters(adata)["size"].tolist()
     [255, 153, 92]
     """
-    return _run(adata, key)["base_clusters"].copy()
+    run = stored(adata, key, "geowave")
+    check_tables(run, key)
+    return named_base_clusters(run)
 
 
 def dendrogram(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
@@ -165,12 +176,19 @@ def dendrogram(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
 
     from scquorum.cluster import build_tree
 
-    run = _run(adata, key)
-    params, points = run["params"], np.asarray(run["medians"])
-    order = np.lexsort((*points.T, -run["base_clusters"]["size"].to_numpy()))  # the run's order, so ties break alike
-    points = minmax_scale(points[order]) if params["scale"] else points[order]
-    tree = build_tree(points, params["linkage"], params["metric"])
-    left, right = np.append(order, len(order) + np.arange(len(tree)))[tree[:, :2].astype(int)].T
+    run = stored(adata, key, "geowave")
+    check_tables(run)
+    points = np.asarray(run["medians"])
+    sizes = run["base_clusters"]["size"].to_numpy()
+    order = np.lexsort((*points.T, -sizes))  # the run's own order, so that ties break alike
+    points = points[order]
+    if run.params["scale"]:
+        points = minmax_scale(points)
+    tree = build_tree(points, run.params["linkage"], run.params["metric"])
+
+    # Leaves go back to their rows of the medians. Inner nodes keep their numbers, which follow those of the leaves.
+    node_numbers = np.append(order, len(order) + np.arange(len(tree)))
+    left, right = node_numbers[tree[:, :2].astype(int)].T
     return pd.DataFrame({"left": left, "right": right, "height": tree[:, 2], "size": tree[:, 3].astype(int)})
 
 
@@ -199,8 +217,9 @@ def consensus_k(adata: Data, *, key: str = "geowave", cdf: bool = False) -> pd.D
     >>> list(scq.get.consensus_k(adata)), scq.get.consensus_k(adata, cdf=True).shape
     (['area', 'delta_area', 'pac', 'chosen'], (3, 101))
     """
-    run = _run(adata, key)
-    if "consensus_k" not in run:
+    run = stored(adata, key, "geowave")
+    check_tables(run)
+    if "consensus_k" not in run.entry:
         raise MissingResultError(f'{key!r} holds no scan over k. Run `scq.tl.geowave(adata, n_clusters="consensus")`.')
     scan = run["consensus_k"]
     table = scan["table"].set_index("k")

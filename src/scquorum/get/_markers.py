@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import MaskVar, feature_params, group_codes, read_features
+from scquorum._adata import MaskVar, feature_params, read_features
 from scquorum._utils import InputError, Seed, as_seed, balanced_sample, check_count, rows_by_code, thread_map
 
-from ._frequencies import label_codes
+from ._labels import label_codes, sample_codes
 
 
 def marker_medians(
@@ -46,12 +46,12 @@ def marker_medians(
     >>> scq.get.marker_medians(adata, key="population", sample_key="sample").shape
     (15, 10)
     """
-    codes, index = label_codes(adata, key)
+    groups, index = label_codes(adata, key)
     if sample_key is not None:
-        samples, names = group_codes(adata, sample_key, "sample_key")
-        codes = samples.astype(np.intp) * len(index) + codes
-        index = pd.MultiIndex.from_product([pd.Index(names, name=sample_key), index])
-    features = read_features(adata, layer=layer or feature_params(adata, key).get("layer"), mask_var=mask_var)
+        samples, sample_names = sample_codes(adata, sample_key)
+        groups = samples.astype(np.intp) * len(index) + groups
+        index = pd.MultiIndex.from_product([sample_names, index])
+    features = read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=mask_var)
     values = features.rows.load()
 
     def median(rows: np.ndarray) -> np.ndarray:
@@ -59,7 +59,8 @@ def marker_medians(
             return np.full(values.shape[1], np.nan, np.float32)
         return np.median(values[rows], axis=0, overwrite_input=True)
 
-    return pd.DataFrame(np.array(thread_map(median, rows_by_code(codes, len(index)))), index, features.names)
+    medians = thread_map(median, rows_by_code(groups, len(index)))
+    return pd.DataFrame(np.array(medians), index, features.names)
 
 
 def marker_values(
@@ -101,11 +102,18 @@ def marker_values(
     markers = [markers] if isinstance(markers, str) else list(markers)
     if key in markers:
         raise InputError(f"{key!r} is both a marker and `key`. Copy the `obs` column to another name.")
-    features = read_features(adata, layer=layer or feature_params(adata, key or "").get("layer"), mask_var=markers)
-    size = None if max_cells is None else check_count("max_cells", max_cells)
-    rows = balanced_sample(adata.n_obs, size, as_seed(rng))
+    if max_cells is not None:
+        check_count("max_cells", max_cells)
+    features = read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=markers)
+    rows = balanced_sample(adata.n_obs, max_cells, as_seed(rng))
     table = pd.DataFrame(features.rows.take(rows), adata.obs_names[rows], features.names, copy=True)
     if key is not None:
         codes, names = label_codes(adata, key)
         table[key] = pd.Categorical.from_codes(codes[rows], list(names))
     return table
+
+
+def _clustered_layer(adata: AnnData, key: str | None) -> str | None:
+    if key is None:
+        return None
+    return feature_params(adata, key).get("layer")

@@ -1,17 +1,22 @@
 """Which clustering run a function describes when it works with or without one."""
 
-from scquorum._adata import Data, check_current, is_mudata, is_result, stored
+from scquorum._adata import Data, Result, check_rows, find_result, stored
 
 
-def find_run(adata: Data, key: str | None) -> str | None:
-    """Return `key`, or else the default key of the consensus or of the ensemble if there is one. Warn if it's stale."""
-    is_mudata(adata)
+def find_run(adata: Data, key: str | None) -> Result | None:
+    """Return the run under `key`, or else the default consensus or ensemble if there is one. Warn if it's stale."""
     if key is None:
-        key = next((name for name in ("geowave", "ensemble") if is_result(adata.uns.get(name), name)), None)
-        if key is None:
-            return None
-    entry = adata.uns.get(key)
-    is_other = is_result(entry, "ensemble") or is_result(entry, "graph_consensus")
-    stored(adata, key, entry["kind"] if is_other else "geowave")
-    check_current(adata, key, strict=False)
-    return key
+        key = _default_key(adata)
+    if key is None:
+        return None
+    run = stored(adata, key, "geowave", "ensemble", "graph_consensus")
+    check_rows(run)
+    return run
+
+
+def _default_key(adata: Data) -> str | None:
+    for key in ("geowave", "ensemble"):
+        result = find_result(adata, key)
+        if result is not None and result.kind == key and result.is_whole:
+            return key
+    return None

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from scquorum._adata import Data, check_current, is_mudata, is_result, stored
+from scquorum._adata import Data, check_tables, stored
 from scquorum._utils import MissingResultError
 
 
@@ -30,10 +30,9 @@ def scan_k(adata: Data, *, key: str = "scan_k") -> pd.DataFrame:
     >>> scq.get.scan_k(adata).groupby("k")["chosen"].first().to_dict()
     {2: False, 3: True}
     """
-    is_mudata(adata)
-    entry = stored(adata, key, "graph_consensus" if is_result(adata.uns.get(key), "graph_consensus") else "scan_k")
-    if "scan" not in entry:
+    result = stored(adata, key, "scan_k", "graph_consensus")
+    if "scan" not in result.entry:
         raise MissingResultError(f'{key!r} was given its number of clusters. Rerun it with `n_clusters="auto"`.')
-    check_current(adata, key, strict=False)
-    table = entry["scan"].reset_index(drop=True)
-    return table.assign(chosen=table["k"] == entry["n_clusters"])
+    check_tables(result)
+    table = result["scan"].reset_index(drop=True)
+    return table.assign(chosen=table["k"] == result["n_clusters"])

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, check_current, stored
-from scquorum._utils import InputError, listing
+from scquorum._adata import Data, Result, check_inputs, check_labels, check_rows, keys, renewal, stored
+from scquorum._utils import InputError, MissingResultError, check_choice, listing
 from scquorum.stability import REFIT, ambiguity, consensus_matrix
 
-from ._stability_labels import run_labels
 from ._stability_result import StabilityResult
 
 #: The matrix of this many observations takes 800 MB.
@@ -41,9 +40,9 @@ def stability(data: Data, *, key: str = "stability") -> StabilityResult:
     arm
     refit     1.0             10         0
     """
-    entry = stored(data, key, "stability")
-    check_current(data, key, strict=False)
-    return StabilityResult(entry)
+    result = assessment(data, key)
+    check_labels(result, key)
+    return StabilityResult(result.entry, result.names(key))
 
 
 def coclustering(
@@ -79,21 +78,44 @@ def coclustering(
     >>> matrix.shape, matrix.attrs["pac"]
     ((300, 300), 0.0)
     """
-    labels = run_labels(data, key, arm)
-    check_current(data, key, strict=False)
-    rows = np.arange(data.n_obs)
-    if obs_names is not None:
-        wanted = pd.Index([obs_names] if isinstance(obs_names, str) else obs_names)
-        if ((rows := data.obs_names.get_indexer_for(wanted)) < 0).any():
-            raise InputError(f"No observation is called {listing(wanted.difference(data.obs_names))}.")
-        if len(rows) > len(wanted):
-            raise InputError("Some of these names belong to several observations. Run `obs_names_make_unique()`.")
+    labels = run_labels(assessment(data, key), arm)
+    rows = np.arange(data.n_obs) if obs_names is None else _rows_called(data, obs_names)
     if len(rows) > MAX_OBSERVATIONS:
         raise InputError(
             f"The full matrix is for up to {MAX_OBSERVATIONS:,} observations, not {len(rows):,}. Choose some with "
             "`obs_names`, or use `scq.get.stability(data).coclustering()`, which is between clusters."
         )
-    matrix, names = consensus_matrix(labels[rows]), data.obs_names[rows]
+    matrix = consensus_matrix(labels[rows])
+    names = data.obs_names[rows]
     table = pd.DataFrame(matrix, names, names, copy=False)
     table.attrs.update(ambiguity(matrix))
     return table
+
+
+def _rows_called(data: Data, obs_names: Sequence[str]) -> np.ndarray:
+    wanted = pd.Index([obs_names] if isinstance(obs_names, str) else obs_names)
+    rows = data.obs_names.get_indexer_for(wanted)
+    if (rows < 0).any():
+        raise InputError(f"No observation is called {listing(wanted.difference(data.obs_names))}.")
+    if len(rows) > len(wanted):
+        raise InputError("Some of these names belong to several observations. Run `obs_names_make_unique()`.")
+    return rows
+
+
+def assessment(data: Data, key: str) -> Result:
+    """Return a stability result, unless it would vouch for labels that were made after it."""
+    result = stored(data, key, "stability")
+    check_rows(result)
+    check_inputs(result, strict=True)
+    return result
+
+
+def run_labels(result: Result, arm: str) -> np.ndarray:
+    """Return the label codes of one arm, observations x runs. Negative codes are named in `scquorum.stability`."""
+    arms = result["runs"]["arm"]
+    check_choice("arm", arm, list(arms.unique()))
+    name = keys.run_labels_key(result.key)
+    if name not in result.data.obsm:
+        raise MissingResultError(f"`obsm[{name!r}]` has been removed. {renewal(result)}.")
+    columns = np.flatnonzero(arms == arm)
+    return np.asarray(result.data.obsm[name])[:, columns[0] : columns[-1] + 1]

@@ -16,7 +16,9 @@ from ._stability_text import paragraphs
 
 
 def _read(table: pd.DataFrame) -> pd.DataFrame:
-    return table.astype(dict.fromkeys(table.select_dtypes("category"), str)).reset_index(drop=True)
+    """Return a copy of a stored table, with its categories as plain text."""
+    as_text = dict.fromkeys(table.select_dtypes("category"), str)
+    return table.astype(as_text).reset_index(drop=True)
 
 
 class StabilityResult:
@@ -45,16 +47,24 @@ class StabilityResult:
         The arguments; and the steps, the tuning rule, which steps took seeds, and what was `removed` and `kept`.
     """
 
-    def __init__(self, entry: Mapping[str, Any]) -> None:
-        self.pairs, self.runs, self.null = _read(entry["pairs"]), _read(entry["runs"]), _read(entry["null"])
-        self.jaccard, self.sizes = _read(entry["jaccard"]), _read(entry["sizes"])
-        self.features, self.selected = _read(entry["features"]), _read(entry["selected"])
-        self.selection, self.estimates = _read(entry["selection"]), _read(entry["estimates"])
-        self.params, self.design = deepcopy(entry["params"]), deepcopy(entry["design"])
+    def __init__(self, entry: Mapping[str, Any], cluster_names: Mapping[str, str]) -> None:
+        self.pairs = _read(entry["pairs"])
+        self.runs = _read(entry["runs"])
+        self.null = _read(entry["null"])
+        self.sizes = _read(entry["sizes"])
+        self.features = _read(entry["features"])
+        self.selected = _read(entry["selected"])
+        self.selection = _read(entry["selection"])
+        self.estimates = _read(entry["estimates"])
+        self.jaccard = _read(entry["jaccard"])
+        self.jaccard["cluster"] = self.jaccard["cluster"].map(cluster_names)
+        self.params = deepcopy(entry["params"])
+        self.design = deepcopy(entry["design"])
         self.arms: list[str] = list(self.runs["arm"].unique())
         self.n_obs = int(entry["n_obs"])
-        self._sizes, self._coclustering = entry["reference_sizes"], entry["coclustering"]
-        self._clusters = pd.Index([str(k) for k in range(len(self._sizes))], name="cluster")
+        self._sizes = entry["reference_sizes"]
+        self._coclustering = entry["coclustering"]
+        self._clusters = pd.Index([cluster_names[str(number)] for number in range(len(self._sizes))], name="cluster")
 
     def _metric(self, metric: str) -> pd.Series:
         check_choice("metric", metric, METRICS)
@@ -68,14 +78,18 @@ class StabilityResult:
         for arm, runs in self.runs.groupby("arm", sort=False):
             pairs = self.pairs[self.pairs["arm"] == arm]
             values = self._metric(metric)[pairs.index].dropna()
-            quantiles = values.quantile([0.5, 0.25, 0.75, 0, 1])
+            has_one_cluster = (runs["n_clusters"] < 2) & ~runs["failed"]
             rows[arm] = {
                 "mean": values.mean(),
-                **dict(zip(["median", "q25", "q75", "min", "max"], quantiles, strict=True)),
+                "median": values.quantile(0.5),
+                "q25": values.quantile(0.25),
+                "q75": values.quantile(0.75),
+                "min": values.min(),
+                "max": values.max(),
                 "n_comparisons": len(values),
                 "n_runs": len(runs),
                 "n_failed": runs["failed"].sum(),
-                "n_one_cluster_runs": ((runs["n_clusters"] < 2) & ~runs["failed"]).sum(),
+                "n_one_cluster_runs": has_one_cluster.sum(),
                 "n_one_cluster_pairs": (pairs["status"] == ONE_CLUSTER).sum(),
                 "n_too_small": (pairs["status"] == TOO_SMALL).sum(),
                 "min_shared": pairs["n_shared"].min(),
@@ -86,20 +100,22 @@ class StabilityResult:
     def contrast(self, metric: str = "ari") -> pd.DataFrame:
         """Return each frozen arm's mean minus the refit arm's, over the pairs that both have. It is descriptive."""
         values = self.pairs.assign(value=self._metric(metric))
-        wide = values.pivot(index=["run_a", "run_b"], columns="arm", values="value").reindex(columns=self.arms)
-        matched = [wide[[arm, REFIT]].dropna() for arm in self.arms[1:]]
-        rows = [(*both.mean(), len(both)) for both in matched]
-        table = pd.DataFrame(rows, pd.Index(self.arms[1:], name="arm"), ["frozen", "refit", "n_comparisons"])
+        by_arm = values.pivot(index=["run_a", "run_b"], columns="arm", values="value").reindex(columns=self.arms)
+        frozen_arms = self.arms[1:]
+        rows = []
+        for arm in frozen_arms:
+            both = by_arm[[arm, REFIT]].dropna()
+            rows.append((both[arm].mean(), both[REFIT].mean(), len(both)))
+        table = pd.DataFrame(rows, pd.Index(frozen_arms, name="arm"), ["frozen", "refit", "n_comparisons"])
         table.insert(0, "difference", table["frozen"] - table["refit"])
         return table
 
     @property
     def clusters(self) -> pd.DataFrame:
         """By arm and all-data cluster, `size`, mean `jaccard`, `consensus`, and shares `dissolved` and `recovered`."""
-        values = self.jaccard["jaccard"]
-        groups = self.jaccard.assign(dissolved=values <= DISSOLVED, recovered=values > RECOVERED).groupby(
-            ["arm", "cluster"]
-        )
+        jaccard = self.jaccard["jaccard"]
+        fates = self.jaccard.assign(dissolved=jaccard <= DISSOLVED, recovered=jaccard > RECOVERED)
+        groups = fates.groupby(["arm", "cluster"])
         index = pd.MultiIndex.from_product([self.arms, self._clusters], names=["arm", "cluster"])
         table = groups[["jaccard", "dissolved", "recovered"]].mean().reindex(index)
         table.insert(0, "size", np.tile(self._sizes, len(self.arms)))
@@ -118,10 +134,12 @@ class StabilityResult:
     @property
     def tuning(self) -> pd.DataFrame:
         """The `value` of each `parameter` in each successful run (the number of clusters, tuned and recorded ones)."""
-        names = ["n_clusters", *self.runs.columns[self.runs.columns.get_loc("error") + 1 :]]
-        runs = self.runs[~self.runs["failed"]].set_index(["arm", "run"])[names].astype(object)
-        values = runs.rename_axis(columns="parameter").stack(future_stack=True).dropna()
-        return values[values != ""].rename("value").reset_index()
+        last_fixed_column = self.runs.columns.get_loc("error")
+        names = ["n_clusters", *self.runs.columns[last_fixed_column + 1 :]]
+        successful = self.runs[~self.runs["failed"]].set_index(["arm", "run"])
+        values = successful[names].astype(object).rename_axis(columns="parameter").stack(future_stack=True)
+        is_given = values.notna() & (values != "")
+        return values[is_given].rename("value").reset_index()
 
     @property
     def null_arm(self) -> str:
@@ -131,9 +149,12 @@ class StabilityResult:
     @property
     def null_test(self) -> dict[str, float]:
         """The `observed` mean ARI, the number `n_null` of null means, how many are `n_as_high`, and the `p_value`."""
-        pairs, means = self.pairs[self.pairs["arm"] == self.null_arm], self.null["mean"].dropna()
+        pairs = self.pairs[self.pairs["arm"] == self.null_arm]
+        means = self.null["mean"].dropna()
         observed = evidence(pairs)
-        n_as_high = int((means >= observed).sum()) if pairs["ari"].count() else len(means)
+        n_as_high = len(means)  # if no pair of runs could be compared, there is no evidence
+        if pairs["ari"].count():
+            n_as_high = int((means >= observed).sum())
         p_value = (n_as_high + 1) / (len(means) + 1) if len(means) else np.nan
         return {"observed": observed, "n_null": len(means), "n_as_high": n_as_high, "p_value": p_value}
 

@@ -5,8 +5,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, check_current, stored
+from scquorum._adata import Data, check_tables, keys, stored
 from scquorum._utils import MissingResultError, check_choice
+
+from ._geowave import named_base_clusters
+
+#: A method supports a cluster that it matches with a higher Jaccard index.
+_SUPPORTED = 0.5
 
 
 def support(adata: Data, *, key: str = "geowave", level: Literal["coarse", "fine"] = "coarse") -> pd.DataFrame:
@@ -43,11 +48,25 @@ def support(adata: Data, *, key: str = "geowave", level: Literal["coarse", "fine
     run = stored(adata, key, "geowave")
     if level not in run["levels"]:
         raise MissingResultError(f"{key!r} has no fine level. Run `scq.tl.geowave` with the default `n_clusters`.")
-    check_current(adata, key, strict=False)
-    base, overlap, table = run["base_clusters"], run["levels"][level]["overlap"], run["levels"][level]["clusters"]
-    absorbed = overlap.argmax(axis=1)[:, None] == np.arange(len(table))
-    sizes, method = base["size"].to_numpy()[:, None], base["method"].to_numpy()
-    shared, theirs = (pd.DataFrame(n * absorbed).groupby(method, sort=False).sum().T for n in (overlap, sizes))
-    jaccard = (shared / (theirs - shared + table[["size"]].to_numpy())).set_axis(table.index)
-    names = [", ".join(base.index[column]) for column in absorbed.T]
-    return table.assign(n_methods=(jaccard > 0.5).sum(axis=1), absorbed=names).join(jaccard.add_prefix("jaccard_"))
+    table = run["levels"][level]["clusters"].copy()
+    if level == "coarse":
+        check_tables(run, key)
+        table = table.rename(index=run.names(key))
+    else:
+        check_tables(run, key, keys.fine_column(key))
+        table = table.rename(index=run.names(keys.fine_column(key)))
+        table["population"] = table["population"].cat.rename_categories(run.names(key))
+
+    base = named_base_clusters(run)
+    overlap = run["levels"][level]["overlap"]
+    is_absorbed = overlap.argmax(axis=1)[:, None] == np.arange(len(table))  # base clusters x consensus clusters
+    jaccard = pd.DataFrame(index=table.index)
+    for method in base["method"].unique():
+        own = (base["method"] == method).to_numpy()
+        n_shared = (overlap[own] * is_absorbed[own]).sum(axis=0)
+        n_absorbed = base["size"].to_numpy()[own] @ is_absorbed[own]
+        jaccard[f"jaccard_{method}"] = n_shared / (n_absorbed + table["size"] - n_shared)
+
+    table["n_methods"] = (jaccard > _SUPPORTED).sum(axis=1)
+    table["absorbed"] = [", ".join(base.index[absorbed]) for absorbed in is_absorbed.T]
+    return table.join(jaccard)

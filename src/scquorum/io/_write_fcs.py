@@ -1,26 +1,34 @@
 """Writing labels back into copies of the FCS files."""
 
 import re
-from array import array
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from anndata import AnnData
-from flowio import create_fcs
 
-from scquorum._adata import EVENT, FCS, group_codes, obs_column, source_files
-from scquorum._utils import InputError, listing, progress
+from scquorum._adata import EVENT, FCS, group_codes, obs_column, origin_of, source_files
+from scquorum._utils import InputError, progress
 
 from ._codes import CODES, NO_LABEL, Codes
 from ._file import FcsFile
-from ._panel import LABEL_TYPE, unique
+from ._labelled_file import LabelChannel, write_labelled
+from ._panel import unique
 from ._samples import stem
 from ._write_table import write_table
+
+_LONGEST_NAME = 200  # bytes, which leaves room under the usual limit of 255
+
+
+class _Part(NamedTuple):
+    """The cells of one sample that come from one file."""
+
+    source: str
+    rows: np.ndarray
 
 
 def write_fcs(
@@ -74,10 +82,11 @@ def write_fcs(
     0  500.0   0.0
     1   30.0   1.0
     """
-    folder, keys = Path(folder).expanduser(), list(dict.fromkeys([keys] if isinstance(keys, str) else keys))
+    folder = Path(folder).expanduser()
+    keys = [keys] if isinstance(keys, str) else list(dict.fromkeys(keys))
     if not keys or adata.n_obs == 0:
         raise InputError("There is nothing to write: `keys` must name an `obs` column, and `adata` must hold cells.")
-    columns = [obs_column(adata, key, "keys") for key in keys]
+    columns = {key: obs_column(adata, key, "keys") for key in keys}
     records = source_files(adata)
     parts = _parts(adata, sample_key, {name: rows for name, (_, rows) in records.items()})
     if all_events and len(parts) > len(records):
@@ -85,67 +94,67 @@ def write_fcs(
             f"A file holds several samples of `obs[{sample_key!r}]`, and `all_events` would put all its events in "
             "each. Leave it out, or pass `sample_key='file'`."
         )
-    codes = Codes(folder, replaced=parts)
-    labels = np.column_stack([codes.encode(key, column) for key, column in zip(keys, columns, strict=True)])
-    files = {name: _reopen(record, sources) for name, (record, _) in progress(records.items(), "Checking")}
 
-    inputs = [file.path for file in files.values()] + [Path(record["path"]) for record in adata.uns[FCS].values()]
-    protected = {_identity(path) for path in inputs if path.exists()}
+    codes = Codes(folder, replaced=parts)
+    labels = np.empty((adata.n_obs, len(keys)), np.float32)
+    channels = []
+    for position, (key, column) in enumerate(columns.items()):
+        origin = origin_of(adata, key)
+        labels[:, position] = codes.encode(key, column, origin)
+        channels.append(LabelChannel(key, np.fmax.reduce(labels[:, position], initial=0), origin))
+
+    files = {name: _reopen(record, sources) for name, (record, _) in progress(records.items(), "Checking")}
+    source_paths = [file.path for file in files.values()]
+    source_paths += [Path(record["path"]) for record in adata.uns[FCS].values()]
     replaced = [*parts, CODES] if codes.is_new else list(parts)
-    for path in filter(Path.exists, (folder / name for name in replaced)):
-        if _identity(path) in protected:
-            raise InputError(f"{str(path)!r} is one of the source files. Write to another folder.")
-        if not overwrite or path.is_dir():
-            raise InputError(f"{str(path)!r} exists. Write to another folder, or pass `overwrite=True`.")
+    _check_may_replace([folder / name for name in replaced], source_paths, overwrite)
 
     folder.mkdir(parents=True, exist_ok=True)
     events = adata.obs[EVENT].to_numpy(np.int64)
-    tops = dict(zip(keys, np.fmax.reduce(labels, axis=0, initial=0), strict=True))
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        for name, (source, rows) in progress(parts.items(), "Writing"):
-            file, rows = files[source], rows[np.argsort(events[rows], kind="stable")]
-            chosen, values = events[rows], labels[rows]
-            if chosen[0] < 0 or chosen[-1] >= file.n_events or (np.diff(chosen) == 0).any():
-                raise InputError(f"`obs[{EVENT!r}]` repeats events of {source!r}, or names some that it doesn't have.")
-            if all_events:
-                chosen, values = np.arange(file.n_events), np.full((file.n_events, len(keys)), NO_LABEL, np.float32)
-                values[events[rows]] = labels[rows]
-            _write(Path(scratch, name), file, chosen, values, tops)
+        for name, part in progress(parts.items(), "Writing"):
+            file = files[part.source]
+            own_events, own_labels = _in_order_of_acquisition(file, events[part.rows], labels[part.rows], all_events)
+            write_labelled(Path(scratch, name), file, own_events, own_labels, channels)
         write_table(codes.table(), Path(scratch, CODES))
         for name in [*parts, CODES]:
             Path(scratch, name).replace(folder / name)
     return [folder / name for name in parts]
 
 
-def _identity(path: Path) -> tuple[int, int]:
-    """Return what is the same for one file under any name or link."""
-    status = path.stat()
-    return status.st_dev, status.st_ino
+def _parts(adata: AnnData, sample_key: str, rows_of_file: Mapping[str, np.ndarray]) -> dict[str, _Part]:
+    """Return what goes into each file to write, by its name."""
+    samples, sample_names = group_codes(adata, sample_key, "sample_key")
+    parts, sample_of_part = [], []
+    for source, rows in rows_of_file.items():
+        for sample in np.unique(samples[rows]):
+            parts.append(_Part(source, rows[samples[rows] == sample]))
+            sample_of_part.append(sample_names[sample])
+
+    n_parts = Counter(sample_of_part)
+    names = []
+    for sample, part in zip(sample_of_part, parts, strict=True):
+        name = sample if n_parts[sample] == 1 else f"{sample}_{stem(part.source)}"
+        names.append(_safe_name(stem(name)))
+    return {f"{name}.fcs": part for name, part in zip(unique(names), parts, strict=True)}
 
 
-def _parts(adata: AnnData, sample_key: str, rows_of: Mapping[str, np.ndarray]) -> dict[str, tuple[str, np.ndarray]]:
-    """Return the source and the cells of each file to write, under a name that is safe on any system."""
-    codes, samples = group_codes(adata, sample_key, "sample_key")
-    parts = [
-        (code, file, rows[codes[rows] == code]) for file, rows in rows_of.items() for code in np.unique(codes[rows])
-    ]
-    n_files = Counter(code for code, _, _ in parts)
-    names = (samples[code] if n_files[code] == 1 else f"{samples[code]}_{stem(file)}" for code, file, _ in parts)
-    safe = (re.sub(r"[^\w +()#,.-]|^[. ]", "_", stem(name)).encode()[:200].decode(errors="ignore") for name in names)
-    # Windows keeps these names for devices.
-    safe = (re.sub(r"(?i)^(?=(con|prn|aux|nul|com\d|lpt\d|)(\.|$))", "_", name) for name in safe)
-    return {f"{name}.fcs": part[1:] for name, part in zip(unique(safe), parts, strict=True)}
+def _safe_name(name: str) -> str:
+    """Return a name that is a plain, visible file on any system."""
+    name = re.sub(r"[^\w +()#,.-]|^[. ]", "_", name)
+    name = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+    is_device = re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)", name)  # on Windows
+    if is_device or not name:
+        return f"_{name}"
+    return name
 
 
 def _reopen(record: Mapping[str, Any], sources: str | PathLike[str] | None) -> FcsFile:
-    path = Path(record["path"])
-    if sources is not None:
-        parts = re.split(r"[\\/]+", record["path"])  # it may have been read on another system
-        moved = [Path(sources).expanduser().joinpath(*parts[at:]) for at in range(1, len(parts))]
-        path = next(filter(Path.is_file, moved), moved[-1])
+    path = Path(record["path"]) if sources is None else _moved_path(record["path"], Path(sources).expanduser())
     if not path.is_file():
         raise InputError(f"The source file {str(path)!r} is gone. Pass the folder that holds it now as `sources`.")
-    if (file := FcsFile(path, record["offsets"])).checksum() != record["sha256"]:
+    file = FcsFile(path, record["offsets"])
+    if file.checksum() != record["sha256"]:
         raise InputError(
             f"{str(path)!r} has changed since it was read, so the labels may not fit its events. "
             "Restore it, or read and label it again."
@@ -153,29 +162,43 @@ def _reopen(record: Mapping[str, Any], sources: str | PathLike[str] | None) -> F
     return file
 
 
-def _write(path: Path, file: FcsFile, events: np.ndarray, labels: np.ndarray, tops: Mapping[str, float]) -> None:
-    """Write these events of a file, with a further channel for each key of `tops`."""
-    if taken := [key for key in tops if key.casefold() in map(str.casefold, file.channels)]:
-        raise InputError(f"{file.path.name!r} already has a channel {listing(taken)}. Copy the column to another name.")
-    keywords = {key: value for key, value in file.keywords.items() if not re.fullmatch(r"(p\d+)?datatype|p\d+e", key)}
-    keywords["originality"] = "DataModified"
-    for at, top in file.log_tops.items():  # floats can only be stored on the linear scale
-        keywords[f"p{at + 1}r"] = str(int(np.ceil(top)))
-    for number, top in enumerate(tops.values(), len(file.channels) + 1):
-        keywords |= {f"p{number}r": f"{np.ceil(top) + 1:.0f}", f"p{number}type": LABEL_TYPE}
-
-    values, row = array("f"), 0
-    for block in file.blocks(events, calibrated=False):
-        values.frombytes(np.hstack([block, labels[row : row + len(block)]], dtype=np.float32).tobytes())
-        row += len(block)
-    # The word "label" tells readers that ignore $PnTYPE, too, that the channel is no marker.
-    markers = [keywords.get(f"p{at + 1}s", "") for at in range(len(file.channels))] + [f"{key} label" for key in tops]
-    channels = [*file.channels, *tops]
-    escaped = {_padded(key).replace("/", "//"): _padded(value) for key, value in keywords.items()}
-    with path.open("wb") as handle:
-        create_fcs(handle, values, list(map(_padded, channels)), [name and _padded(name) for name in markers], escaped)
+def _moved_path(old_path: str, folder: Path) -> Path:
+    """Look for a file in a new folder, under as many of its old subfolders as are there."""
+    names = re.split(r"[\\/]+", old_path)  # it may have been read on another system
+    for start in range(1, len(names)):
+        path = folder.joinpath(*names[start:])
+        if path.is_file():
+            return path
+    return folder / names[-1]
 
 
-def _padded(text: str) -> str:
-    """Pad text that is empty, or starts or ends with the delimiter: FCS can't tell that from the delimiter itself."""
-    return re.sub(r"^(?=/|$)|(?<=/)$", " ", text)
+def _check_may_replace(paths: Iterable[Path], sources: Iterable[Path], overwrite: bool) -> None:
+    protected = {_file_identity(source) for source in sources if source.exists()}
+    for path in paths:
+        if not path.exists():
+            continue
+        if _file_identity(path) in protected:
+            raise InputError(f"{str(path)!r} is one of the source files. Write to another folder.")
+        if not overwrite or path.is_dir():
+            raise InputError(f"{str(path)!r} exists. Write to another folder, or pass `overwrite=True`.")
+
+
+def _file_identity(path: Path) -> tuple[int, int]:
+    """Return what is the same for one file under any name or link."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _in_order_of_acquisition(
+    file: FcsFile, events: np.ndarray, labels: np.ndarray, all_events: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the events of a file that are to be written, and their labels."""
+    order = np.argsort(events, kind="stable")
+    events, labels = events[order], labels[order]
+    if events[0] < 0 or events[-1] >= file.n_events or (np.diff(events) == 0).any():
+        raise InputError(f"`obs[{EVENT!r}]` repeats events of {file.path.name!r}, or names some that it doesn't have.")
+    if not all_events:
+        return events, labels
+    all_labels = np.full((file.n_events, labels.shape[1]), NO_LABEL, np.float32)
+    all_labels[events] = labels
+    return np.arange(file.n_events), all_labels

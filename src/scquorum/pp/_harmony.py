@@ -65,9 +65,10 @@ def harmony(
     >>> scq.tl.ensemble(adata, use_rep="X_harmony")  # doctest: +SKIP
     """
     adata = target(adata, key_added, "harmony", copy=copy)
-    batch_keys, seed = [batch_key] if isinstance(batch_key, str) else list(batch_key), as_seed(rng)
+    seed = as_seed(rng)
+    batch_keys = [batch_key] if isinstance(batch_key, str) else list(batch_key)
     batches = pd.DataFrame({key: group_codes(adata, key, "batch_key")[0] for key in batch_keys})
-    if batches.empty or (batches.max() == 0).any() or adata.n_obs < _LEAST_CELLS:
+    if batches.empty or (batches.nunique() < 2).any() or adata.n_obs < _LEAST_CELLS:
         raise InputError(
             f"Harmony needs {_LEAST_CELLS} cells or more, and two batches or more in each of {batch_keys}."
         )
@@ -78,15 +79,20 @@ def harmony(
     if not allow_raw:
         check_transformed(adata, features)
 
-    # Harmony groups cells by their angle from the origin, and expects centred values as from a PCA.
-    values = features.rows.load()
-    centre = values.mean(axis=0, dtype=np.float64)
     with limit_threads(n_jobs):
-        settings = {"verbose": False, "random_state": derive_seed(seed), "ncores": n_threads(), **options}
-        result = require("harmonypy", "harmony").run_harmony((values - centre).T, batches, batch_keys, **settings)
+        corrected = _correct(features.rows.load(), batches, seed, options)
+    params = {"batch_key": batch_keys, "options": options, "rng": seed}
+    store(adata, key_added, "harmony", params=params, features=features, obsm={key_added: corrected})
+    return adata if copy else None
+
+
+def _correct(values: np.ndarray, batches: pd.DataFrame, seed: int, options: dict[str, Any]) -> np.ndarray:
+    harmonypy = require("harmonypy", "harmony")
+    # Harmony groups cells by their angle from the origin, and expects centred values as from a PCA.
+    centre = values.mean(axis=0, dtype=np.float64)
+    settings = {"verbose": False, "random_state": derive_seed(seed), "ncores": n_threads(), **options}
+    result = harmonypy.run_harmony((values - centre).T, batches, list(batches), **settings)
     corrected = (result.Z_corr + centre).astype(np.float32, order="C")
     if not np.isfinite(corrected).all():
         raise InputError("Harmony gave values that aren't finite. Check for constant markers and very small batches.")
-    params = {**features.params, "batch_key": batch_keys, "options": options, "rng": seed}
-    store(adata, key_added, "harmony", params=params, obsm={key_added: corrected})
-    return adata if copy else None
+    return corrected

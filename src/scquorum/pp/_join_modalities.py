@@ -7,29 +7,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import Data, check_finite, check_matched, is_mudata, orientation, read_features, selected_positions
+from scquorum._adata import (
+    Data,
+    check_finite,
+    check_matched,
+    is_mudata,
+    orientation,
+    read_features,
+    selected_positions,
+    store,
+    target,
+)
+from scquorum._adata import modalities as modalities_of
 from scquorum._utils import InputError, check_choice, suggest, warn
 from scquorum.stability import record
-
-
-def _block(
-    part: AnnData, name: str, subjects: pd.Index, rep: str | None, scale: bool
-) -> tuple[np.ndarray, pd.DataFrame]:
-    """Return a modality's columns for the subjects, centred and with a total variance of 1, and their estimates."""
-    chosen = None if rep else list(part.var_names[selected_positions(part.var)])
-    features = read_features(part, use_rep=rep, mask_var=chosen)
-    check_finite(part, features)
-    where = part.obs_names.get_indexer(subjects)
-    values = features.rows.take(where[where >= 0]).astype(float)
-    if len(values) < 2 or not (varies := np.ptp(values, axis=0) > 0).any():
-        raise InputError(f"The modality {name!r} doesn't vary among the subjects. Leave it out of `modalities`.")
-    mean, std = values.mean(axis=0), values.std(axis=0, ddof=1)
-    weight = varies / np.where(varies & scale, std, 1)
-    weight /= np.linalg.norm(weight * std)
-    block = np.zeros((len(subjects), len(mean)), dtype=np.float32)
-    block[where >= 0] = (values - mean) * weight
-    var = {"modality": name, "is_marker": True, "mean": mean, "std": std, "weight": weight}
-    return block, pd.DataFrame(var, index=[f"{name}:{feature}" for feature in features.names])
 
 
 def join_modalities(
@@ -80,35 +71,86 @@ def join_modalities(
         raise InputError("`join_modalities` needs a MuData. Make one with `mudata.MuData({name: adata, ...})`.")
     check_choice("missing", missing, ["drop", "mean", "error"])
     check_matched(mdata)
-    names = [modalities] if isinstance(modalities, str) else list(dict.fromkeys(modalities or mdata.mod))
     reps = dict(use_rep or {})
-    if unknown := [name for name in (*names, *reps) if name not in mdata.mod]:
-        raise InputError(f"There is no modality {unknown[0]!r}. {suggest(unknown[0], mdata.mod)}")
-    if not isinstance(key_added, str) or not key_added or "/" in key_added or key_added in mdata.mod:
-        raise InputError(f"`key_added` must be a name without '/' that no modality has, not {key_added!r}.")
+    parts = _chosen_modalities(mdata, modalities, reps)
+    if key_added in modalities_of(mdata):
+        raise InputError(f"`key_added` must be a name that no modality has, not {key_added!r}.")
+    target(mdata, key_added, "join_modalities", copy=False)
 
-    has = pd.DataFrame({name: mdata.obs_names.isin(mdata.mod[name].obs_names) for name in names})
-    n_lacking, complete = (~has).sum(), has.all(axis=1).to_numpy()
-    counts = ", ".join(f"{n:,} lack {name!r}" for name, n in n_lacking.items() if n)
-    if not complete.any():
-        raise InputError(f"No subject is named in every modality: of {mdata.n_obs:,}, {counts}. {orientation(mdata)}")
-    if counts and missing == "error":
-        raise InputError(f'Of {mdata.n_obs:,} subjects, {counts}. Pass `missing="drop"`, or fewer `modalities`.')
-    rows = complete if missing == "drop" else has.any(axis=1).to_numpy()
-    subjects = mdata.obs_names[rows]
-    blocks, var = zip(
-        *(_block(mdata.mod[n], n, subjects, reps.get(n), scale and n not in reps) for n in names), strict=True
-    )
+    has_modality = pd.DataFrame({name: mdata.obs_names.isin(part.obs_names) for name, part in parts.items()})
+    is_joined = _subjects_to_join(mdata, has_modality, missing)
+    blocks, var_tables = [], []
+    for name, part in parts.items():
+        block, var = _block(part, name, mdata.obs_names[is_joined], reps.get(name), scale and name not in reps)
+        blocks.append(block)
+        var_tables.append(var)
+    X = np.hstack(blocks)
 
-    params = {"modalities": names, "missing": missing, "scale": scale, "use_rep": reps}
-    entry = {"params": params, "n_lacking": n_lacking.tolist(), "n_dropped": int((~rows).sum())}
-    joint = AnnData(np.hstack(blocks), obs=mdata.obs[rows].copy(), var=pd.concat(var), uns={key_added: entry})
-    if counts:
-        fate = "are left out of the joint data" if missing == "drop" else "take the mean of what they lack"
-        warn(f"Of {mdata.n_obs:,} subjects, {counts}. They {fate} (`missing={missing!r}`).")
-        record(n_incomplete=int((~complete).sum()), missing=missing)
-    everyone = np.full((mdata.n_obs, joint.n_vars), np.nan, dtype=np.float32)
-    everyone[rows] = joint.X
-    mdata.obsm[key_added] = everyone
-    mdata.uns[key_added] = deepcopy(entry)
+    params = {"modalities": list(parts), "missing": missing, "scale": scale, "use_rep": reps}
+    counts = {"n_lacking": (~has_modality).sum().tolist(), "n_dropped": int((~is_joined).sum())}
+    uns = {key_added: deepcopy({"params": params, **counts})}
+    joint = AnnData(X, obs=mdata.obs[is_joined].copy(), var=pd.concat(var_tables), uns=uns)
+
+    of_everyone = np.full((mdata.n_obs, joint.n_vars), np.nan, dtype=np.float32)
+    of_everyone[is_joined] = X
+    store(mdata, key_added, "join_modalities", params=params, obsm={key_added: of_everyone}, tables=counts)
     return joint
+
+
+def _chosen_modalities(mdata: Data, names: Sequence[str] | None, reps: Mapping[str, str]) -> dict[str, AnnData]:
+    parts = modalities_of(mdata)
+    if isinstance(names, str):
+        names = [names]
+    names = list(names or parts)
+    for name in [*names, *reps]:
+        if name not in parts:
+            raise InputError(f"There is no modality {name!r}. {suggest(name, parts)}")
+    return {name: parts[name] for name in names}
+
+
+def _subjects_to_join(mdata: Data, has_modality: pd.DataFrame, missing: str) -> np.ndarray:
+    """Apply the policy for subjects that lack a modality, and return the mask of those that are joined."""
+    is_complete = has_modality.all(axis=1).to_numpy()
+    if is_complete.all():
+        return is_complete
+    n_lacking = (~has_modality).sum()
+    counts = ", ".join(f"{n:,} lack {name!r}" for name, n in n_lacking.items() if n)
+    if not is_complete.any():
+        raise InputError(f"No subject is named in every modality: of {mdata.n_obs:,}, {counts}. {orientation(mdata)}")
+    if missing == "error":
+        raise InputError(f'Of {mdata.n_obs:,} subjects, {counts}. Pass `missing="drop"`, or fewer `modalities`.')
+
+    fate = "are left out of the joint data" if missing == "drop" else "take the mean of what they lack"
+    warn(f"Of {mdata.n_obs:,} subjects, {counts}. They {fate} (`missing={missing!r}`).")
+    record(n_incomplete=int((~is_complete).sum()), missing=missing)
+    if missing == "drop":
+        return is_complete
+    return has_modality.any(axis=1).to_numpy()
+
+
+def _block(
+    part: AnnData, name: str, subjects: pd.Index, rep: str | None, scale: bool
+) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return a modality's columns for the subjects, centred and with a total variance of 1, and their estimates."""
+    selected = None if rep else list(part.var_names[selected_positions(part.var)])
+    features = read_features(part, use_rep=rep, mask_var=selected)
+    check_finite(part, features)
+    rows = part.obs_names.get_indexer(subjects)
+    is_present = rows >= 0
+    values = features.rows.take(rows[is_present]).astype(float)
+    varies = np.ptp(values, axis=0) > 0
+    if not varies.any():
+        raise InputError(f"The modality {name!r} doesn't vary among the subjects. Leave it out of `modalities`.")
+
+    mean = values.mean(axis=0)
+    std = values.std(axis=0, ddof=1)
+    weight = varies.astype(float)
+    if scale:
+        weight[varies] /= std[varies]
+    weight /= np.linalg.norm(weight * std)
+
+    # A subject that lacks the modality stays at 0, which is the mean.
+    block = np.zeros((len(subjects), len(mean)), dtype=np.float32)
+    block[is_present] = (values - mean) * weight
+    var = {"modality": name, "is_marker": True, "mean": mean, "std": std, "weight": weight}
+    return block, pd.DataFrame(var, index=[f"{name}:{feature}" for feature in features.names])

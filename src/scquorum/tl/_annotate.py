@@ -1,17 +1,32 @@
 """Naming and merging clusters."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, feature_params, obs_column, run_behind, store, target
-from scquorum._tables import Table, check_spelling, plain, read_table, tidy
-from scquorum._utils import InputError, count, encode, listing, relabel, size_order, warn
+from scquorum._adata import (
+    Data,
+    FieldChange,
+    Result,
+    RowChange,
+    feature_params,
+    obs_column,
+    origin_of,
+    store,
+    target,
+    whole_results,
+    writer_of,
+)
+from scquorum._tables import Table
+from scquorum._utils import InputError, StaleResultError, count, encode, listing, relabel, size_order, warn
+from scquorum.metrics import contingency
 
-_NAME_TITLES = ("celltype", "population", "annotation", "name", "label", "newcluster")
+from ._mapping import cluster_text, read_mapping
+
+#: A name has moved if more than this share of the cluster that gets it had another name. A rerun shifts a few cells.
+_MOVED_SHARE = 0.2
 
 
 def annotate(
@@ -20,12 +35,14 @@ def annotate(
     *,
     key: str = "geowave",
     key_added: str = "cell_type",
+    force: bool = False,
     copy: bool = False,
 ) -> Data | None:
     """Name clusters, and merge those that get the same name.
 
     A cluster that is given no name keeps its own, with a warning. A cluster that doesn't exist is refused, since
-    the mapping is then probably for another run.
+    the mapping is then probably for another run. So is the mapping of an earlier call, if the clusters have been
+    made anew and its names would go to other cells.
 
     Parameters
     ----------
@@ -38,7 +55,10 @@ def annotate(
     key
         The `obs` column of clusters.
     key_added
-        The `obs` column for the names. One of your own by that name is kept as `<key_added>_previous`.
+        The `obs` column for the names. One of your own by that name is kept as `<key_added>_previous`, as are
+        earlier names that you have corrected.
+    force
+        Apply an earlier mapping even if its names go to other cells than they did.
     copy
         Return a changed copy.
 
@@ -60,66 +80,87 @@ def annotate(
         raise InputError(f"The names would replace the clusters in `obs[{key!r}]`. Pass another `key_added`.")
     column = obs_column(adata, key, "key")
     codes, clusters = encode(column)
-    known = {_cluster(name) for name in pd.Categorical(column).categories} | _clusters_of_run(adata, key)
-    pairs = _pairs(mapping, known, key, key_added).dropna().map(tidy)
-    pairs = pd.DataFrame({"cluster": pairs.index.map(_cluster), "name": pairs.to_numpy()}).drop_duplicates()
-    given = pairs[pairs["name"] != ""].set_index("cluster")["name"]
-    if unknown := [cluster for cluster in given.index if cluster not in known]:
-        raise InputError(
-            f"`obs[{key!r}]` has no cluster {listing(unknown)}. Its clusters are {listing(clusters, 60)}. "
-            "Check that the mapping was made for this run."
-        )
-    if len(torn := given.index[given.index.duplicated()]):
-        raise InputError(f"Cluster {torn[0]!r} is given more than one name: {listing(given[torn[0]])}. Keep one.")
-    if given.empty:
-        raise InputError("`mapping` names no cluster.")
-    check_spelling(given, "`mapping`")
-    if unnamed := [cluster for cluster in clusters if _cluster(cluster) not in given]:
-        if merged := set(unnamed) & set(given):
-            raise InputError(f"Cluster {listing(merged)} has no name, and its own is given to another. Name it too.")
-        warn(f"`mapping` has no name for the clusters {listing(unnamed, 20)}, which keep their own.")
+    name_of = read_mapping(mapping, _known_clusters(adata, key), key, key_added)
+    names = _name_each(clusters, name_of)
+    if not force:
+        for earlier in whole_results(adata, "annotate"):
+            _refuse_old_mapping(earlier, key, codes, clusters, name_of)
 
-    names = np.array([given.get(_cluster(cluster), cluster) for cluster in clusters], dtype=object)
-    groups, populations = pd.factorize(names)
-    order = size_order(relabel(codes, groups))
-    labels = pd.Categorical.from_codes(relabel(codes, order[groups]), list(populations[np.argsort(order)]))
+    population_of, populations = pd.factorize(names)
+    order = size_order(relabel(codes, population_of))
+    labels = pd.Categorical.from_codes(relabel(codes, order[population_of]), list(populations[np.argsort(order)]))
     table = pd.DataFrame({"name": names, "n_cells": count(codes, len(clusters))}, pd.Index(clusters, name="cluster"))
-    params = {"key": key, **feature_params(adata, key)}
-    store(adata, key_added, "annotate", params=params, obs={key_added: labels}, tables={"mapping": table})
+    store(
+        adata,
+        key_added,
+        "annotate",
+        params={"key": key, **feature_params(adata, key)},
+        inputs=[key],
+        obs={key_added: labels},
+        tables={"mapping": table},
+        origin=origin_of(adata, key),  # for clusters that keep their number
+    )
     return adata if copy else None
 
 
-def _cluster(name: object) -> str:
-    """Return a cluster's name as text, without the ".0" that a spreadsheet may add to a number."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", tidy(name))
+def _known_clusters(adata: Data, key: str) -> list[str]:
+    """Return the clusters that a mapping may name. A subset of the cells may lack some of their run's."""
+    known = list(pd.Categorical(adata.obs[key]).categories)
+    run = writer_of(adata, key)
+    if run is not None and run.row_change is RowChange.SUBSET:
+        known += run.names(key).values()
+    return list(dict.fromkeys(cluster_text(name) for name in known))
 
 
-def _clusters_of_run(adata: Data, key: str) -> set[str]:
-    """Return the clusters that `tl.geowave` made, some of which a subset of its cells may lack."""
-    run = run_behind(adata, key)
-    if "levels" not in run or run["n_obs"] == adata.n_obs:
-        return set()
-    return set(run["levels"]["coarse" if key == run["obs_columns"][0] else "fine"]["clusters"].index)
+def _name_each(clusters: np.ndarray, name_of: Mapping[str, str]) -> np.ndarray:
+    """Return the name of each cluster. One that the mapping leaves out keeps its own."""
+    unnamed = [cluster for cluster in clusters if cluster_text(cluster) not in name_of]
+    taken = [cluster for cluster in unnamed if cluster in name_of.values()]
+    if taken:
+        raise InputError(f"Cluster {listing(taken)} has no name, and its own is given to another. Name it too.")
+    if unnamed:
+        warn(f"`mapping` has no name for the clusters {listing(unnamed, 20)}, which keep their own.")
+    return np.array([name_of.get(cluster_text(cluster), cluster) for cluster in clusters], dtype=object)
 
 
-def _pairs(mapping: Mapping[Any, Any] | pd.Series | Table, known: set[str], key: str, key_added: str) -> pd.Series:
-    """Return names indexed by cluster."""
-    if isinstance(mapping, Mapping | pd.Series):
-        pairs = []
-        for left, right in mapping.items():
-            if pd.api.types.is_list_like(right):
-                pairs += [(cluster, left) for cluster in right]
-            else:
-                is_name_first = _cluster(right).isdigit() and not (_cluster(left).isdigit() or _cluster(left) in known)
-                pairs.append((right, left) if is_name_first else (left, right))
-        return pd.Series([name for _, name in pairs], [str(cluster) for cluster, _ in pairs], dtype=object)
-    if isinstance(mapping, pd.DataFrame) and mapping.shape[1] == 1:
-        return mapping.iloc[:, 0]
-    titles = ("cluster", plain(key), "clusters", "clusterid", "metacluster", "originalcluster", "oldcluster")
-    what = f"the clusters of `obs[{key!r}]`"
-    table = read_table(mapping, titles, lambda cell: _cluster(cell) if _cluster(cell) in known else None, what)
-    headings = {plain(heading): heading for heading in table}
-    found = [headings[title] for title in (plain(key_added), *_NAME_TITLES) if title in headings]
-    if not found and table.shape[1] != 1:
-        raise InputError(f"The table needs a column {key_added!r} with the names. It has [{listing(table)}].")
-    return table[found[0] if found else table.columns[0]].astype(object)
+def _refuse_old_mapping(
+    earlier: Result, key: str, codes: np.ndarray, clusters: np.ndarray, name_of: Mapping[str, str]
+) -> None:
+    """Refuse a mapping that was written for the clusters of an earlier run, if its names would go to other cells."""
+    if earlier.params["key"] != key or earlier.change(key) is FieldChange.NONE or _were_corrected(earlier, key):
+        return
+    old_name_of = {cluster_text(cluster): name for cluster, name in earlier["mapping"]["name"].items()}
+    old_labels = earlier.as_written(earlier.key)
+    if old_labels is None:
+        return
+    old_names = old_labels.categories
+    overlap = contingency(codes, old_labels.codes, shape=(len(clusters), len(old_names)))
+
+    moved, n_revised = [], 0
+    for cluster, cells_by_old_name in zip(clusters, overlap, strict=True):
+        name = name_of.get(cluster_text(cluster))
+        old_name = old_name_of.get(cluster_text(cluster))
+        if name is None or old_name is None:
+            continue
+        if name != old_name:
+            n_revised += 1
+            continue
+        n_same = cells_by_old_name[old_names == name].sum()
+        if n_same < (1 - _MOVED_SHARE) * cells_by_old_name.sum():
+            moved.append(name)
+
+    # Whoever has revised as many names as have moved has looked at the new clusters.
+    if len(moved) > n_revised:
+        raise StaleResultError(
+            f"This mapping repeats that of `uns[{earlier.key!r}]`, but `obs[{key!r}]` has been made anew since, and "
+            f"{listing(dict.fromkeys(moved))} would now name other cells. Look at the new clusters, and run "
+            "`scq.tl.annotate` with a mapping for them. If this one is right for them too, pass `force=True`."
+        )
+
+
+def _were_corrected(earlier: Result, key: str) -> bool:
+    """Tell whether the clusters are still those of the run that was named, but corrected by hand."""
+    run = writer_of(earlier.data, key)
+    if run is None or earlier.lineage.parents.get(run.key) != run.lineage.id:
+        return False
+    return run.change(key) is FieldChange.EDITED

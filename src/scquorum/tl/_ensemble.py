@@ -80,16 +80,20 @@ def ensemble(
     ['ensemble_flowsom', 'ensemble_phenograph']
     """
     adata = target(adata, key_added, "ensemble", copy=copy)
-    estimators, seed = resolve_methods(methods, adata.n_obs), as_seed(rng)
-    groups = None if sample_key is None else group_codes(adata, sample_key, "sample_key")[0]
+    estimators = resolve_methods(methods, adata.n_obs)
+    seed = as_seed(rng)
+    samples = None
+    if sample_key is not None:
+        samples, _ = group_codes(adata, sample_key, "sample_key")
+
     with limit_threads(n_jobs):
         features = read_features(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
         check_finite(adata, features, sample_key)
         if not allow_raw:
             check_transformed(adata, features)
-        fitted = fit_ensemble(features.rows, estimators, seed, groups, train_size)
+        fitted = fit_ensemble(features.rows, estimators, seed, samples, train_size)
+
     params = {
-        **features.params,
         "methods": list(estimators),
         "estimators": {name: describe(estimator) for name, estimator in estimators.items()},
         "sample_key": sample_key,
@@ -98,5 +102,5 @@ def ensemble(
         "rng": seed,
     }
     obs = {keys.partition_column(key_added, name): as_categorical(method.labels_) for name, method in fitted.items()}
-    store(adata, key_added, "ensemble", params=params, obs=obs)
+    store(adata, key_added, "ensemble", params=params, features=features, obs=obs)
     return adata if copy else None

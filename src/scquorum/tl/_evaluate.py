@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import MAX_CLUSTERS, Data, is_result, obs_column, store, target
+from scquorum._adata import MAX_CLUSTERS, Data, check_together, obs_column, store, target, whole_results
 from scquorum._utils import InputError, Seed, as_seed, check_count, encode, listing, logger, relabel, suggest
-from scquorum.metrics import NO_CLUSTER, UNGATED, full_table, gate_scores
+from scquorum.metrics import NO_CLUSTER, UNGATED, MatchedScores, full_table, gate_scores
 
 _UNGATED_NAMES = {"", "na", "nan", "none", "unassigned", "ungated", "unlabeled", "unlabelled"}
 
@@ -72,33 +72,66 @@ def evaluate(
              ari    f1
     coarse  0.77  0.59
     """
-    adata, seed = target(adata, key_added, "evaluate", copy=copy), as_seed(rng)
+    adata = target(adata, key_added, "evaluate", copy=copy)
+    seed = as_seed(rng)
     check_count("n_resamples", n_resamples)
     gates, populations, ungated_names = _read_gates(adata, truth, ungated)
-    columns = _columns(adata, keys, truth)
+    columns = _columns_to_score(adata, keys, truth)
+    check_together(adata, columns)
     if count_ungated is None:
         count_ungated = len(populations) == 1
 
     overall, by_population, counts = [], [], []
     for column in columns:
         codes, names = _read_labels(adata, column, "keys")
-        clusters, table = np.append(names, NO_CLUSTER), full_table(gates, codes)
+        clusters = np.append(names, NO_CLUSTER)
+        table = full_table(gates, codes)
         scores, matched = gate_scores(table, count_ungated=count_ungated, n_resamples=n_resamples, seed=seed)
         overall.append(scores)
-        per_population = {"key": column, "population": populations, "n_cells": table[:-1].sum(axis=1)}
-        by_population.append(pd.DataFrame(per_population | matched._asdict() | {"cluster": clusters[matched.cluster]}))
-        gate, cluster = np.nonzero(table)
-        pairs = {"key": column, "population": np.append(populations, UNGATED)[gate], "cluster": clusters[cluster]}
-        counts.append(pd.DataFrame(pairs | {"n_cells": table[gate, cluster]}))
+        by_population.append(_population_rows(column, table, populations, clusters, matched))
+        counts.append(_count_rows(column, table, populations, clusters))
 
-    params = {"truth": truth, "keys": columns, "ungated": ungated_names, "count_ungated": count_ungated}
+    params = {
+        "truth": truth,
+        "keys": columns,
+        "ungated": ungated_names,
+        "count_ungated": count_ungated,
+        "n_resamples": n_resamples,
+        "rng": seed,
+    }
     tables = {
         "scores": pd.DataFrame(overall, index=columns),
         "populations": pd.concat(by_population, ignore_index=True),
         "counts": pd.concat(counts, ignore_index=True),
     }
-    store(adata, key_added, "evaluate", params=params | {"n_resamples": n_resamples, "rng": seed}, tables=tables)
+    store(adata, key_added, "evaluate", params=params, inputs=[truth, *columns], tables=tables)
     return adata if copy else None
+
+
+def _population_rows(
+    column: str, table: np.ndarray, populations: np.ndarray, clusters: np.ndarray, matched: MatchedScores
+) -> pd.DataFrame:
+    rows = {
+        "key": column,
+        "population": populations,
+        "n_cells": table[:-1].sum(axis=1),
+        "cluster": clusters[matched.cluster],
+        "precision": matched.precision,
+        "recall": matched.recall,
+        "f1": matched.f1,
+    }
+    return pd.DataFrame(rows)
+
+
+def _count_rows(column: str, table: np.ndarray, populations: np.ndarray, clusters: np.ndarray) -> pd.DataFrame:
+    gate, cluster = np.nonzero(table)
+    rows = {
+        "key": column,
+        "population": np.append(populations, UNGATED)[gate],
+        "cluster": clusters[cluster],
+        "n_cells": table[gate, cluster],
+    }
+    return pd.DataFrame(rows)
 
 
 def _read_labels(data: Data, column: str, argument: str) -> tuple[np.ndarray, np.ndarray]:
@@ -117,27 +150,41 @@ def _read_gates(data: Data, truth: str, ungated: object) -> tuple[np.ndarray, np
     if ungated is None:
         dropped = [name for name in names if name.strip().lower() in _UNGATED_NAMES]
     else:
-        # A column of numbers that holds NaN has floats, so 0 is "0.0" in it.
-        wanted = [{str(value), f"{value}.0"} for value in np.atleast_1d(np.array(ungated, dtype=object))]
-        if unknown := [min(forms) for forms in wanted if forms.isdisjoint([*names, "-1", "nan"])]:
-            raise InputError(f"`ungated`: `obs[{truth!r}]` has no {listing(unknown)}. {suggest(unknown[0], names)}")
-        dropped = [name for name in names if any(name in forms for forms in wanted)]
-    keep = ~np.isin(names, dropped)
-    if not keep.any():
+        dropped = _named_ungated(names, ungated, truth)
+    is_gate = ~np.isin(names, dropped)
+    if not is_gate.any():
         raise InputError(f"`obs[{truth!r}]` gates no cell: it holds only {listing(names)}. Pass another `truth`.")
     if dropped:
         logger.info("Taken as ungated: %s. Choose with `ungated`.", listing(dropped))
-    return relabel(codes, np.where(keep, np.cumsum(keep) - 1, -1)), names[keep], dropped
+    new_codes = np.where(is_gate, np.cumsum(is_gate) - 1, -1)
+    return relabel(codes, new_codes), names[is_gate], dropped
 
 
-def _columns(data: Data, keys: str | Sequence[str] | None, truth: str) -> list[str]:
+def _named_ungated(names: np.ndarray, ungated: object, truth: str) -> list[str]:
+    wanted = set()
+    for value in np.atleast_1d(np.array(ungated, dtype=object)):
+        spellings = {str(value), f"{value}.0"}  # a column of numbers that holds NaN has floats
+        if spellings.isdisjoint([*names, "-1", "nan"]):
+            raise InputError(f"`ungated`: `obs[{truth!r}]` has no {str(value)!r}. {suggest(value, names)}")
+        wanted |= spellings
+    return [name for name in names if name in wanted]
+
+
+def _columns_to_score(data: Data, keys: str | Sequence[str] | None, truth: str) -> list[str]:
     if keys is None:
-        ours = {column for entry in data.uns.values() if is_result(entry) for column in entry["obs_columns"]} - {truth}
-        keys = [column for column in data.obs.select_dtypes("category") if column in ours]
+        ours = {column for result in whole_results(data) for column in result.obs_columns}
+        labels = [column for column in data.obs.columns if data.obs[column].dtype == "category"]
+        keys = [column for column in labels if column in ours and column != truth]
+    elif isinstance(keys, str):
+        keys = [keys]
+
+    ensembles = {run.key: run.obs_columns for run in whole_results(data, "ensemble")}
     columns = []
-    for key in [keys] if isinstance(keys, str) else keys:
-        is_run = key not in data.obs and is_result(data.uns.get(key), "ensemble")
-        columns += list(data.uns[key]["obs_columns"]) if is_run else [key]
+    for key in keys:
+        if key not in data.obs and key in ensembles:
+            columns += ensembles[key]
+        else:
+            columns.append(str(key))
     if not columns:
         raise InputError("There is no clustering to score. Run `scq.tl.ensemble`, or name `obs` columns in `keys`.")
-    return [str(column) for column in dict.fromkeys(columns)]
+    return list(dict.fromkeys(columns))

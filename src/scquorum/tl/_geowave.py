@@ -9,22 +9,25 @@ import pandas as pd
 from scquorum._adata import (
     Data,
     Features,
+    FieldChange,
     MaskVar,
     Partitions,
     check_finite,
     check_transformed,
     describe,
     features_for,
-    is_result,
     keys,
     read_partitions,
     store,
     target,
+    whole_results,
 )
 from scquorum._rows import fingerprint
-from scquorum._utils import InputError, Seed, as_categorical, as_seed, count, limit_threads, listing, warn
+from scquorum._utils import InputError, Seed, as_categorical, as_seed, limit_threads, listing, warn
 from scquorum.cluster import ClusterCounts, candidate_ks
-from scquorum.consensus import Consensus, Grouping, Level, Pool, fit_consensus
+from scquorum.consensus import Consensus, Grouping, Pool, fit_consensus
+
+from ._geowave_tables import base_cluster_names, consensus_tables
 
 
 def geowave(
@@ -105,37 +108,35 @@ def geowave(
     {'0': 510, '1': 306, '2': 184}
     """
     adata = target(adata, key_added, "geowave", copy=copy)
-    base, seed = read_partitions(adata, partitions), as_seed(rng)
-    written = (key_added, keys.fine_column(key_added), keys.confidence_column(key_added))
-    if overwritten := set(written) & set(base.columns):
+    base = read_partitions(adata, partitions)
+    seed = as_seed(rng)
+    own_columns = [key_added, keys.fine_column(key_added), keys.confidence_column(key_added)]
+    overwritten = [column for column in own_columns if column in base.columns]
+    if overwritten:
         raise InputError(f"The result would overwrite the partition {listing(overwritten)}. Pass another `key_added`.")
-    table = _base_clusters(base)
-    grouping = Grouping(n_clusters, _aligned(metaclusterer, table.index), linkage, metric, scale, k_range)
+    base_clusters = base_cluster_names(base)
+    metaclusterer = _in_order_of_medians(metaclusterer, base_clusters.index)
+    grouping = Grouping(n_clusters, metaclusterer, linkage, metric, scale, k_range)
 
     with limit_threads(n_jobs):
         features = features_for(adata, base, layer=layer, use_rep=use_rep, mask_var=mask_var)
-        ensemble = _ensemble_params(adata, base, features)
+        ensemble = _ensemble_params(base, features)
         digest = fingerprint(features.rows, base.codes)
-        earlier = (run for run in adata.uns.values() if is_result(run, "geowave") and run["fingerprint"] == digest)
-        medians = next((np.array(run["medians"]) for run in earlier), None)
+        medians = _earlier_medians(adata, digest)
         if medians is None:
             check_finite(adata, features)
-        if ensemble is None and not allow_raw:
+        if ensemble is None and not allow_raw:  # `tl.ensemble` has checked its own values, or was told not to
             check_transformed(adata, features)
         pool = Pool.of(features.rows, base.codes, medians)
         consensus = fit_consensus(features.rows, pool, grouping, seed)
 
-    obs = {key_added: as_categorical(consensus.populations.labels)}
-    if consensus.subsets is not None:
-        obs[keys.fine_column(key_added)] = as_categorical(consensus.subsets.labels)
-    obs[keys.confidence_column(key_added)] = consensus.confidence
+    obs = _obs_columns(consensus, key_added)
     n_found = len(obs[key_added].categories)
     if not isinstance(n_clusters, str) and n_found < n_clusters:
         warn(
             f"Of the {n_clusters} groups of medians, {n_found} won cells in the vote, so there are {n_found} clusters."
         )
     params = {
-        **features.params,
         "partitions": base.columns,
         "ensemble": ensemble,
         "n_clusters": n_clusters,
@@ -147,79 +148,68 @@ def geowave(
         "allow_raw": allow_raw,
         "rng": seed,
     }
-    tables = {"fingerprint": digest, **_tables(table, pool, consensus)}
-    store(adata, key_added, "geowave", params=params, obs=obs, tables=tables, outdated=written)
+    store(
+        adata,
+        key_added,
+        "geowave",
+        params=params,
+        features=features,
+        inputs=base.columns,
+        obs=obs,
+        tables={"fingerprint": digest, **consensus_tables(base_clusters, pool, consensus)},
+        outdated=own_columns,
+    )
     return adata if copy else None
 
 
-def _base_clusters(base: Partitions) -> pd.DataFrame:
-    method = np.repeat(base.methods, [len(names) for names in base.names]).astype(object)
-    cluster = np.concatenate(base.names)
-    return pd.DataFrame({"method": method, "cluster": cluster}, index=method + ":" + cluster)
-
-
-def _aligned(metaclusterer: Any, index: pd.Index) -> Any:
-    """Put a grouping that is given by name in the order of the medians."""
-    if not isinstance(metaclusterer, Mapping | pd.Series) or isinstance(
-        getattr(metaclusterer, "index", 0), pd.RangeIndex
-    ):
+def _in_order_of_medians(metaclusterer: Any, base_clusters: pd.Index) -> Any:
+    """Put a grouping that is given by the base clusters' names in their order. Anything else stays as it is."""
+    if not isinstance(metaclusterer, Mapping | pd.Series):
+        return metaclusterer
+    if isinstance(metaclusterer, pd.Series) and isinstance(metaclusterer.index, pd.RangeIndex):
         return metaclusterer
     groups = pd.Series(metaclusterer)
-    if len(missing := index.difference(groups.index, sort=False)):
+    missing = base_clusters.difference(groups.index, sort=False)
+    if len(missing):
         raise InputError(f"`metaclusterer` gives no group for {listing(missing)}. Name every row of `get.medians`.")
-    return groups[index].to_numpy()
+    return groups[base_clusters].to_numpy()
+
+
+def _earlier_medians(adata: Data, digest: str) -> np.ndarray | None:
+    """Return the medians of an earlier run on the very same values and partitions."""
+    for run in whole_results(adata, "geowave"):
+        if run["fingerprint"] == digest:
+            return np.array(run["medians"])
+    return None
+
+
+def _ensemble_params(base: Partitions, features: Features) -> dict[str, Any] | None:
+    """Return the parameters that make these partitions from these features, if `tl.ensemble` alone did."""
+    run = base.ensemble
+    if run is None or not set(base.columns) <= set(run.obs_columns):
+        return None
+    params = run.params
+    if (params["layer"], params["use_rep"]) != (features.layer, features.use_rep):
+        return None
+    if list(params["markers"]) != features.names:
+        return None
+    if any(run.change(column) is FieldChange.EDITED for column in base.columns):
+        return None
+    methods = [column.removeprefix(f"{run.key}_") for column in base.columns]
+    return {"methods": methods, **{name: params[name] for name in ("estimators", "sample_key", "train_size", "rng")}}
+
+
+def _obs_columns(consensus: Consensus, key: str) -> dict[str, Any]:
+    obs: dict[str, Any] = {key: as_categorical(consensus.populations.labels)}
+    if consensus.subsets is not None:
+        obs[keys.fine_column(key)] = as_categorical(consensus.subsets.labels)
+    obs[keys.confidence_column(key)] = consensus.confidence
+    return obs
 
 
 def _stored_form(grouping: Grouping) -> Any:
     if grouping.kind == "estimator":
         return describe(grouping.metaclusterer)
-    return "given" if grouping.kind == "given" else grouping.metaclusterer
-
-
-def _ensemble_params(adata: Data, base: Partitions, features: Features) -> dict[str, Any] | None:
-    """Return the parameters that make these partitions from these features, if `tl.ensemble` alone did."""
-    if base.ensemble is None:
-        return None
-    run = adata.uns[base.ensemble]
-    params = run["params"]
-    same_features = (params["layer"], params["use_rep"], list(params["markers"])) == (
-        features.layer,
-        features.use_rep,
-        features.names,
-    )
-    if not same_features or not set(base.columns) <= set(run["obs_columns"]):
-        return None
-    methods = [column.removeprefix(f"{base.ensemble}_") for column in base.columns]
-    return {"methods": methods, **{name: params[name] for name in ("estimators", "sample_key", "train_size", "rng")}}
-
-
-def _tables(table: pd.DataFrame, pool: Pool, consensus: Consensus) -> dict[str, Any]:
-    levels = {"coarse": _level(consensus.populations)}
-    names, label = levels["coarse"]["clusters"].index, consensus.numbering[consensus.groups]
-    table = table.assign(
-        size=pool.sizes, consensus=pd.Categorical.from_codes(np.where(label < len(names), label, -1), names)
-    )
-    if consensus.subsets is not None:
-        levels["fine"] = _level(consensus.subsets)
-        parents = np.empty(consensus.subsets.overlap.shape[1], np.intp)
-        parents[consensus.subsets.labels] = consensus.populations.labels
-        levels["fine"]["clusters"]["population"] = pd.Categorical.from_codes(parents, names)
-
-    matches = []
-    for level in levels.values():
-        shared = level["overlap"]
-        matches.append((shared / (pool.sizes[:, None] + level["clusters"]["size"].to_numpy() - shared)).max(axis=1))
-    table["jaccard"] = np.max(matches, axis=0)
-    table["lost"] = table["jaccard"] <= 0.5
-    tables = {"medians": pool.medians, "base_clusters": table, "levels": levels}
-    if (scan := consensus.scan) is not None:
-        tables["consensus_k"] = {"chosen": scan.k, "table": scan.table, "cdf": scan.cdf}
-    return tables
-
-
-def _level(level: Level) -> dict[str, Any]:
-    sizes = count(level.labels)
-    return {
-        "clusters": pd.DataFrame({"size": sizes}, index=np.arange(len(sizes)).astype(str)),
-        "overlap": level.overlap,
-    }
+    if grouping.kind == "given":
+        return "given"
+    return grouping.metaclusterer

@@ -84,26 +84,30 @@ def graph_consensus(
     """
     check_choice("method", method, METHODS)
     key = method if key_added is None else key_added
-    adata, seed = target(adata, key, "graph_consensus", copy=copy), as_seed(rng)
+    adata = target(adata, key, "graph_consensus", copy=copy)
+    seed = as_seed(rng)
     base = read_partitions(adata, partitions)
     if key in base.columns:
         raise InputError(f"The result would overwrite the partition {key!r}. Pass another `key_added`.")
+
     params = {"partitions": base.columns, "method": method, "n_clusters": n_clusters, "balanced": balanced, "rng": seed}
     tables: dict[str, Any] = {}
+    features = None
     ensemble = GraphEnsemble(base.codes, method, balanced=balanced, seed=derive_seed(seed, "cut"))
     if isinstance(n_clusters, str):
         check_choice("n_clusters", n_clusters, ["auto"])
+        scan = IndexScan()
         with limit_threads(n_jobs):
             features = checked_features(adata, base, allow_raw, layer=layer, use_rep=use_rep, mask_var=mask_var)
             values = values_to_try(None, [len(names) for names in base.names], ensemble.most_clusters)
-            n_clusters, tables["scan"] = IndexScan().run(
-                features.rows, ensemble.labels, values, derive_seed(seed, "scan")
-            )
-        params |= {**features.params, **asdict(IndexScan()), "allow_raw": allow_raw}
+            n_clusters, tables["scan"] = scan.run(features.rows, ensemble.labels, values, derive_seed(seed, "scan"))
+        params.update(asdict(scan), allow_raw=allow_raw)
 
     labels = ensemble.labels(n_clusters)
-    if missing := int((labels < 0).sum()):
-        warn(f"{missing:,} cells have no label in any partition, so they are NaN in `obs[{key!r}]`.")
-    tables |= {"n_clusters": n_clusters, "n_patterns": len(ensemble.graph.weights)}
-    store(adata, key, "graph_consensus", params=params, obs={key: as_categorical(labels)}, tables=tables)
+    n_unlabelled = int((labels < 0).sum())
+    if n_unlabelled:
+        warn(f"{n_unlabelled:,} cells have no label in any partition, so they are NaN in `obs[{key!r}]`.")
+    tables.update(n_clusters=n_clusters, n_patterns=len(ensemble.graph.weights))
+    obs = {key: as_categorical(labels)}
+    store(adata, key, "graph_consensus", params=params, features=features, inputs=base.columns, obs=obs, tables=tables)
     return adata if copy else None

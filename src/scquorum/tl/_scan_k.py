@@ -102,26 +102,27 @@ def scan_k(
     4
     """
     check_choice("method", method, ["geowave", *METHODS])
-    scan, grouping = IndexScan(criterion, n_resamples, sample_size), Grouping(2, metaclusterer, linkage, metric, scale)
+    scan = IndexScan(criterion, n_resamples, sample_size)
+    grouping = Grouping(2, metaclusterer, linkage, metric, scale)  # the scan sets the number of clusters
     if method == "geowave" and balanced:
         raise InputError("`balanced` applies to the graph methods only. Leave it out.")
     if method != "geowave" and grouping != Grouping(2):
         raise InputError("`metaclusterer`, `linkage`, `metric` and `scale` apply to GeoWaVe only. Leave them out.")
-    adata, seed = target(adata, key_added, "scan_k", copy=copy), as_seed(rng)
+    adata = target(adata, key_added, "scan_k", copy=copy)
+    seed = as_seed(rng)
     base = read_partitions(adata, partitions)
 
     with limit_threads(n_jobs):
         features = checked_features(adata, base, allow_raw, layer=layer, use_rep=use_rep, mask_var=mask_var)
         if method == "geowave":
-            labels, most = _geowave_at(features.rows, base, grouping, seed)
+            labels_at, most_clusters = _geowave_at_any_k(features.rows, base, grouping, seed)
         else:
             ensemble = GraphEnsemble(base.codes, method, balanced=balanced, seed=derive_seed(seed, "cut"))
-            labels, most = ensemble.labels, ensemble.most_clusters
-        values = values_to_try(values, [len(names) for names in base.names], most)
-        chosen, table = scan.run(features.rows, labels, values, derive_seed(seed, "scan"))
+            labels_at, most_clusters = ensemble.labels, ensemble.most_clusters
+        values = values_to_try(values, [len(names) for names in base.names], most_clusters)
+        chosen, table = scan.run(features.rows, labels_at, values, derive_seed(seed, "scan"))
 
     params = {
-        **features.params,
         **asdict(scan),
         "partitions": base.columns,
         "method": method,
@@ -134,28 +135,33 @@ def scan_k(
         "allow_raw": allow_raw,
         "rng": seed,
     }
-    store(adata, key_added, "scan_k", params=params, tables={"n_clusters": chosen, "scan": table})
+    tables = {"n_clusters": chosen, "scan": table}
+    store(adata, key_added, "scan_k", params=params, features=features, inputs=base.columns, tables=tables)
     return adata if copy else None
 
 
-def checked_features(data: Data, base: Partitions, allow_raw: bool, **choice: Any) -> Features:
+def checked_features(
+    data: Data, base: Partitions, allow_raw: bool, *, layer: str | None, use_rep: str | None, mask_var: MaskVar
+) -> Features:
     """Read the values on which clusters are judged, and refuse those on which distances mean nothing."""
-    features = features_for(data, base, **choice)
+    features = features_for(data, base, layer=layer, use_rep=use_rep, mask_var=mask_var)
     check_finite(data, features)
-    made_them = base.ensemble is not None and all(value is None for value in choice.values())
-    if not allow_raw and not made_them:  # `tl.ensemble` has checked its own, or was told not to
+    # `tl.ensemble` has checked its own values, or was told not to.
+    are_checked = base.ensemble is not None and layer is None and use_rep is None and mask_var is None
+    if not allow_raw and not are_checked:
         check_transformed(data, features)
     return features
 
 
-def _geowave_at(
+def _geowave_at_any_k(
     rows: Rows, base: Partitions, grouping: Grouping, seed: int
 ) -> tuple[Callable[[int, np.ndarray], np.ndarray], int]:
-    """Pool the medians once. Return the labels of some cells at any k, and the largest k."""
+    """Pool the medians once. Return a function that labels some cells at any k, and the largest k."""
     pool = Pool.of(rows, base.codes)
 
-    def labels(k: int, cells: np.ndarray) -> np.ndarray:
-        groups = replace(grouping, n_clusters=k)(pool, seed)[0]
-        return by_size(vote(rows, pool.members, pool.medians, groups)[cells])
+    def labels_at(k: int, cells: np.ndarray) -> np.ndarray:
+        groups, _ = replace(grouping, n_clusters=k)(pool, seed)
+        winners = vote(rows, pool.members, pool.medians, groups)
+        return by_size(winners[cells])
 
-    return labels, len(np.unique(pool.medians, axis=0))
+    return labels_at, len(np.unique(pool.medians, axis=0))

@@ -1,32 +1,13 @@
 """End-to-end stability of a clustering pipeline."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from scquorum._adata import Data, MaskVar, keys, store, target
-from scquorum._pipeline import Checkpoint, Nulls, check_steps, describe_design, make_arms, prepare, run_all, step_names
-from scquorum._utils import InputError, Seed, as_categorical, as_seed, check_choice, check_count, warn
-from scquorum.stability import (
-    COMPARED,
-    METRICS,
-    NOISE,
-    REFIT,
-    Bootstrap,
-    Run,
-    Subsample,
-    frozen_arm,
-    null_row,
-    null_table,
-    summarise,
-    value_columns,
-)
-
-#: Every pair of runs is compared and stored.
-MAX_RESAMPLES = 1000
+from scquorum._adata import Data, MaskVar, keys, obs_column, store, target
+from scquorum._pipeline import Design, EstimatorInput, as_names, assess
+from scquorum._utils import Seed, as_categorical, as_seed
+from scquorum.stability import Bootstrap, Subsample
 
 
 def stability(
@@ -110,7 +91,8 @@ def stability(
     sample_key
         An `obs` column to pass as `groups` to a final estimator that takes it.
     checkpoint
-        A folder in which to save each run. The same call then resumes from it, and any other is refused.
+        A folder in which to save each run. The same call then resumes from it. Other data or parameters are refused,
+        as is a pipeline whose run on all data no longer comes out the same.
     n_jobs
         The number of processes. Each run has one thread. Under `joblib.parallel_config(backend="dask")`, runs go to
         the cluster.
@@ -145,94 +127,47 @@ def stability(
     >>> scq.get.stability(adata).summary()["median"].to_dict()
     {'refit': 1.0, 'frozen:scale': 1.0}
     """
-    data, seed = target(data, key_added, "stability", copy=copy), as_seed(rng)
-    if check_count("n_resamples", n_resamples, 2) > MAX_RESAMPLES:
-        raise InputError(f"`n_resamples` may be up to {MAX_RESAMPLES:,}, since all pairs of runs are compared.")
-    check_count("n_null", n_null, 0)
-    check_count("min_shared", min_shared, 2)
-    check_choice("compare", compare, ["overlap", "assign"])
-    check_choice("null", null, ["auto", "gaussian", "marginal"])
-    for metric in (metrics := list(dict.fromkeys(["ari", *_names(metrics)]))):
-        check_choice("metrics", metric, METRICS)
-    design: dict[str, Any] = {
-        **{"resampler": resampler, "unit_key": unit_key, "strata_key": strata_key, "vary_seed": bool(vary_seed)},
-        **{"compare": compare, "evaluation_key": evaluation_key, "keep": _names(keep), "rng": seed},
-    }
-    inputs = {"layer": layer, "use_rep": use_rep, "mask_var": mask_var, "sample_key": sample_key}
-    job = prepare(data, pipeline, inputs, **design)
-    check_steps("freeze_through", _names(freeze_through), step_names(job.steps)[:-1])
-    check_steps("null_after", _names(null_after), [step.name for step in job.steps[:-1]])
-    frozen = [name for name in step_names(job.steps) if name in _names(freeze_through) or name == null_after]
-    params = {**design, "n_resamples": n_resamples, "freeze_through": frozen, "n_null": n_null, "null": null}
-    params["null_after"] = null_after
+    data = target(data, key_added, "stability", copy=copy)
+    design = Design(
+        resampler=resampler,
+        n_resamples=n_resamples,
+        unit_key=unit_key,
+        strata_key=strata_key,
+        freeze_through=as_names(freeze_through),
+        compare=compare,
+        evaluation_key=evaluation_key,
+        vary_seed=bool(vary_seed),
+        n_null=n_null,
+        null=null,
+        null_after=null_after,
+        metrics=list(dict.fromkeys(["ari", *as_names(metrics)])),
+        min_shared=min_shared,
+        keep=as_names(keep),
+        rng=as_seed(rng),
+    )
+    estimator_input = EstimatorInput(layer=layer, use_rep=use_rep, mask_var=mask_var, sample_key=sample_key)
+    assessed_key = pipeline if isinstance(pipeline, str) else None
+    assessed_labels = []
+    if assessed_key in data.obs:
+        assessed_labels = [obs_column(data, pipeline, "pipeline").name]
 
-    saved = None if checkpoint is None else Checkpoint(checkpoint, {"data": job.state, "pipeline": job.steps, **params})
-    reference, jobs = make_arms(job, frozen)
-    nulls = Nulls(jobs[frozen_arm(null_after)], null) if n_null else None
-    arms = {}
-    for arm, work in jobs.items():
-        arms[arm] = runs = run_all(work, n_resamples, arm, n_jobs, saved)
-        if all(run.error for run in runs):
-            raise InputError(f"All {n_resamples} runs of the {arm!r} arm failed, the first {_failure(runs)}")
-    null_rows = [
-        null_row(run_all(nulls[i], n_resamples, f"null{i}", n_jobs, saved), min_shared) for i in range(n_null) if nulls
-    ]
+    found = assess(data, pipeline, estimator_input, design, checkpoint=checkpoint, n_jobs=n_jobs)
 
-    by_unit = job.draws if unit_key and compare == "overlap" else None
-    candidates = {name: part.var.index for name, part in job.state.parts.items()}
-    tables, labels, score = summarise(reference, arms, by_unit, candidates, metrics, min_shared)
-    tables["null"] = null_table(null_rows)
-    tables["design"] = {
-        **describe_design(data, pipeline, job, reference),
-        "reference": value_columns(reference),
-        "null": nulls.kind if nulls else None,
+    params = {
+        **found.design.params,
+        **estimator_input.params,
+        "pipeline": assessed_key,
+        "checkpoint": None if checkpoint is None else str(checkpoint),
+        "n_jobs": n_jobs,
     }
-    _warn_about(reference, arms, tables)
-    obs = {key_added: as_categorical(np.maximum(reference.labels, NOISE)), f"{key_added}_score": score}
     store(
         data,
         key_added,
         "stability",
-        params={**params, **inputs, "metrics": metrics, "min_shared": min_shared, "n_jobs": n_jobs}
-        | {"pipeline": pipeline if isinstance(pipeline, str) else None, "checkpoint": checkpoint and str(checkpoint)},
-        obs=obs,
-        obsm={keys.run_labels_key(key_added): labels},
-        tables=tables,
+        params=params,
+        inputs=assessed_labels,
+        obs={key_added: as_categorical(found.labels), f"{key_added}_score": found.score},
+        obsm={keys.run_labels_key(key_added): found.run_labels},
+        tables=found.tables,
     )
     return data if copy else None
-
-
-def _names(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [] if names is None else list(names)
-
-
-def _failure(runs: Sequence[Run]) -> str:
-    first = next(run for run in runs if run.error)
-    return f"in step {first.failed_step!r}, on {first.n_obs:,} observations: {first.error}"
-
-
-def _warn_about(reference: Run, arms: Mapping[str, list[Run]], tables: Mapping[str, Any]) -> None:
-    runs = [reference, *(run for own in arms.values() for run in own)]
-    kinds: dict[str, list[str]] = {}
-    for message in (message for run in runs for message in run.warnings):
-        kinds.setdefault(re.sub(r"[\d,.]+", "", message), []).append(message)  # numbers differ from run to run
-    for messages in list(kinds.values())[:5]:
-        warn(f"The pipeline warned {len(messages)} times in {len(runs)} runs, first: {messages[0]}")
-    if n_failed := sum(bool(run.error) for run in runs):
-        warn(f"{n_failed} of {len(runs) - 1} runs failed, the first {_failure(runs)}")
-    status = tables["pairs"].loc[tables["pairs"]["arm"] == REFIT, "status"].astype(str)
-    if all(run.n_clusters < 2 for run in arms[REFIT]):
-        warn("Every run returned one cluster or none, so there is no agreement to measure.")
-    elif len(left_out := status[status != COMPARED]):
-        warn(f"{len(left_out)} of {len(status)} pairs of runs were left out: {left_out.value_counts().to_dict()}.")
-    is_repeat = tables["design"]["fraction"] == 1 and not tables["design"]["seeded"]
-    if is_repeat and all(np.array_equal(run.labels, arms[REFIT][0].labels) for run in arms[REFIT]):
-        warn(
-            "Every run saw all the data, no step took a seed, and all gave the same labels. To vary random "
-            "starts, leave `random_state` unset in an estimator, or take it as an argument of a function."
-        )
-    if n_failed := tables["null"]["n_failed"].sum():
-        warn(
-            f"{n_failed} runs on null data failed: {max(tables['null']['error'])} If the pipeline needs values like "
-            'the observed ones, pass `null="marginal"`, or name a step with `null_after`.'
-        )

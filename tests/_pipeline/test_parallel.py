@@ -1,6 +1,7 @@
 """Processes, Dask and checkpoints give what a serial run gives."""
 
 import os
+import re
 from functools import partial
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -146,3 +147,50 @@ def test_a_checkpoint_sees_into_the_users_modules_and_classes(adata, tmp_path):
         assert_same(run(make(0)), run(make(0)))
         with pytest.raises(scq.InputError, match="'pipeline' changed"):
             run(make(1))
+
+
+def test_a_checkpoint_notices_a_changed_pattern_or_file(adata, tmp_path):
+    def pipeline(a):
+        chosen = re.compile((tmp_path / "pattern").read_text())
+        return KMeans(3, random_state=0).fit_predict(a[:, [bool(chosen.match(name)) for name in a.var_names]].X)
+
+    run = partial(scq.tl.stability, adata, pipeline, n_resamples=2, checkpoint=tmp_path / "checkpoint", copy=True)
+    (tmp_path / "pattern").write_text("marker")
+    first = run()
+    (tmp_path / "pattern").write_text("marker0")
+    with pytest.raises(scq.InputError, match="now gives other labels"):
+        run()
+    (tmp_path / "pattern").write_text("mark.r")
+    assert_same(first, run())
+
+
+def test_a_checkpoint_refuses_other_parameters_that_give_the_same_labels_on_all_data(tmp_path):
+    run = partial(scq.tl.stability, scq.datasets.simulate(90, n_populations=2), n_resamples=2, checkpoint=tmp_path)
+    run(KMeans(2, n_init=5))
+    with pytest.raises(scq.InputError, match="'pipeline' changed"):
+        run(KMeans(2, n_init=6))
+
+
+@pytest.mark.parametrize("n_written", [0, 1, 2])
+def test_a_checkpoint_holds_only_whole_files_after_a_full_disk(adata, tmp_path, monkeypatch, n_written):
+    def fail_later(descriptor):
+        if len(list(tmp_path.glob("[!.]*"))) == n_written:
+            raise OSError("No space left on device")
+
+    run = partial(scq.tl.stability, adata, KMeans(3), n_resamples=3, copy=True)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(os, "fsync", fail_later)
+        run(checkpoint=tmp_path)
+    assert len(list(tmp_path.iterdir())) == n_written
+    assert_same(run(checkpoint=tmp_path), run())
+
+
+def test_damaged_files_of_a_checkpoint_are_not_trusted(adata, tmp_path):
+    run = partial(scq.tl.stability, adata, KMeans(3), n_resamples=3, checkpoint=tmp_path, copy=True)
+    first = run()
+    for path, size in zip(sorted(tmp_path.glob("*.npz")), (0, 300), strict=False):
+        path.write_bytes(path.read_bytes()[:size])
+    assert_same(first, run())
+    (tmp_path / "checkpoint.json").write_text('{"data": ')
+    with pytest.raises(scq.InputError, match="new or empty folder"):
+        run()

@@ -1,0 +1,113 @@
+"""Reading columns of `obs`, whose cluster numbers must all come from one run."""
+
+import numpy as np
+import pandas as pd
+
+from scquorum._utils import InputError, MissingResultError, StaleResultError, suggest
+
+from ._keys import STAMP_SUFFIX
+from ._modalities import Data
+from ._result import all_results, writer_of
+from ._stamps import UNKNOWN_ORIGIN, Stamp, is_stamp
+
+#: More distinct labels than this are measurements or identifiers, not clusters.
+MAX_CLUSTERS = 2000
+
+#: The kinds of result that number clusters themselves, so that the numbers mean nothing outside the run.
+_NUMBERING_KINDS = ("ensemble", "geowave", "graph_consensus", "stability")
+
+
+def obs_column(data: Data, key: str, argument: str) -> pd.Series:
+    """Return the `obs` column that the argument called `argument` names."""
+    if not isinstance(key, str):
+        raise MissingResultError(f"`{argument}` must be the name of an `obs` column, not a {type(key).__name__}.")
+    if key not in data.obs:
+        raise MissingResultError(f"`{argument}`: there is no column {key!r} in `obs`. {suggest(key, data.obs)}")
+    _check_one_numbering(data, key)
+    return data.obs[key]
+
+
+def group_codes(data: Data, key: str, argument: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codes and names of a column that must put every row in a group, such as its sample."""
+    groups = pd.Categorical(obs_column(data, key, argument)).remove_unused_categories()
+    n_missing = int(groups.isna().sum())
+    if n_missing:
+        raise InputError(f"`obs[{key!r}]` is empty for {n_missing:,} rows. Fill it in, or drop those rows.")
+    names = [str(name) for name in groups.categories]
+    return groups.codes, np.array(names, dtype=object)
+
+
+def is_cluster_number(label: object) -> bool:
+    """Tell a label that means something only within its run from a name, which holds across runs."""
+    return str(label).isdigit()
+
+
+def origin_of(data: Data, column: str) -> int:
+    """Return the run that gave the cluster numbers of a column their meaning, as far as that is known."""
+    found = _stamp_of(data, column)
+    if found is None:
+        result = writer_of(data, column)
+        return UNKNOWN_ORIGIN if result is None else result.lineage.origin
+    stamp = found[1]
+    origin = stamp.only_origin()
+    if origin is not None:
+        return origin
+    origins = _numbered_rows(data, column, stamp)["origin"].unique()
+    return max(int(origins[0]), UNKNOWN_ORIGIN) if len(origins) == 1 else UNKNOWN_ORIGIN
+
+
+def _stamp_of(data: Data, column: str) -> tuple[str, Stamp] | None:
+    """Return the key and the stamp of the result that wrote a column.
+
+    Joining objects drops `uns`, so the result may have to be found by its key, with which its columns' names start.
+    """
+    results = {result.key: result for result in all_results(data)}
+    keys = [name.removesuffix(STAMP_SUFFIX) for name in data.obsm if name.endswith(STAMP_SUFFIX)]
+    for key in sorted(keys, key=len, reverse=True):
+        if key in results and results[key].obs_columns:
+            is_writer = column in results[key].obs_columns
+        else:
+            is_writer = column == key or column.startswith(f"{key}_")
+        array = data.obsm[key + STAMP_SUFFIX]
+        if is_writer and is_stamp(array):
+            return key, Stamp(array)
+    return None
+
+
+def _numbered_rows(data: Data, column: str, stamp: Stamp) -> pd.DataFrame:
+    """Return the distinct pairs of a cluster number, as its code, and the origin of a row that has it."""
+    labels = pd.Categorical(data.obs[column])
+    is_number = np.array([is_cluster_number(label) for label in labels.categories] + [False])
+    numbered = is_number[labels.codes]
+    return pd.DataFrame({"code": labels.codes[numbered], "origin": stamp.origins()[numbered]}).drop_duplicates()
+
+
+def _check_one_numbering(data: Data, column: str) -> None:
+    """Refuse a column in which one cluster number stands for clusters of different runs."""
+    if pd.api.types.is_float_dtype(data.obs[column]):
+        return
+    found = _stamp_of(data, column)
+    if found is None:
+        key = _joined_without_stamp(data, column)
+    else:
+        key, stamp = found
+        if stamp.only_origin() is not None or _numbered_rows(data, column, stamp)["code"].is_unique:
+            return
+    if key is not None:
+        raise StaleResultError(
+            f"`obs[{column!r}]` holds cluster numbers from different runs of {key!r}, as after joining objects that "
+            "were clustered apart, so one number stands for unrelated clusters. Cluster the joined object again "
+            "(`scq.tl.ensemble`, then `scq.tl.geowave`), or label all parts from one with `scq.tl.ingest`."
+        )
+
+
+def _joined_without_stamp(data: Data, column: str) -> str | None:
+    """Return the key of the result behind a column, if its entry in `uns` shows that objects were joined."""
+    for result in all_results(data):
+        if column not in result.obs_columns or result.kind not in _NUMBERING_KINDS or result.is_newer:
+            continue
+        labels = data.obs[column].dropna()
+        is_joined = not result.is_whole or len(labels) > result.n_obs
+        if is_joined and any(is_cluster_number(label) for label in labels.unique()):
+            return result.key
+    return None

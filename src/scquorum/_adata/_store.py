@@ -1,0 +1,225 @@
+"""Writing a result into an object. This is the one place that replaces a field, and it replaces only our own."""
+
+from collections.abc import Collection, Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scquorum._rows import Rows
+from scquorum._utils import InputError, listing, warn
+
+from ._keys import SCHEMA_VERSION, colors_key, stamp_key
+from ._lineage import Lineage, identity, paths
+from ._modalities import Data
+from ._read import Features
+from ._result import FieldChange, Result, find_result, whole_results
+from ._stamps import Labels, checksums, is_stamp, make_stamp, origin_of_id, set_origin
+from ._storable import is_storable_name, storable
+
+_VERSION = version("scquorum")
+_N_ROWS_IN_IDENTITY = 64
+
+
+def target(data: Data, key: str, kind: str, *, copy: bool) -> Data:
+    """Check, before any work, that a result of `kind` can go under `key`. Return the object to write it to."""
+    old = find_result(data, key)
+    if not is_storable_name(key):
+        raise InputError(f"`key_added` must be a name without '/', which h5ad can't store, not {key!r}.")
+    if key in data.uns and (old is None or old.kind != kind):
+        raise InputError(f"`uns[{key!r}]` holds something else, which this would erase. Pass another `key_added`.")
+    if data.isbacked and copy:
+        raise InputError("A backed object can't be copied in memory. Leave `copy=False`, or call `.to_memory()` first.")
+    if data.isbacked and data.is_view:
+        raise InputError("A view of a backed object can't hold results. Call `.to_memory()` on it first.")
+    return data.copy() if copy else data
+
+
+def store(
+    data: Data,
+    key: str,
+    kind: str,
+    *,
+    params: Mapping[str, Any],
+    features: Features | None = None,
+    inputs: Sequence[str] = (),
+    obs: Mapping[str, Any] | None = None,
+    obsm: Mapping[str, Any] | None = None,
+    tables: Mapping[str, Any] | None = None,
+    parents: Mapping[str, str] | None = None,
+    origin: int | None = None,
+    outdated: Sequence[str] = (),
+) -> None:
+    """Replace every field of the result under `key`. Call it once, when nothing else can fail.
+
+    Parameters
+    ----------
+    data, key, kind
+        As for `target`.
+    params
+        The arguments that decide the result.
+    features, inputs
+        The matrix and the `obs` columns of labels that it was made from. The results that wrote them are its parents.
+    obs, obsm, tables
+        What to store. A column of labels is a Categorical.
+    parents
+        The identities of further parents, by key.
+    origin
+        For labels that were carried over, the origin of their cluster numbers.
+    outdated
+        Columns that an earlier run may have left, and that would be taken for this one's.
+    """
+    obs = dict(obs or {})
+    obsm = dict(obsm or {})
+    inputs = [column for column in dict.fromkeys(inputs) if column not in obs]
+    if features is not None:
+        params = {**features.params, **params}
+    params = storable(params)
+    _check_not_taken(data, key, obs, obsm)
+
+    # The stamp has a field for each column written, each array written and each column read, in that order.
+    labels = {column: Labels.of(values) for column, values in obs.items() if isinstance(values, pd.Categorical)}
+    labels |= {column: Labels.of(data.obs[column]) for column in inputs}
+    fields = [labels[column].codes if column in labels else checksums(values) for column, values in obs.items()]
+    fields += [checksums(values) for values in obsm.values()]
+    fields += [labels[column].codes for column in inputs]
+    stamp = make_stamp(fields, data.n_obs)
+
+    parents = {**_parents(data, key, inputs, params.get("use_rep") if features else None), **(parents or {})}
+    own_id = identity({"kind": kind, "params": params, "parents": parents}, [stamp.T, *_first_rows(features)])
+    if origin is None:
+        origin = origin_of_id(own_id)
+    set_origin(stamp, origin)
+    digest = {column: dict(zip(own.names, own.sizes, strict=True)) for column, own in labels.items()}
+    entry = {
+        "schema_version": SCHEMA_VERSION,
+        "kind": kind,
+        "n_obs": data.n_obs,
+        "obs_columns": list(obs),
+        "obsm_keys": list(obsm),
+        "params": {**params, "version": _VERSION},
+        "lineage": Lineage(own_id, origin, parents, inputs, digest).to_entry(),
+        **storable(tables or {}),
+    }
+    entry["lineage"]["contents"] = list(paths(entry))
+    obsm[stamp_key(key)] = stamp
+    _replace_fields(data, key, entry, obs, obsm, outdated)
+
+
+def _parents(data: Data, key: str, inputs: Collection[str], use_rep: str | None) -> dict[str, str]:
+    parents = {}
+    for result in whole_results(data):
+        wrote_input = any(column in inputs for column in result.obs_columns)
+        if result.key != key and (wrote_input or use_rep in result.obsm_keys):
+            parents[result.key] = result.lineage.id
+    return parents
+
+
+def _first_rows(features: Features | None) -> list[np.ndarray]:
+    """Return a few values, which tell two runs apart even if they gave the same labels to different cells."""
+    if features is None:
+        return []
+    rows = features.rows
+    return [Rows(rows.matrix[:_N_ROWS_IN_IDENTITY], rows.columns).load()]
+
+
+def _check_not_taken(data: Data, key: str, obs: Collection[str], obsm: Collection[str]) -> None:
+    for other in whole_results(data):
+        if other.key == key:
+            continue
+        taken = [column for column in other.obs_columns if column in obs and column in data.obs]
+        taken += [name for name in other.obsm_keys if name in obsm and name in data.obsm]
+        if taken:
+            raise InputError(f"{listing(taken)} belongs to the result {other.key!r}. Pass another `key_added`.")
+
+
+def _replace_fields(
+    data: Data, key: str, entry: dict[str, Any], obs: dict[str, Any], obsm: dict[str, Any], outdated: Sequence[str]
+) -> None:
+    """Remove the old result's fields and write the new ones. Whatever is in the way and isn't ours is set aside."""
+    old = find_result(data, key)
+    others = {column for result in whole_results(data) if result.key != key for column in result.obs_columns}
+    old_columns = [*obs, *outdated, *(old.obs_columns if old else [])]
+    old_columns = [column for column in dict.fromkeys(old_columns) if column in data.obs and column not in others]
+    old_arrays = [*obsm, *(old.obsm_keys if old else [])]
+    old_arrays = [name for name in dict.fromkeys(old_arrays) if name in data.obsm]
+
+    users_columns = [column for column in old_columns if not _is_our_column(old, column, obs.get(column))]
+    users_arrays = [name for name in old_arrays if not _is_our_array(data, old, name, obsm.get(name))]
+    column_moves = _free_names(users_columns, {*data.obs, *obs})
+    array_moves = _free_names(users_arrays, {*data.obsm, *obsm})
+    _warn_of_moves({"obs": column_moves, "obsm": array_moves})
+
+    # Assigning first makes a view into an object of its own, so that its parent isn't touched.
+    data.uns = {**data.uns, key: entry}
+    for column, new_name in column_moves.items():
+        data.obs[new_name] = data.obs[column].array
+        if colors_key(column) in data.uns:
+            data.uns[colors_key(new_name)] = data.uns[colors_key(column)]
+    for name, new_name in array_moves.items():
+        data.obsm[new_name] = data.obsm[name]
+
+    table: pd.DataFrame = data.obs
+    for column in {*old_columns, *obs}:
+        data.uns.pop(colors_key(column), None)
+        if column not in obs:
+            del table[column]
+    for name in old_arrays:
+        del data.obsm[name]
+    for column, values in obs.items():
+        table[column] = values
+    for name, values in obsm.items():
+        data.obsm[name] = values
+
+
+def _is_our_column(old: Result | None, column: str, new_values: Any) -> bool:
+    """Tell whether a column can go: it is as an earlier run wrote it, names included."""
+    if old is None or not old.is_whole or column not in old.obs_columns:
+        return False
+    change = old.change(column)
+    if change is not FieldChange.UNKNOWN:
+        return change is FieldChange.NONE
+    values = old.data.obs[column]
+    if pd.api.types.is_float_dtype(values) and _has_intact_labels(old):
+        return True
+    return new_values is not None and np.array_equal(values.astype(str), pd.Series(new_values).astype(str))
+
+
+def _is_our_array(data: Data, old: Result | None, name: str, new_values: np.ndarray | None) -> bool:
+    """Tell the same of an entry of `obsm`."""
+    values = data.obsm[name]
+    if is_stamp(values):
+        return True
+    if old is None or not old.is_whole or name not in old.obsm_keys:
+        return False
+    change = old.array_change(name)
+    if change is not FieldChange.UNKNOWN:
+        return change is FieldChange.NONE
+    if not isinstance(values, np.ndarray):
+        return False
+    return _has_intact_labels(old) or (new_values is not None and np.array_equal(values, new_values, equal_nan=True))
+
+
+def _has_intact_labels(old: Result) -> bool:
+    """Without a stamp, scores can't be checked, and are taken for ours if the labels that they go with are."""
+    return bool(old.obs_columns) and old.change(old.obs_columns[0]) is FieldChange.NONE
+
+
+def _free_names(names: Sequence[str], taken: Collection[str]) -> dict[str, str]:
+    """Return the name under which to keep each field."""
+    moves = {}
+    for name in names:
+        new_name = f"{name}_previous"
+        while new_name in taken:
+            new_name += "_"
+        moves[name] = new_name
+    return moves
+
+
+def _warn_of_moves(moves: Mapping[str, Mapping[str, str]]) -> None:
+    sentences = []
+    for slot, own in moves.items():
+        sentences += [f"`{slot}[{name!r}]` is kept as `{slot}[{new_name!r}]`" for name, new_name in own.items()]
+    if sentences:
+        warn(f"The object held values that may be yours where the result goes. {'; '.join(sentences)}.")

@@ -1,0 +1,72 @@
+"""The options of an assessment, checked before any work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from scquorum._adata import MaskVar
+from scquorum._utils import InputError, check_choice, check_count
+from scquorum.stability import METRICS, Bootstrap, Subsample
+
+#: Every pair of runs is compared and stored.
+MAX_RESAMPLES = 1000
+
+
+def as_names(names: str | Sequence[str] | None) -> list[str]:
+    """Return one name, several or none as a list."""
+    if names is None:
+        return []
+    if isinstance(names, str):
+        return [names]
+    return list(names)
+
+
+@dataclass(frozen=True)
+class Design:
+    """How to resample, and how to compare the runs. The fields are those of :func:`scquorum.tl.stability`."""
+
+    resampler: Subsample | Bootstrap
+    n_resamples: int
+    unit_key: str | None
+    strata_key: str | None
+    freeze_through: list[str]
+    compare: str
+    evaluation_key: str | None
+    vary_seed: bool
+    n_null: int
+    null: str
+    null_after: str | None
+    metrics: list[str]
+    min_shared: int
+    keep: list[str]
+    rng: int
+
+    def __post_init__(self) -> None:
+        if check_count("n_resamples", self.n_resamples, 2) > MAX_RESAMPLES:
+            raise InputError(f"`n_resamples` may be up to {MAX_RESAMPLES:,}, since all pairs of runs are compared.")
+        check_count("n_null", self.n_null, 0)
+        check_count("min_shared", self.min_shared, 2)
+        check_choice("compare", self.compare, ["overlap", "assign"])
+        check_choice("null", self.null, ["auto", "gaussian", "marginal"])
+        for metric in self.metrics:
+            check_choice("metrics", metric, METRICS)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The fields by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(frozen=True)
+class EstimatorInput:
+    """What the first estimator of a pipeline reads, and the samples that the last is told of."""
+
+    layer: str | None = None
+    use_rep: str | None = None
+    mask_var: MaskVar = None
+    sample_key: str | None = None
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The fields by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}

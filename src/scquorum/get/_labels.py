@@ -1,0 +1,31 @@
+"""A column of labels as codes, for counting."""
+
+import numpy as np
+import pandas as pd
+
+from scquorum._adata import MAX_CLUSTERS, Data, group_codes, obs_column
+from scquorum._utils import InputError
+
+#: The column for cells with no label, which are part of their sample all the same.
+UNLABELLED = "unlabelled"
+
+
+def label_codes(data: Data, key: str) -> tuple[np.ndarray, pd.Index]:
+    """Return a code from 0 for every cell, and the names. Unused categories stay, and cells with no label come last."""
+    labels = pd.Categorical(obs_column(data, key, "key"))
+    labels = labels.set_categories([name for name in labels.categories if str(name) not in ("-1", "-1.0")])
+    if len(labels.categories) > MAX_CLUSTERS:
+        raise InputError(f"`obs[{key!r}]` has {len(labels.categories):,} distinct values. Pass a column of labels.")
+    names = [str(name) for name in labels.categories]
+    codes = labels.codes.astype(np.intp)
+    if (codes < 0).any():
+        if UNLABELLED not in names:
+            names.append(UNLABELLED)
+        codes[codes < 0] = names.index(UNLABELLED)
+    return codes, pd.Index(names, name=key)
+
+
+def sample_codes(data: Data, sample_key: str) -> tuple[np.ndarray, pd.Index]:
+    """Return the code of each cell's sample, and the samples' names."""
+    codes, names = group_codes(data, sample_key, "sample_key")
+    return codes, pd.Index(names, name=sample_key)
