@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from scquorum import get
 
-from ._layout import square_heatmap
+from ._heatmap import square_heatmap
 
 
 def agreement(
@@ -39,4 +39,5 @@ def agreement(
     >>> scq.pl.agreement(adata, ["population", "sample"]).images[0].get_array().shape
     (2, 2)
     """
-    return square_heatmap(ax, get.agreement(adata, partitions, key=key), "Adjusted Rand index")
+    table = get.agreement(adata, partitions, key=key)
+    return square_heatmap(ax, table, "Adjusted Rand index")

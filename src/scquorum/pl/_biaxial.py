@@ -10,10 +10,16 @@ from scipy.ndimage import gaussian_filter
 from scquorum import get
 from scquorum._utils import InputError, Seed
 
-from ._layout import GREY, finish, short
-from ._points import by_label, by_value
+from ._labels import short_names
+from ._layout import label_axes
+from ._points import scatter_by_label, scatter_by_value
+from ._style import GREY
 
-_BINS = 128
+_N_BINS = 128
+#: Cells beyond these quantiles of a marker are piled on the edge of its axis.
+_AXIS_QUANTILES = [0.0005, 0.9995]
+#: The share of cells that lie outside each contour.
+_OUTSIDE_CONTOURS = [0.03, 0.1, 0.25, 0.5, 0.75]
 
 
 def biaxial(
@@ -67,32 +73,50 @@ def biaxial(
     if groups is not None and key is None:
         raise InputError("`groups` needs `key` to be an `obs` column of labels.")
     table = get.marker_values(adata, [x, y], key=key, layer=layer, max_cells=max_cells, rng=rng)
-    table = table[np.isfinite(table[[x, y]]).all(axis=1)]
+    is_finite = np.isfinite(table[[x, y]]).all(axis=1)
+    table = table[is_finite]
     if table.empty:
         raise InputError(f"No cell has finite values of both {x!r} and {y!r}.")
+
     points = table[[x, y]].to_numpy(dtype=float)
-    low, high = np.quantile(points, [0.0005, 0.9995], axis=0)
-    centres, grid, density = _density(points := points.clip(low, high), low, high)
+    low, high = np.quantile(points, _AXIS_QUANTILES, axis=0)
+    points = points.clip(low, high)
+    bin_centres, grid, density = _density(points, low, high)
+
     if key is None:
         order = np.argsort(density)
-        ax = by_value(ax, points[order], np.sqrt(density[order] / density.max()), "Density, square root", size)
+        shade = np.sqrt(density[order] / density.max())
+        ax = scatter_by_value(ax, points[order], shade, "Density, square root", size)
     else:
+        labels = table[key]
+        codes = labels.cat.codes.to_numpy()
         # Large clusters go first, so that they don't hide small ones.
-        codes = table[key].cat.codes.to_numpy()
-        order = np.argsort(-np.bincount(codes)[codes], kind="stable")
-        colors = get.colors(adata, key).reindex(table[key].cat.categories, fill_value=GREY)
-        ax = by_label(ax, points[order], table[key].iloc[order], colors, groups, size)
-    levels = np.unique(np.quantile(density, [0.03, 0.1, 0.25, 0.5, 0.75]))
-    ax.contour(*centres.T, grid.T, levels, colors="black", linewidths=0.5, alpha=0.6, zorder=2)
-    return finish(ax, *short([x, y]))
+        cluster_sizes = np.bincount(codes)
+        order = np.argsort(-cluster_sizes[codes], kind="stable")
+        colors = get.colors(adata, key).reindex(labels.cat.categories, fill_value=GREY)
+        ax = scatter_by_label(ax, points[order], labels.iloc[order], colors, groups, size)
+
+    levels = np.unique(np.quantile(density, _OUTSIDE_CONTOURS))
+    x_centres, y_centres = bin_centres.T
+    ax.contour(x_centres, y_centres, grid.T, levels, colors="black", linewidths=0.5, alpha=0.6, zorder=2)
+    x_label, y_label = short_names([x, y])
+    label_axes(ax, x_label, y_label)
+    return ax
 
 
 def _density(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the centres of a grid's bins, the smoothed count in each bin, and that count at each point."""
-    margin = np.where(high > low, 0.04 * (high - low), 0.5)
-    start, step = low - margin, (high - low + 2 * margin) / _BINS
-    bins = tuple(((points - start) / step).astype(int).T)
-    grid = np.zeros((_BINS, _BINS))
-    np.add.at(grid, bins, 1)
-    grid = gaussian_filter(grid, np.clip(12 * len(points) ** (-1 / 6), 1.5, 5))
-    return start + step * (np.arange(_BINS)[:, None] + 0.5), grid, grid[bins]
+    span = high - low
+    margin = np.where(span > 0, 0.04 * span, 0.5)  # a constant marker still needs an axis
+    start = low - margin
+    bin_width = (span + 2 * margin) / _N_BINS
+    bin_centres = start + bin_width * (np.arange(_N_BINS)[:, None] + 0.5)
+
+    bins = ((points - start) / bin_width).astype(int)
+    x_bins, y_bins = bins.T
+    counts = np.zeros((_N_BINS, _N_BINS))
+    np.add.at(counts, (x_bins, y_bins), 1)
+    # In bins. It falls with the sixth root of the number of cells, as in Scott's rule for two dimensions.
+    bandwidth = np.clip(12 * len(points) ** (-1 / 6), 1.5, 5)
+    grid = gaussian_filter(counts, bandwidth)
+    return bin_centres, grid, grid[x_bins, y_bins]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
@@ -9,7 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from scquorum import get
 
-from ._layout import PALETTE, colorbar, finish, panels
+from ._layout import colorbar, label_axes, panels
+from ._style import BLUE, RED
 
 _CURVES = {"area": "Area under the CDF", "delta_area": "Relative gain in area", "pac": "Ambiguous pairs (PAC)"}
 
@@ -40,20 +42,29 @@ def consensus_k(adata: Any, *, key: str = "geowave", ax: Axes | None = None) -> 
     >>> list(scq.pl.consensus_k(adata))
     ['cdf', 'area', 'delta_area', 'pac']
     """
-    table, cdfs = get.consensus_k(adata, key=key), get.consensus_k(adata, key=key, cdf=True)
-    chosen, red = table["chosen"].idxmax(), PALETTE[5]
-    axes = panels(ax, [["cdf", "area"], ["delta_area", "pac"]], (7.5, 5.4))
+    table = get.consensus_k(adata, key=key)
+    cdfs = get.consensus_k(adata, key=key, cdf=True)
+    chosen = table["chosen"].idxmax()
+    axes = panels(ax, [["cdf", "area"], ["delta_area", "pac"]], size=(7.5, 5.4))
 
-    scale = ScalarMappable(Normalize(table.index.min() - 0.5, table.index.max() + 0.5), "viridis")
-    for k, cdf in cdfs.iterrows():
-        color, width = (red, 2.2) if k == chosen else (scale.to_rgba(k), 0.8)
-        axes["cdf"].step(cdfs.columns, cdf, where="post", color=color, linewidth=width, zorder=2 + width)
-    finish(axes["cdf"], "Consensus of a pair of medians", "Share of pairs (CDF)")
-    colorbar(axes["cdf"], scale, "k", ticks=MaxNLocator(6, integer=True, min_n_ticks=1))
-
+    _draw_cdfs(axes["cdf"], cdfs, chosen)
     for name, title in _CURVES.items():
-        axes[name].plot(table.index, table[name], color=PALETTE[0], marker="o", markersize=3)
-        axes[name].axvline(chosen, color=red, linestyle=":")
-        finish(axes[name], f"Number of clusters (chosen: {chosen})", title)
-        axes[name].xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+        panel = axes[name]
+        panel.plot(table.index, table[name], color=BLUE, marker="o", markersize=3)
+        panel.axvline(chosen, color=RED, linestyle=":")
+        label_axes(panel, f"Number of clusters (chosen: {chosen})", title)
+        panel.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
     return axes
+
+
+def _draw_cdfs(ax: Axes, cdfs: pd.DataFrame, chosen: int) -> None:
+    """Draw a CDF for each k, with the chosen one on top."""
+    k_range = Normalize(cdfs.index.min() - 0.5, cdfs.index.max() + 0.5)
+    scale = ScalarMappable(k_range, "viridis")
+    for k, cdf in cdfs.iterrows():
+        if k == chosen:
+            ax.step(cdfs.columns, cdf, where="post", color=RED, linewidth=2.2, zorder=4.2)
+        else:
+            ax.step(cdfs.columns, cdf, where="post", color=scale.to_rgba(k), linewidth=0.8, zorder=2.8)
+    label_axes(ax, "Consensus of a pair of medians", "Share of pairs (CDF)")
+    colorbar(ax, scale, "k", ticks=MaxNLocator(6, integer=True, min_n_ticks=1))

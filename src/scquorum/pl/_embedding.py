@@ -10,8 +10,10 @@ from matplotlib.axes import Axes
 from scquorum import get
 from scquorum._utils import InputError
 
-from ._layout import FONT_SIZE, finish, short_name
-from ._points import MAX_LABELS, by_label, by_value
+from ._labels import short_name
+from ._layout import label_axes
+from ._points import MAX_LABELS, scatter_by_label, scatter_by_value
+from ._style import FONT_SIZE
 
 
 def embedding(
@@ -68,17 +70,22 @@ def embedding(
         raise InputError("`groups` needs `color` to be an `obs` column of labels.")
     table = get.embedding(adata, color, method=method, coordinates=coordinates, key=key, **options)
     # In file order, the last sample or population would hide the others.
-    table = table.iloc[np.random.default_rng(0).permutation(len(table))]
+    shuffled = np.random.default_rng(0).permutation(len(table))
+    table = table.iloc[shuffled]
     points = table[["x", "y"]].to_numpy()
+
     if color is not None and has_labels:
-        ax = by_label(ax, points, table["color"], get.colors(adata, color), groups, size)
+        ax = scatter_by_label(ax, points, table["color"], get.colors(adata, color), groups, size)
     else:
-        values = table["density" if color is None else "color"].to_numpy(dtype=float, na_value=np.nan)
-        ax = by_value(ax, points, values, "", size)
-    name = short_name(table.attrs.get("method", "Dimension"))
+        column = "density" if color is None else "color"
+        values = table[column].to_numpy(dtype=float, na_value=np.nan)
+        ax = scatter_by_value(ax, points, values, "", size)
+
     ax.set_title(short_name(color or "Density"), fontsize=FONT_SIZE + 2)
     ax.set(xticks=[], yticks=[])
-    return finish(ax, f"{name} 1", f"{name} 2")
+    axis_name = short_name(table.attrs.get("method", "Dimension"))
+    label_axes(ax, f"{axis_name} 1", f"{axis_name} 2")
+    return ax
 
 
 def _are_labels(column: pd.Series) -> bool:

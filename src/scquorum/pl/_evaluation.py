@@ -4,27 +4,24 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from scquorum import get
 from scquorum._utils import check_choice
 
-from ._layout import (
-    CELL,
-    FONT_SIZE,
-    PALETTE,
-    finish,
-    heatmap,
-    heatmap_size,
-    label_inches,
-    legend,
-    name_rows,
-    one_axes,
-    panels,
-    short,
-)
+from ._heatmap import heatmap, heatmap_size
+from ._labels import label_inches, short_names
+from ._layout import label_axes, legend, name_rows, one_axes, panels
+from ._style import BLUE, FONT_SIZE, GREEN, ORANGE, ROW_INCHES
 
-_NAMES = {"ari": "ARI", "fmi": "FMI", "ami": "AMI", "precision": "Precision", "recall": "Recall", "f1": "F1"}
+_TITLES = {"ari": "ARI", "fmi": "FMI", "ami": "AMI", "precision": "Precision", "recall": "Recall", "f1": "F1"}
+#: Each matched score with its symbol, its colour and its offset from the middle of a row.
+_MATCHED_SCORES = [
+    ("precision", "s", BLUE, -0.24),
+    ("recall", "^", ORANGE, 0.0),
+    ("f1", "o", GREEN, 0.24),
+]
 
 
 def evaluation(
@@ -59,23 +56,49 @@ def evaluation(
     ['ari', 'fmi', 'ami']
     """
     table = get.evaluation(adata, key=key)
-    available = [name for name in _NAMES if table[name].notna().all()]
-    names = [scores] if isinstance(scores, str) else list(dict.fromkeys(available[:3] if scores is None else scores))
-    for name in names or [""]:
-        check_choice("scores", name, available)
-    size = (2.3 * len(names) + label_inches(table.index), 1.2 * CELL * len(table) + 0.8)
-    axes = {scores: one_axes(ax, size)} if isinstance(scores, str) else panels(ax, [names], size)
+    names = _scores_to_show(table, scores)
+    width = 2.3 * len(names) + label_inches(table.index)
+    height = 1.2 * ROW_INCHES * len(table) + 0.8
+
+    if isinstance(scores, str):
+        ax = one_axes(ax, (width, height))
+        _draw_score(ax, table[scores], _TITLES[scores], show_names=True)
+        return ax
+    axes = panels(ax, [names], (width, height))
     for name, panel in axes.items():
-        values = table[name]
-        colors = np.where(np.isclose(values, values.max(), rtol=1e-12), PALETTE[1], PALETTE[0])
-        panel.barh(range(len(table)), values, color=colors.tolist())
-        panel.axvline(values.max(), color=PALETTE[1], linestyle=":")
-        for row, value in enumerate(values):
-            panel.text(1.18, row, f"{value:.2f}", ha="right", va="center", fontsize=FONT_SIZE - 1)
-        panel.set(xlim=(min(0, values.min()), 1.2), xticks=np.linspace(0, 1, 5))
-        name_rows(panel, short(table.index))
-        finish(panel, _NAMES[name]).tick_params(labelleft=name == names[0])
-    return axes[scores] if isinstance(scores, str) else axes
+        _draw_score(panel, table[name], _TITLES[name], show_names=name == names[0])
+    return axes
+
+
+def _scores_to_show(table: pd.DataFrame, scores: str | Sequence[str] | None) -> list[str]:
+    available = [name for name in _TITLES if table[name].notna().all()]
+    if scores is None:
+        names = available[:3]
+    elif isinstance(scores, str):
+        names = [scores]
+    else:
+        names = list(dict.fromkeys(scores))
+    if not names:
+        check_choice("scores", "", available)  # raises, with a list of the choices
+    for name in names:
+        check_choice("scores", name, available)
+    return names
+
+
+def _draw_score(ax: Axes, values: pd.Series, title: str, *, show_names: bool) -> None:
+    """Draw a bar for each clustering, with its value written to the right of 1."""
+    best = values.max()
+    is_best = np.isclose(values, best, rtol=1e-12)
+    colors = np.where(is_best, ORANGE, BLUE)
+    ax.barh(range(len(values)), values, color=colors.tolist())
+    ax.axvline(best, color=ORANGE, linestyle=":")
+    for row, value in enumerate(values):
+        ax.text(1.18, row, f"{value:.2f}", ha="right", va="center", fontsize=FONT_SIZE - 1)
+    ax.set_xlim(min(0, values.min()), 1.2)
+    ax.set_xticks(np.linspace(0, 1, 5))
+    name_rows(ax, short_names(values.index))
+    label_axes(ax, title)
+    ax.tick_params(labelleft=show_names)
 
 
 def matched_scores(adata: Any, *, key: str = "evaluation", ax: Axes | None = None) -> Axes:
@@ -104,15 +127,18 @@ def matched_scores(adata: Any, *, key: str = "evaluation", ax: Axes | None = Non
     >>> ax = scq.pl.matched_scores(adata)
     """
     table = get.evaluation(adata, key=key)
-    ax = one_axes(ax, (3.8 + label_inches(table.index), 2 * CELL * len(table) + 1.1))
-    for place, (name, marker) in enumerate({"precision": "s", "recall": "^", "f1": "o"}.items()):
-        rows = np.arange(len(table)) + 0.24 * (place - 1)
-        ax.hlines(rows, table[f"{name}_low"], table[f"{name}_high"], color=PALETTE[place], linewidth=1)
-        ax.plot(table[name], rows, marker, color=PALETTE[place], markersize=4, label=_NAMES[name])
+    width = 3.8 + label_inches(table.index)
+    height = 2 * ROW_INCHES * len(table) + 1.1
+    ax = one_axes(ax, (width, height))
+    for name, symbol, color, offset in _MATCHED_SCORES:
+        y = np.arange(len(table)) + offset
+        ax.hlines(y, table[f"{name}_low"], table[f"{name}_high"], color=color, linewidth=1)
+        ax.plot(table[name], y, symbol, color=color, markersize=4, label=_TITLES[name])
     ax.set_xlim(-0.02, 1.02)
     legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-    name_rows(ax, short(table.index), striped=True)
-    return finish(ax, "Mean over populations, with 95% interval")
+    name_rows(ax, short_names(table.index), striped=True)
+    label_axes(ax, "Mean over populations, with 95% interval")
+    return ax
 
 
 def population_f1(adata: Any, *, key: str = "evaluation", ax: Axes | None = None) -> dict[str, Axes]:
@@ -142,19 +168,32 @@ def population_f1(adata: Any, *, key: str = "evaluation", ax: Axes | None = None
     ['f1', 'size', 'colorbar']
     """
     scores = get.population_scores(adata, key=key)
-    sizes = scores.groupby("population", sort=False)["n_cells"].first().sort_values(ascending=False, kind="stable")
-    table = scores.pivot(index="population", columns="key", values="f1").loc[sizes.index, scores["key"].unique()]
-    widths = [max(1, 0.33 * table.shape[1]), 1.3, 0.12]
-    size = (sum(widths) + label_inches(table.index) + 0.9, heatmap_size(table)[1])
-    axes = panels(ax, [["f1", "size", "colorbar"]], size, width_ratios=widths)
-    heatmap(axes["f1"], table, "F1", numbers=".2f", cax=axes["colorbar"], vmin=0, vmax=1)
-    bars = axes["size"].barh(range(len(sizes)), sizes, color="0.7", log=True)
-    axes["size"].bar_label(bars, [f"{n:,}" for n in sizes], padding=2, fontsize=FONT_SIZE - 1)
-    axes["size"].set(xlim=(0.8, 3 * float(sizes.max()) ** 1.6), xticks=[])
-    axes["size"].minorticks_off()
-    name_rows(axes["size"], short(table.index))
-    finish(axes["size"], "Cells (log scale)").tick_params(labelleft=False)
+    sizes = scores.groupby("population", sort=False)["n_cells"].first()
+    sizes = sizes.sort_values(ascending=False, kind="stable")
+    clusterings = scores["key"].unique()
+    f1 = scores.pivot(index="population", columns="key", values="f1")
+    f1 = f1.loc[sizes.index, clusterings]
+
+    widths = {"f1": max(1, 0.33 * len(clusterings)), "size": 1.3, "colorbar": 0.12}
+    width = sum(widths.values()) + label_inches(f1.index) + 0.9
+    _, height = heatmap_size(f1)
+    axes = panels(ax, [list(widths)], (width, height), width_ratios=list(widths.values()))
+    heatmap(axes["f1"], f1, "F1", number_format=".2f", cax=axes["colorbar"], vmin=0, vmax=1)
+    _draw_sizes(axes["size"], sizes)
     return axes
+
+
+def _draw_sizes(ax: Axes, sizes: pd.Series) -> None:
+    bars = ax.barh(range(len(sizes)), sizes, color="0.7", log=True)
+    counts = [f"{size:,}" for size in sizes]
+    ax.bar_label(bars, counts, padding=2, fontsize=FONT_SIZE - 1)
+    # On a log scale, a power leaves the same share of the axis free for the longest bar's label.
+    ax.set_xlim(0.8, 3 * float(sizes.max()) ** 1.6)
+    ax.set_xticks([])
+    ax.minorticks_off()
+    name_rows(ax, short_names(sizes.index))
+    label_axes(ax, "Cells (log scale)")
+    ax.tick_params(labelleft=False)
 
 
 def confusion(
@@ -197,7 +236,9 @@ def confusion(
     table = get.confusion(adata, column, normalize=normalize, key=key)
     ax = one_axes(ax, heatmap_size(table))
     if normalize is None:
-        heatmap(ax, table.where(table > 0), "Cells", cmap="viridis_r", norm="log", vmin=1)
+        counts = table.where(table > 0)  # a log scale has no zero, so these stay blank
+        heatmap(ax, counts, "Cells", cmap="viridis_r", norm="log", vmin=1)
     else:
         heatmap(ax, table, f"Share of the {normalize}", cmap="Blues", vmin=0, vmax=1)
-    return finish(ax, "Gate", "Cluster")
+    label_axes(ax, "Gate", "Cluster")
+    return ax

@@ -1,4 +1,7 @@
-"""Frequencies of populations by condition."""
+"""Frequencies of populations by condition.
+
+Each population is a row of the plot. Each condition has a lane in every row, over which its samples are spread evenly.
+"""
 
 from typing import Any
 
@@ -11,9 +14,15 @@ from matplotlib.collections import LineCollection
 from scquorum import get
 from scquorum._utils import InputError, listing
 
-from ._layout import PALETTE, SYMBOLS, finish, label_inches, legend, name_rows, one_axes, short, short_name
+from ._labels import label_inches, short_name, short_names
+from ._layout import label_axes, legend, name_rows, one_axes
+from ._style import PALETTE, symbol_of
 
-_MAX_GROUPS = 20
+_MAX_CONDITIONS = 20
+#: The share of a row's height that its lanes fill.
+_LANES_HEIGHT = 0.84
+_TICKS = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1]
+_TICKS_FOR_SMALL_SHARES = [0, 0.001, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2]
 
 
 def frequencies(
@@ -60,53 +69,140 @@ def frequencies(
     >>> adata.obs["treated"] = adata.obs["sample"].isin(["donor0", "donor1", "donor2"])
     >>> ax = scq.pl.frequencies(adata, "treated", key="population")
     """
-    wanted = list(dict.fromkeys(name for name in (by, pair_key) if name is not None))
-    table = get.frequencies(adata, key=key, sample_key=sample_key, obs_keys=wanted)
-    shares = table.drop(columns=wanted)
-    groups = pd.Categorical(table[by] if by else [""] * len(table)).remove_unused_categories()
-    if groups.isna().any():
-        raise InputError(f"`obs[{by!r}]` is empty for {listing(table.index[groups.isna()])}. Fill it in, or drop them.")
-    if (n_groups := len(groups.categories)) > _MAX_GROUPS:
-        raise InputError(f"`obs[{by!r}]` has {n_groups} values, and the plot can tell {_MAX_GROUPS} apart. Group them.")
+    obs_keys = []
+    for name in (by, pair_key):
+        if name is not None and name not in obs_keys:
+            obs_keys.append(name)
+    table = get.frequencies(adata, key=key, sample_key=sample_key, obs_keys=obs_keys)
+    shares = table.drop(columns=obs_keys)
+    populations = shares.columns
+    conditions = _conditions(table, by)
     ranges = None
     if stability_key is not None:
         ranges = get.frequency_range(adata, key=key, sample_key=sample_key, stability_key=stability_key)
-    dominated = get.composition(adata, key=key, by=sample_key)["dominated"].reindex(shares.columns, fill_value=False)
+    composition = get.composition(adata, key=key, by=sample_key)
+    is_dominated = composition["dominated"].reindex(populations, fill_value=False)
 
-    n_rows, row_inches = shares.shape[1], (0.12 if ranges is None else 0.25) * n_groups + 0.1
-    width = 4.5 + label_inches(shares.columns) + (label_inches([by, *groups.categories]) + 0.4 if by else 0)
-    ax = one_axes(ax, (width, max(n_rows * row_inches, 0.2 * n_groups + 0.6) + 0.7))
-    # Each condition has a lane in each row, over which its samples are spread evenly.
-    lane, members = 0.84 / n_groups, pd.Series(groups.codes).groupby(groups.codes)
-    within = (members.cumcount() + 1) / (members.transform("size") + 1)
-    x, y = shares.to_numpy(), np.arange(n_rows) - 0.42 + lane * (groups.codes + within.to_numpy())[:, None]
-    colors = PALETTE if n_groups <= len(PALETTE) else colormaps["viridis"](np.linspace(0, 1, n_groups))
-    points = []
-    for code, color in zip(range(n_groups), colors, strict=False):
-        own, top = groups.codes == code, np.arange(n_rows) - 0.42 + lane * code
-        symbol = SYMBOLS[code % len(SYMBOLS)]
-        points.append(ax.scatter(x[own], y[own], 12, color=color, marker=symbol, linewidths=0, zorder=3, clip_on=False))
-        ax.vlines(np.median(x[own], axis=0), top, top + lane, color="black", linewidth=1.2, zorder=4)
-        if ranges is not None:
-            low, high = (ranges[end].to_numpy().reshape(x.shape)[own].ravel() for end in ("min", "max"))
-            ax.hlines(y[own].ravel(), low, high, color=color, linewidth=0.6)
+    ax = one_axes(ax, _figure_size(populations, conditions.categories, by, has_ranges=ranges is not None))
+    # Both are samples x populations.
+    x = shares.to_numpy()
+    y = _y_positions(conditions, len(populations))
+    handles = _draw_conditions(ax, x, y, conditions, ranges)
     if pair_key is not None:
-        order = np.argsort(groups.codes, kind="stable")
-        for rows in table.iloc[order].groupby(pair_key, observed=True).indices.values():
-            lines = np.stack([x[order[rows]].T, y[order[rows]].T], axis=-1)
-            ax.add_collection(LineCollection(list(lines), colors="grey", linewidths=0.4))
+        order = np.argsort(conditions.codes, kind="stable")
+        _join_pairs(ax, x[order], y[order], table[pair_key].iloc[order])
 
-    _share_axis(ax, float(x.max() if ranges is None else max(x.max(), ranges["max"].max())))
-    names = [name + " †" * flag for name, flag in zip(short(shares.columns), dominated, strict=True)]
+    largest = x.max()
+    if ranges is not None:
+        largest = max(largest, ranges["max"].max())
+    _set_square_root_axis(ax, float(largest))
+    names = short_names(populations)
+    for row in np.flatnonzero(is_dominated):
+        names[row] += " †"
     name_rows(ax, names, striped=True)
     if by:
-        legend(ax, points, short(groups.categories), title=short_name(by))
-    return finish(ax, "Share of the sample's cells" + "; † mostly from one sample" * bool(dominated.any()))
+        legend(ax, handles, short_names(conditions.categories), title=short_name(by))
+    x_label = "Share of the sample's cells"
+    if is_dominated.any():
+        x_label += "; † mostly from one sample"
+    label_axes(ax, x_label)
+    return ax
 
 
-def _share_axis(ax: Axes, top: float) -> None:
-    ax.set_xscale("function", functions=(lambda v: np.sign(v) * np.sqrt(np.abs(v)), lambda v: v * np.abs(v)))
-    ticks = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1] if top > 0.2 else [0, 0.001, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2]
-    ax.set_xticks(ticks)
-    ax.xaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
-    ax.set_xlim(0, min(1, 1.08 * top))
+def _conditions(table: pd.DataFrame, by: str | None) -> pd.Categorical:
+    """Return each sample's condition. Without `by`, all have the same one."""
+    if not by:
+        return pd.Categorical([""] * len(table))
+    conditions = pd.Categorical(table[by]).remove_unused_categories()
+    if conditions.isna().any():
+        lacking = table.index[conditions.isna()]
+        raise InputError(f"`obs[{by!r}]` is empty for {listing(lacking)}. Fill it in, or drop them.")
+    n_conditions = len(conditions.categories)
+    if n_conditions > _MAX_CONDITIONS:
+        raise InputError(
+            f"`obs[{by!r}]` has {n_conditions} values, and the plot can tell {_MAX_CONDITIONS} apart. Group them."
+        )
+    return conditions
+
+
+def _figure_size(
+    populations: pd.Index, conditions: pd.Index, by: str | None, *, has_ranges: bool
+) -> tuple[float, float]:
+    width = 4.5 + label_inches(populations)
+    if by:
+        width += label_inches([by, *conditions]) + 0.4  # the legend
+    lane_inches = 0.25 if has_ranges else 0.12
+    row_inches = lane_inches * len(conditions) + 0.1
+    legend_inches = 0.2 * len(conditions) + 0.6
+    height = max(len(populations) * row_inches, legend_inches) + 0.7
+    return width, height
+
+
+def _row_tops(n_populations: int) -> np.ndarray:
+    """Return the y at which the first lane of each row starts."""
+    return np.arange(n_populations) - _LANES_HEIGHT / 2
+
+
+def _y_positions(conditions: pd.Categorical, n_populations: int) -> np.ndarray:
+    """Return the y of each sample's point in each population's row."""
+    lane_height = _LANES_HEIGHT / len(conditions.categories)
+    by_condition = pd.Series(conditions.codes).groupby(conditions.codes)
+    rank = by_condition.cumcount().to_numpy() + 1
+    n_samples = by_condition.transform("size").to_numpy()
+    lanes_from_top = conditions.codes + rank / (n_samples + 1)
+    return _row_tops(n_populations) + lane_height * lanes_from_top[:, None]
+
+
+def _draw_conditions(
+    ax: Axes, x: np.ndarray, y: np.ndarray, conditions: pd.Categorical, ranges: pd.DataFrame | None
+) -> list[Any]:
+    """Draw each condition's points, medians and ranges, and return a legend handle for each condition."""
+    n_conditions = len(conditions.categories)
+    lane_height = _LANES_HEIGHT / n_conditions
+    colors: Any = PALETTE
+    if n_conditions > len(PALETTE):
+        colors = colormaps["viridis"](np.linspace(0, 1, n_conditions))
+
+    handles = []
+    for code in range(n_conditions):
+        samples = conditions.codes == code
+        color = colors[code]
+        points = ax.scatter(
+            x[samples], y[samples], s=12, color=color, marker=symbol_of(code), linewidths=0, zorder=3, clip_on=False
+        )
+        handles.append(points)
+
+        medians = np.median(x[samples], axis=0)
+        lane_tops = _row_tops(x.shape[1]) + lane_height * code
+        ax.vlines(medians, lane_tops, lane_tops + lane_height, color="black", linewidth=1.2, zorder=4)
+        if ranges is not None:
+            low = ranges["min"].to_numpy().reshape(x.shape)
+            high = ranges["max"].to_numpy().reshape(x.shape)
+            ax.hlines(y[samples].ravel(), low[samples].ravel(), high[samples].ravel(), color=color, linewidth=0.6)
+    return handles
+
+
+def _join_pairs(ax: Axes, x: np.ndarray, y: np.ndarray, pairs: pd.Series) -> None:
+    """In each population's row, draw a line through the samples of each patient, in the order given."""
+    for samples in pairs.groupby(pairs, observed=True).indices.values():
+        lines = np.stack([x[samples].T, y[samples].T], axis=-1)  # populations x samples x 2
+        ax.add_collection(LineCollection(list(lines), colors="grey", linewidths=0.4))
+
+
+def _set_square_root_axis(ax: Axes, largest: float) -> None:
+    ax.set_xscale("function", functions=(_signed_square_root, _signed_square))
+    if largest > _TICKS_FOR_SMALL_SHARES[-1]:
+        ax.set_xticks(_TICKS)
+    else:
+        ax.set_xticks(_TICKS_FOR_SMALL_SHARES)
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.set_xlim(0, min(1, 1.08 * largest))
+
+
+# matplotlib also transforms places left of 0, such as those of the labels.
+def _signed_square_root(values: np.ndarray) -> np.ndarray:
+    return np.sign(values) * np.sqrt(np.abs(values))
+
+
+def _signed_square(values: np.ndarray) -> np.ndarray:
+    return values * np.abs(values)

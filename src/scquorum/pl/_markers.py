@@ -2,23 +2,19 @@
 
 from typing import Any
 
+import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
 from scquorum import get
 
-from ._layout import (
-    FONT_SIZE,
-    GREY,
-    MAX_NAMED,
-    finish,
-    heatmap,
-    heatmap_size,
-    one_axes,
-    percent,
-    scale_markers,
-    short_name,
-)
+from ._heatmap import heatmap, heatmap_size, scale_markers
+from ._labels import percent, short_name
+from ._layout import label_axes, one_axes
+from ._style import FONT_SIZE, GREY, MAX_NAMED
+
+#: The room for the populations' shares, to the right of the heatmap.
+_SHARES_INCHES = 0.6
 
 
 def markers(
@@ -58,18 +54,37 @@ def markers(
     >>> import scquorum as scq
     >>> ax = scq.pl.markers(scq.datasets.simulate(), key="population")
     """
-    table = get.marker_medians(adata, key=key, layer=layer, mask_var=mask_var).dropna(how="all")
-    table, label = scale_markers(table, scale)
+    table = get.marker_medians(adata, key=key, layer=layer, mask_var=mask_var)
+    table = table.dropna(how="all")
+    table, colorbar_label = scale_markers(table, scale)
     sizes = adata.obs[key].value_counts().rename(str).reindex(table.index)
-    shares = sizes.fillna(adata.n_obs - sizes.sum()) / adata.n_obs
+    # The row that matches no label is that of the cells without one.
+    n_unlabelled = adata.n_obs - sizes.sum()
+    shares = sizes.fillna(n_unlabelled) / adata.n_obs
+
     width, height = heatmap_size(table)
-    ax = one_axes(ax, (width + 0.6, height))
-    heatmap(ax, table, label)
-    # The strip of colours keeps its width when a column gets thinner.
-    unit = max(1, table.shape[1] / MAX_NAMED)
+    ax = one_axes(ax, (width + _SHARES_INCHES, height))
+    heatmap(ax, table, colorbar_label)
     colors = get.colors(adata, key).reindex(table.index, fill_value=GREY)
-    ax.barh(range(len(table)), 0.6 * unit, height=1, left=-0.5 - 0.7 * unit, color=colors)
-    ax.set(xlim=(-0.5 - 0.7 * unit, table.shape[1] - 0.5), ylim=(len(table) - 0.5, -0.5))
-    named = ax.get_yticks().astype(int)
-    ax.secondary_yaxis("right").set_yticks(named, list(map(percent, shares.iloc[named])), fontsize=FONT_SIZE - 1)
-    return finish(ax, y=short_name(key))
+    _draw_color_strip(ax, colors, n_markers=table.shape[1])
+    _write_shares(ax, shares)
+    label_axes(ax, y=short_name(key))
+    return ax
+
+
+def _draw_color_strip(ax: Axes, colors: pd.Series, n_markers: int) -> None:
+    """Draw each population's colour to the left of the heatmap's first column."""
+    n_populations = len(colors)
+    # The strip keeps its width when there are so many markers that columns get thinner.
+    unit = max(1, n_markers / MAX_NAMED)
+    left = -0.5 - 0.7 * unit
+    ax.barh(range(n_populations), width=0.6 * unit, height=1, left=left, color=colors)
+    ax.set_xlim(left, n_markers - 0.5)
+    ax.set_ylim(n_populations - 0.5, -0.5)
+
+
+def _write_shares(ax: Axes, shares: pd.Series) -> None:
+    named_rows = ax.get_yticks().astype(int)
+    texts = [percent(share) for share in shares.iloc[named_rows]]
+    right_axis = ax.secondary_yaxis("right")
+    right_axis.set_yticks(named_rows, texts, fontsize=FONT_SIZE - 1)

@@ -5,34 +5,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import LogLocator, NullLocator
-from scipy.optimize import isotonic_regression
 
 from scquorum import get
 
-from ._layout import (
-    CELL,
-    FONT_SIZE,
-    GREY,
-    MAX_NAMED,
-    color_of,
-    figure_of,
-    finish,
-    heatmap,
-    label_inches,
-    panels,
-    percent,
-    scale_markers,
-    short,
-    text_inches,
-)
-from ._tree import draw_tree, leaf_order
+from ._consensus_strip import LABEL_INCHES, consensus_blocks, draw_consensus_strip, label_blocks
+from ._dendrogram import draw_dendrogram, order_leaves
+from ._heatmap import heatmap, scale_markers
+from ._labels import label_inches, short_names, text_inches
+from ._layout import figure_of, label_axes, panels
+from ._style import FONT_SIZE, MAX_NAMED, ROW_INCHES, color_of
 
-#: The least inches for a base cluster's name, a consensus cluster's and a marker's.
-_ROW, _LABEL, _COLUMN = 0.088, 0.135, 0.13
+#: The least room for the name of a base cluster, and for that of a marker.
+_MIN_ROW_INCHES = 0.088
+_MIN_COLUMN_INCHES = 0.13
+#: The figure stops growing at this many markers, and at this many blocks of consensus clusters.
 _MAX_NAMED_MARKERS = 80
+_MAX_NAMED_BLOCKS = 110
+#: The colour of the lines between consensus clusters, in each panel that has them.
+_DIVIDER_COLORS = {"heatmap": "white", "method": "0.6", "size": "white"}
 
 
 def medians(
@@ -81,98 +73,125 @@ def medians(
     (5, 10)
     """
     table = get.medians(adata, key=key, layer=layer, mask_var=mask_var, as_clustered=as_clustered)
-    clusters, tree, colors = get.base_clusters(adata, key=key), get.dendrogram(adata, key=key), get.colors(adata, key)
-    methods, codes = pd.Index(clusters["method"].astype(str).unique()), clusters["consensus"].cat.codes.to_numpy()
-    order = leaf_order(tree, codes)
+    clusters = get.base_clusters(adata, key=key)
+    linkage = get.dendrogram(adata, key=key)
+    colors = get.colors(adata, key)
+    methods = pd.Index(clusters["method"].astype(str).unique())
+
+    # Put the rows in order.
+    codes = clusters["consensus"].cat.codes.to_numpy()
+    order = order_leaves(linkage, codes)
     if not dendrogram:
-        order.sort(key=lambda row: (codes[row] < 0, codes[row]))
-    (table, label), clusters = scale_markers(table.iloc[order], scale), clusters.iloc[order]
-    stretches = _stretches(clusters["consensus"], get.support(adata, key=key)["size"])
+        order.sort(key=lambda row: (codes[row] < 0, codes[row]))  # rows of no consensus cluster go last
+    table, colorbar_label = scale_markers(table.iloc[order], scale)
+    clusters = clusters.iloc[order]
+    blocks = consensus_blocks(clusters["consensus"], get.support(adata, key=key)["size"])
+    n_rows = len(table)
 
-    n, is_named = len(table), ax is None and len(table) <= MAX_NAMED  # the user's grid leaves no room for names
-    height = max(1.6, min(CELL * n, 7), _ROW * min(n, MAX_NAMED), _LABEL * min(len(stretches), 110))
-    widths = {
-        **({"dendrogram": 1.0} if dendrogram else {}),
-        "consensus": text_inches(stretches["text"]) + 0.45,
-        "heatmap": max(1.0, 0.17 * min(table.shape[1], _MAX_NAMED_MARKERS)),
-        "method": max(0.2, 0.16 * len(methods)),
-        "size": 0.8,
-        "colorbar": 0.13,
-    }
-    below = max(label_inches(table.columns), label_inches(methods), 0.85)
-    size = (sum(widths.values()) + 1.1 + 0.75 * label_inches(table.index) * is_named, height + below + 0.15)
-    axes = panels(ax, [list(widths)], size, width_ratios=list(widths.values()), wspace=0 if ax is None else 0.1)
+    # Make the panels. `width` and `height` are the heatmap's, in inches.
+    widths = _panel_widths(table, blocks, methods, dendrogram=dendrogram)
     width = widths["heatmap"]
+    height = _heatmap_height(n_rows, len(blocks))
+    show_names = ax is None and n_rows <= MAX_NAMED  # the user's grid leaves no room for names
+    size = _figure_size(table, methods, widths, height, show_names=show_names)
+    gap = 0 if ax is None else 0.1
+    axes = panels(ax, [list(widths)], size, width_ratios=list(widths.values()), wspace=gap)
     if ax is not None:
-        width, height = np.array(axes["heatmap"].bbox.size) / figure_of(axes["heatmap"]).dpi
+        width, height = _size_in_inches(axes["heatmap"])
 
+    # Fill them.
     if dendrogram:
-        draw_tree(axes["dendrogram"], tree, order)
-    _consensus(axes["consensus"], clusters["consensus"], colors, widths["consensus"])
-    _label_stretches(axes["consensus"], stretches, n, 0.99 * _LABEL * n / height)
-    heatmap(axes["heatmap"], table, label, cax=axes["colorbar"], max_named=width / _COLUMN)
+        draw_dendrogram(axes["dendrogram"], linkage, order)
+    draw_consensus_strip(axes["consensus"], clusters["consensus"], colors, widths["consensus"])
+    label_blocks(axes["consensus"], blocks, n_rows, height)
+    heatmap(axes["heatmap"], table, colorbar_label, cax=axes["colorbar"], max_named_columns=width / _MIN_COLUMN_INCHES)
     axes["colorbar"].set(box_aspect=12, anchor="N")
     axes["colorbar"].locator_params(axis="y", nbins=6)  # or the ticks would change with the layout that they decide
-    _methods(axes["method"], methods.get_indexer(clusters["method"].astype(str)), methods)
-    _sizes(axes["size"], clusters["size"].to_numpy())
-    edges = np.flatnonzero(np.diff(codes[order])) + 0.5
-    for name, color in {"heatmap": "white", "method": "0.6", "size": "white"}.items():
-        across = axes[name].get_yaxis_transform()
-        axes[name].hlines(edges, 0, 1, color=color, linewidth=min(0.8, 20 * height / n), transform=across)
-    for name in list(widths)[:-1]:
-        finish(axes[name], axes[name].get_xlabel()).set(ylim=(n - 0.5, -0.5), yticks=[])
-    if is_named:
-        axes["size"].set_yticks(range(n), short(table.index))
-        points = min(FONT_SIZE - 1, 62 * height / n)
-        axes["size"].tick_params(axis="y", length=0, labelleft=False, labelright=True, labelsize=points)
+    _draw_methods(axes["method"], clusters["method"], methods)
+    _draw_sizes(axes["size"], clusters["size"].to_numpy())
+    _draw_dividers(axes, codes[order], height)
+
+    # Line their rows up.
+    for name, panel in axes.items():
+        if name != "colorbar":
+            label_axes(panel, panel.get_xlabel())
+            panel.set_ylim(n_rows - 0.5, -0.5)
+            panel.set_yticks([])
+    if show_names:
+        _name_base_clusters(axes["size"], table.index, height)
     return axes
 
 
-def _stretches(consensus: pd.Series, sizes: pd.Series) -> pd.DataFrame:
-    """Return the middle and the label of each run of rows in one cluster, every cluster's longest coming first."""
-    codes = consensus.cat.codes.to_numpy()
-    starts = np.flatnonzero(np.diff(codes, prepend=-2))
-    lengths = np.diff(starts, append=len(codes))
-    table = pd.DataFrame({"name": consensus.to_numpy()[starts], "y": starts + (lengths - 1) / 2, "length": lengths})
-    table = table.dropna().sort_values("length", ascending=False, kind="stable")
-    table["is_extra"] = table["name"].duplicated()
-    with_share = [f"{name} ({percent(sizes[name] / sizes.sum())})" for name in table["name"]]
-    return table.assign(text=table["name"].where(table["is_extra"], with_share)).sort_values("is_extra", kind="stable")
+def _panel_widths(
+    table: pd.DataFrame, blocks: pd.DataFrame, methods: pd.Index, *, dendrogram: bool
+) -> dict[str, float]:
+    """Return the width of each panel in inches, from left to right."""
+    n_markers = min(table.shape[1], _MAX_NAMED_MARKERS)
+    widths = {}
+    if dendrogram:
+        widths["dendrogram"] = 1.0
+    widths["consensus"] = text_inches(blocks["text"]) + 0.45
+    widths["heatmap"] = max(1.0, 0.17 * n_markers)
+    widths["method"] = max(0.2, 0.16 * len(methods))
+    widths["size"] = 0.8
+    widths["colorbar"] = 0.13
+    return widths
 
 
-def _consensus(ax: Axes, consensus: pd.Series, colors: pd.Series, inches: float) -> None:
-    """Draw a strip of cluster colours from x = 0, in units of about an inch."""
-    palette = to_rgba_array([*(colors.get(name, GREY) for name in consensus.cat.categories), "white"])
-    extent = (0, 0.18, len(consensus) - 0.5, -0.5)
-    ax.imshow(palette[consensus.cat.codes][:, None], aspect="auto", interpolation="nearest", extent=extent)
-    ax.set_xlim(0.18 - inches, 0.18)
-    ax.set_xticks([0.09], ["Consensus"], rotation=90)
-    ax.spines[:].set_visible(False)
+def _heatmap_height(n_rows: int, n_blocks: int) -> float:
+    """Return a height in inches that fits a page, unless the labels need more."""
+    preferred = min(ROW_INCHES * n_rows, 7)
+    for_row_names = _MIN_ROW_INCHES * min(n_rows, MAX_NAMED)
+    for_block_labels = LABEL_INCHES * min(n_blocks, _MAX_NAMED_BLOCKS)
+    return max(1.6, preferred, for_row_names, for_block_labels)
 
 
-def _label_stretches(ax: Axes, stretches: pd.DataFrame, n_rows: int, gap: float) -> None:
-    """Write as many labels as fit `gap` rows apart, each as near its stretch as it can be and joined to it."""
-    stretches = stretches.head(max(1, int(n_rows / gap))).sort_values("y")
-    steps = gap * np.arange(len(stretches))
-    first, last = (gap - 1) / 2, n_rows - (gap + 1) / 2
-    places = isotonic_regression(stretches["y"] - steps).x.clip(first, last - steps[-1]) + steps
-    for text, place in zip(stretches["text"], places, strict=True):
-        ax.text(-0.2, place, text, ha="right", va="center", fontsize=FONT_SIZE, in_layout=False)
-    lines = [[(-0.17, place), (0, y)] for place, y in zip(places, stretches["y"], strict=True)]
-    ax.add_collection(LineCollection(lines, colors="0.3", linewidths=0.5), autolim=False)
+def _figure_size(
+    table: pd.DataFrame, methods: pd.Index, widths: dict[str, float], heatmap_height: float, *, show_names: bool
+) -> tuple[float, float]:
+    width = sum(widths.values()) + 1.1
+    if show_names:
+        width += 0.75 * label_inches(table.index)  # they are in a smaller font
+    labels_below = max(label_inches(table.columns), label_inches(methods), 0.85)
+    return width, heatmap_height + labels_below + 0.15
 
 
-def _methods(ax: Axes, codes: np.ndarray, methods: pd.Index) -> None:
+def _size_in_inches(ax: Axes) -> tuple[float, float]:
+    dpi = figure_of(ax).dpi
+    return ax.bbox.width / dpi, ax.bbox.height / dpi
+
+
+def _draw_methods(ax: Axes, method_of_row: pd.Series, methods: pd.Index) -> None:
     """Give each method a column, which needs no legend however many methods there are."""
-    pixels = np.ones((len(codes), len(methods), 4))
-    pixels[np.arange(len(codes)), codes] = to_rgba_array([color_of(code) for code in codes])
+    columns = methods.get_indexer(method_of_row.astype(str))
+    rows = np.arange(len(columns))
+    pixels = np.ones((len(rows), len(methods), 4))  # white, as RGBA
+    pixels[rows, columns] = to_rgba_array([color_of(column) for column in columns])
     ax.imshow(pixels, aspect="auto", interpolation="nearest")
-    ax.set_xticks(range(len(methods)), short(methods), rotation=90)
+    ax.set_xticks(range(len(methods)), short_names(methods), rotation=90)
 
 
-def _sizes(ax: Axes, sizes: np.ndarray) -> None:
-    ax.stairs(sizes, np.arange(len(sizes) + 1) - 0.5, orientation="horizontal", baseline=0.5, fill=True, color="grey")
-    ax.set(xscale="log", xlim=(0.5, max(10, 1.3 * sizes.max())))
-    ax.xaxis.set(major_locator=LogLocator(numticks=3), minor_locator=NullLocator())
+def _draw_sizes(ax: Axes, sizes: np.ndarray) -> None:
+    row_edges = np.arange(len(sizes) + 1) - 0.5
+    ax.stairs(sizes, row_edges, orientation="horizontal", baseline=0.5, fill=True, color="grey")
+    ax.set_xscale("log")
+    ax.set_xlim(0.5, max(10, 1.3 * sizes.max()))
+    ax.xaxis.set_major_locator(LogLocator(numticks=3))
+    ax.xaxis.set_minor_locator(NullLocator())
     ax.set_xlabel("Cells")
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def _draw_dividers(axes: dict[str, Axes], codes: np.ndarray, height: float) -> None:
+    """Draw a line wherever the consensus cluster changes from one row to the next."""
+    boundaries = np.flatnonzero(np.diff(codes)) + 0.5
+    linewidth = min(0.8, 20 * height / len(codes))  # in points: under a third of a row
+    for name, color in _DIVIDER_COLORS.items():
+        panel = axes[name]
+        panel.hlines(boundaries, 0, 1, color=color, linewidth=linewidth, transform=panel.get_yaxis_transform())
+
+
+def _name_base_clusters(ax: Axes, names: pd.Index, height: float) -> None:
+    ax.set_yticks(range(len(names)), short_names(names))
+    font_size = min(FONT_SIZE - 1, 62 * height / len(names))  # in points: a little under a row
+    ax.tick_params(axis="y", length=0, labelleft=False, labelright=True, labelsize=font_size)

@@ -13,26 +13,35 @@ from matplotlib.patheffects import withStroke
 
 from scquorum._utils import InputError, listing, suggest
 
-from ._layout import FONT_SIZE, GREY, colorbar, label_inches, legend, one_axes, short
+from ._labels import label_inches, short_names
+from ._layout import colorbar, legend, one_axes
+from ._style import FONT_SIZE, GREY
 
 #: scanpy's largest palette. With more labels, all are grey and a legend would say nothing.
 MAX_LABELS = 102
 
-_SIDE = 4.4
+_SIDE_INCHES = 4.4
 _LEGEND_ROWS = 21
+#: The area to which the points of a highlighted rare cluster may grow.
+_MAX_HIGHLIGHT_SIZE = 6
+#: Names of up to this many characters, such as cluster numbers, are also written on the points.
+_MAX_WRITTEN_CHARACTERS = 3
+#: The width and height of such a name, as shares of the plot's.
+_NAME_EXTENT = [0.08, 0.045]
 
 
-def by_value(ax: Axes | None, points: np.ndarray, values: np.ndarray, label: str, size: float | None) -> Axes:
-    """Draw points in the given order, coloured by a number."""
-    ax = one_axes(ax, (_SIDE + 0.8, _SIDE))
+def scatter_by_value(ax: Axes | None, points: np.ndarray, values: np.ndarray, label: str, size: float | None) -> Axes:
+    """Draw points in the given order, coloured by a number. Those without one are grey."""
+    ax = one_axes(ax, (_SIDE_INCHES + 0.8, _SIDE_INCHES))
     x, y = points.T
-    drawn = ax.scatter(x, y, c=values, cmap="viridis", plotnonfinite=True, **_style(size or _size(len(points))))
+    size = size or _default_size(len(points))
+    drawn = ax.scatter(x, y, s=size, c=values, cmap="viridis", plotnonfinite=True, linewidths=0, rasterized=True)
     drawn.set_cmap(drawn.get_cmap().with_extremes(bad=GREY))
     colorbar(ax, drawn, label, shrink=0.5)
     return ax
 
 
-def by_label(
+def scatter_by_label(
     ax: Axes | None,
     points: np.ndarray,
     labels: pd.Series,
@@ -42,46 +51,68 @@ def by_label(
 ) -> Axes:
     """Draw points in the given order, over the grey ones that have no label or aren't in `groups`."""
     if groups is not None:
-        chosen = list(dict.fromkeys(str(group) for group in np.atleast_1d(groups)))
-        if unknown := [group for group in chosen if group not in colors]:
-            raise InputError(f"`groups`: there is no cluster {listing(unknown)}. {suggest(unknown[0], colors.index)}")
-        colors = colors[chosen]
-    codes = np.where(labels.isna(), -1, colors.index.get_indexer(labels.astype(object).map(str)))
-    shown = np.unique(codes[codes >= 0]) if len(colors) <= MAX_LABELS else codes[:0]
-    entries = list(zip(short(colors.index[shown]), colors.iloc[shown], strict=True))
-    entries += [("No label" if groups is None else "Others", GREY)] * bool((codes < 0).any())
-    n_columns = math.ceil(len(entries) / _LEGEND_ROWS)
-    ax = one_axes(ax, (_SIDE + n_columns * (label_inches(name for name, _ in entries) + 0.15), _SIDE))
+        colors = _colors_of_groups(colors, groups)
+    # Each point's position in `colors`, or -1 for grey.
+    codes = colors.index.get_indexer(labels.astype(object).map(str))
+    codes = np.where(labels.isna(), -1, codes)
+    is_colored = codes >= 0
 
-    order = np.argsort(codes >= 0, kind="stable")
-    sizes: Any = size or _size(len(points))
+    listed_codes = []
+    if len(colors) <= MAX_LABELS:
+        listed_codes = np.unique(codes[is_colored]).tolist()
+    names = short_names(colors.index[listed_codes])
+    legend_names = list(names)
+    legend_colors = list(colors.iloc[listed_codes])
+    if not is_colored.all():
+        legend_names.append("No label" if groups is None else "Others")
+        legend_colors.append(GREY)
+    n_columns = math.ceil(len(legend_names) / _LEGEND_ROWS)
+    legend_inches = n_columns * (label_inches(legend_names) + 0.15)
+    ax = one_axes(ax, (_SIDE_INCHES + legend_inches, _SIDE_INCHES))
+
+    order = np.argsort(is_colored, kind="stable")
+    sizes: Any = size or _default_size(len(points))
     if groups is not None and size is None:  # a rare cluster needs larger points to be seen
-        sizes = np.where(codes[order] >= 0, max(sizes, min(6, _size(int(np.sum(codes >= 0))))), sizes)
+        highlight_size = min(_MAX_HIGHLIGHT_SIZE, _default_size(int(is_colored.sum())))
+        sizes = np.where(is_colored[order], max(sizes, highlight_size), sizes)
+    palette = to_rgba_array([*colors, GREY])
     x, y = points[order].T
-    ax.scatter(x, y, c=to_rgba_array([*colors, GREY])[codes[order]], **_style(sizes))
-    if entries:
-        handles = [Line2D([], [], color=color, marker="o", markersize=5, linestyle="") for _, color in entries]
-        legend(ax, handles, [name for name, _ in entries], ncols=n_columns, handletextpad=0, columnspacing=0.5)
-    if len(shown) and colors.index.str.len().max() <= 3:
-        _number(ax, points, codes, dict(zip(shown, short(colors.index[shown]), strict=True)))
+    ax.scatter(x, y, s=sizes, c=palette[codes[order]], linewidths=0, rasterized=True)
+
+    if legend_names:
+        handles = [Line2D([], [], color=color, marker="o", markersize=5, linestyle="") for color in legend_colors]
+        legend(ax, handles, legend_names, ncols=n_columns, handletextpad=0, columnspacing=0.5)
+    if listed_codes and colors.index.str.len().max() <= _MAX_WRITTEN_CHARACTERS:
+        _write_names(ax, points, codes, dict(zip(listed_codes, names, strict=True)))
     return ax
 
 
-def _size(n_points: int) -> float:
+def _colors_of_groups(colors: pd.Series, groups: str | Sequence[str]) -> pd.Series:
+    names = [str(group) for group in np.atleast_1d(groups)]
+    names = list(dict.fromkeys(names))
+    unknown = [name for name in names if name not in colors]
+    if unknown:
+        raise InputError(f"`groups`: there is no cluster {listing(unknown)}. {suggest(unknown[0], colors.index)}")
+    return colors[names]
+
+
+def _default_size(n_points: int) -> float:
+    """Return the area of a point, such that any number of them take about the same ink."""
     return float(np.clip(24_000 / max(1, n_points), 1, 20))
 
 
-def _style(sizes: Any) -> dict[str, Any]:
-    return {"s": sizes, "linewidths": 0, "rasterized": True}
-
-
-def _number(ax: Axes, points: np.ndarray, codes: np.ndarray, names: dict[int, str]) -> None:
+def _write_names(ax: Axes, points: np.ndarray, codes: np.ndarray, names: dict[int, str]) -> None:
     """Write each cluster's number on its most central cell if it fits, since many colours are hard to tell apart."""
-    taken, room = np.empty((0, 2)), np.ptp(points, axis=0) * [0.08, 0.045]
+    extent = np.ptp(points, axis=0) * _NAME_EXTENT
     outline = [withStroke(linewidth=2, foreground="white")]
+    taken = np.empty((0, 2))
     for code, name in names.items():
-        own = points[codes == code]
-        spot = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
-        if not (np.abs(taken - spot) <= room).all(axis=1).any():
-            taken = np.vstack([taken, spot])
-            ax.text(spot[0], spot[1], name, ha="center", va="center", fontsize=FONT_SIZE, path_effects=outline)
+        members = points[codes == code]
+        distances = np.abs(members - np.median(members, axis=0)).sum(axis=1)
+        centre = members[distances.argmin()]
+        overlaps = (np.abs(taken - centre) <= extent).all(axis=1)
+        if overlaps.any():
+            continue
+        taken = np.vstack([taken, centre])
+        x, y = centre
+        ax.text(x, y, name, ha="center", va="center", fontsize=FONT_SIZE, path_effects=outline)

@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from scquorum import get
 
-from ._layout import FONT_SIZE, PALETTE, finish, panels
+from ._layout import label_axes, panels
+from ._style import FONT_SIZE, ORANGE, SKY_BLUE
 
 _TITLES = {
     "calinski_harabasz": "Calinski-Harabasz (higher is better)",
@@ -16,6 +18,8 @@ _TITLES = {
     "distortion": "Distortion (look for the elbow)",
     "silhouette": "Silhouette (higher is better)",
 }
+_TOP_ROW = ["calinski_harabasz", "davies_bouldin"]
+_BOTTOM_ROW = ["distortion", "silhouette"]
 _MAX_TICKS = 12
 
 
@@ -47,21 +51,41 @@ def scan_k(adata: Any, *, key: str = "scan_k", ax: Axes | None = None) -> dict[s
     ['calinski_harabasz', 'davies_bouldin', 'distortion', 'silhouette']
     """
     table = get.scan_k(adata, key=key)
-    values, chosen = table["k"].unique().tolist(), table.loc[table["chosen"], "k"].iloc[0]
-    step = math.ceil(len(values) / _MAX_TICKS)
-    ticks = range(values.index(chosen) % step, len(values), step)
-    axes = panels(ax, [list(_TITLES)[:2], list(_TITLES)[2:]], (max(7.5, 0.2 * len(values)), 5.2))
-    for index, panel in axes.items():
-        scores = [group[np.isfinite(group)].to_numpy() for _, group in table.groupby("k")[index]]
-        style: dict[str, Any] = {
-            "medianprops": {"color": "black", "gid": "median"},
-            "flierprops": {"marker": ".", "markersize": 2},
-        }
-        drawn = panel.boxplot(scores, positions=range(len(values)), widths=0.7, patch_artist=True, **style)
-        for k, box in zip(values, drawn["boxes"], strict=True):
-            box.set(facecolor=PALETTE[1] if k == chosen else PALETTE[4], linewidth=0.5)
-        panel.axvline(values.index(chosen), color=PALETTE[1], linestyle=":", zorder=0)
-        panel.set_xticks(ticks, [str(values[tick]) for tick in ticks])
-        panel.set_title(_TITLES[index], fontsize=FONT_SIZE + 1)
-        finish(panel, f"Number of clusters (chosen: {chosen})" if index in list(_TITLES)[2:] else "")
+    k_values = table["k"].unique().tolist()
+    chosen = table.loc[table["chosen"], "k"].iloc[0]
+    chosen_position = k_values.index(chosen)
+    # The ticks start so that the chosen number is one of them.
+    step = math.ceil(len(k_values) / _MAX_TICKS)
+    ticks = range(chosen_position % step, len(k_values), step)
+    tick_labels = [str(k_values[tick]) for tick in ticks]
+
+    width = max(7.5, 0.2 * len(k_values))
+    axes = panels(ax, [_TOP_ROW, _BOTTOM_ROW], (width, 5.2))
+    for index_name, panel in axes.items():
+        _draw_boxes(panel, table, index_name, chosen_position)
+        panel.set_xticks(ticks, tick_labels)
+        panel.set_title(_TITLES[index_name], fontsize=FONT_SIZE + 1)
+        if index_name in _BOTTOM_ROW:
+            label_axes(panel, f"Number of clusters (chosen: {chosen})")
+        else:
+            label_axes(panel)
     return axes
+
+
+def _draw_boxes(ax: Axes, table: pd.DataFrame, index_name: str, chosen_position: int) -> None:
+    """Draw a box of one index's scores over the resamples, for each number of clusters."""
+    finite_scores = []
+    for _, scores in table.groupby("k")[index_name]:
+        finite_scores.append(scores[np.isfinite(scores)].to_numpy())
+    drawn = ax.boxplot(
+        finite_scores,
+        positions=range(len(finite_scores)),
+        widths=0.7,
+        patch_artist=True,
+        medianprops={"color": "black", "gid": "median"},
+        flierprops={"marker": ".", "markersize": 2},
+    )
+    for box in drawn["boxes"]:
+        box.set(facecolor=SKY_BLUE, linewidth=0.5)
+    drawn["boxes"][chosen_position].set_facecolor(ORANGE)
+    ax.axvline(chosen_position, color=ORANGE, linestyle=":", zorder=0)

@@ -10,8 +10,16 @@ from scquorum import get
 from scquorum._utils import InputError, check_choice
 from scquorum.stability import DISSOLVED, RECOVERED, REFIT
 
-from ._layout import FONT_SIZE, GREY, SYMBOLS, color_of, colorbar, finish, legend, one_axes, short_name, square_heatmap
-from ._stability_strips import strip_size, strips
+from ._heatmap import square_heatmap
+from ._labels import short_name
+from ._layout import colorbar, label_axes, legend, one_axes
+from ._stability_strips import draw_strips, strips_size
+from ._style import FONT_SIZE, GREY, color_of, symbol_of
+
+_NULL_COLOR = "0.45"
+_COCLUSTERING_LABEL = "Share of runs together"
+#: An axis has room for this many names, so a cluster that fills less of it gets none.
+_NAMES_PER_AXIS = 25
 
 
 def stability(data: Any, *, metric: str = "ari", key: str = "stability", ax: Axes | None = None) -> Axes:
@@ -42,22 +50,37 @@ def stability(data: Any, *, metric: str = "ari", key: str = "stability", ax: Axe
     >>> ax = scq.pl.stability(adata)
     """
     result = get.stability(data, key=key)
-    rows, colors = {}, []
-    for i, arm in enumerate(result.summary(metric).itertuples()):
-        n_left_out = arm.n_too_small + arm.n_one_cluster_pairs
-        notes = [f"{arm.n_comparisons:,} pairs", f"{n_left_out:,} left out" * bool(n_left_out)]
-        notes.append(f"{arm.n_failed} runs failed" * bool(arm.n_failed))
-        label = f"{short_name(arm.Index)}\n{', '.join(filter(None, notes))}"
-        rows[label] = result.pairs.loc[result.pairs["arm"] == arm.Index, metric]
+    has_null = metric == "ari" and len(result.null) > 0
+    rows = {}
+    colors = []
+    for i, summary in enumerate(result.summary(metric).itertuples()):
+        arm = summary.Index
+        pairs = result.pairs[result.pairs["arm"] == arm]
+        rows[_arm_label(summary)] = pairs[metric]
         colors.append(color_of(i))
-        if metric == "ari" and len(result.null) and arm.Index == result.null_arm:
+        if has_null and arm == result.null_arm:
             test = result.null_test
-            rows[f"null\nmeans of {test['n_null']} sets, p = {test['p_value']:.2g}"] = result.null["mean"]
-            colors.append("0.45")
-    ax = one_axes(ax, strip_size(rows, 0.55))
-    strips(ax, rows, colors)
-    ax.set_xlim(min(0, ax.dataLim.x0) - 0.03, 1.03)
-    return finish(ax, f"{metric.upper()} between runs")
+            label = f"null\nmeans of {test['n_null']} sets, p = {test['p_value']:.2g}"
+            rows[label] = result.null["mean"]
+            colors.append(_NULL_COLOR)
+
+    ax = one_axes(ax, strips_size(rows, row_inches=0.55))
+    draw_strips(ax, rows, colors)
+    lowest = min(0, ax.dataLim.x0)
+    ax.set_xlim(lowest - 0.03, 1.03)
+    label_axes(ax, f"{metric.upper()} between runs")
+    return ax
+
+
+def _arm_label(summary: Any) -> str:
+    """Return an arm's name above its counts of pairs and failures, from its row of the summary."""
+    notes = [f"{summary.n_comparisons:,} pairs"]
+    n_left_out = summary.n_too_small + summary.n_one_cluster_pairs
+    if n_left_out:
+        notes.append(f"{n_left_out:,} left out")
+    if summary.n_failed:
+        notes.append(f"{summary.n_failed} runs failed")
+    return short_name(summary.Index) + "\n" + ", ".join(notes)
 
 
 def stability_overlap(data: Any, *, metric: str = "ari", key: str = "stability", ax: Axes | None = None) -> Axes:
@@ -88,21 +111,34 @@ def stability_overlap(data: Any, *, metric: str = "ari", key: str = "stability",
     >>> ax = scq.pl.stability_overlap(adata)
     """
     result = get.stability(data, key=key)
-    arms, ax = result.summary(metric).index, one_axes(ax, (6.5, 3.6))
+    arms = result.summary(metric).index
+    ax = one_axes(ax, (6.5, 3.6))
     for i, arm in enumerate(arms):
         pairs = result.pairs[result.pairs["arm"] == arm]
-        style: dict[str, Any] = {"s": 12, "alpha": 0.6, "linewidths": 0, "marker": SYMBOLS[i % len(SYMBOLS)]}
-        style |= {"zorder": 2 + (arm == REFIT), "rasterized": True}
-        ax.scatter(pairs["n_shared"], pairs[metric], color=color_of(i), label=short_name(arm), **style)
-    if len(sizes := result.pairs.loc[result.pairs[metric].isna(), "n_shared"]):
-        ax.plot(
-            sizes, np.full(len(sizes), 0.02), "|", color="0.3", transform=ax.get_xaxis_transform(), label="left out"
+        ax.scatter(
+            pairs["n_shared"],
+            pairs[metric],
+            s=12,
+            color=color_of(i),
+            marker=symbol_of(i),
+            alpha=0.6,
+            linewidths=0,
+            zorder=3 if arm == REFIT else 2,
+            rasterized=True,
+            label=short_name(arm),
         )
-    ax.set_ylim(min(0, result.pairs[metric].min()) - 0.06, 1.03)
+
+    scores = result.pairs[metric]
+    left_out = result.pairs[scores.isna()]
+    if len(left_out):
+        y = np.full(len(left_out), 0.02)  # as a share of the axes' height
+        ax.plot(left_out["n_shared"], y, "|", color="0.3", transform=ax.get_xaxis_transform(), label="left out")
+    ax.set_ylim(min(0, scores.min()) - 0.06, 1.03)
     ax.locator_params(axis="x", integer=True, nbins=5, min_n_ticks=1)
     ax.ticklabel_format(axis="x", useOffset=False, style="plain")
     legend(ax)
-    return finish(ax, "Observations that both runs clustered", f"{metric.upper()} between runs")
+    label_axes(ax, "Observations that both runs clustered", f"{metric.upper()} between runs")
+    return ax
 
 
 def stability_clusters(data: Any, *, arm: str = REFIT, key: str = "stability", ax: Axes | None = None) -> Axes:
@@ -134,22 +170,30 @@ def stability_clusters(data: Any, *, arm: str = REFIT, key: str = "stability", a
     """
     result = get.stability(data, key=key)
     check_choice("arm", arm, result.arms)
-    clusters, jaccard = (table[table["arm"] == arm] for table in (result.clusters, result.jaccard))
-    if jaccard.empty:
+    clusters = result.clusters[result.clusters["arm"] == arm]
+    matches = result.jaccard[result.jaccard["arm"] == arm]
+    if matches.empty:
         raise InputError("The pipeline returned one cluster or none, so there are no clusters to match.")
-    rows = {
-        f"{name} (n = {size:,})": jaccard.loc[jaccard["cluster"] == name, "jaccard"]
-        for name, size in zip(clusters["cluster"], clusters["size"], strict=True)
-    }
-    ax = one_axes(ax, strip_size(rows, 0.2))
-    strips(ax, rows, list(get.colors(data, key).reindex(clusters["cluster"], fill_value=GREY)))
-    for bound in (DISSOLVED, RECOVERED):
-        ax.axvline(bound, color="0.5", linestyle=":", linewidth=1, zorder=0)
-    top = ax.secondary_xaxis("top")
-    top.set_xticks([DISSOLVED / 2, (RECOVERED + 1) / 2], ["dissolved", "recovered"], fontsize=FONT_SIZE)
-    top.tick_params(length=0)
+
+    rows = {}
+    for name, size in zip(clusters["cluster"], clusters["size"], strict=True):
+        rows[f"{name} (n = {size:,})"] = matches.loc[matches["cluster"] == name, "jaccard"]
+    colors = get.colors(data, key).reindex(clusters["cluster"], fill_value=GREY)
+    ax = one_axes(ax, strips_size(rows, row_inches=0.2))
+    draw_strips(ax, rows, list(colors))
+    _mark_jaccard_thresholds(ax)
     ax.set_xlim(-0.03, 1.03)
-    return finish(ax, f"Best Jaccard match in each run ({short_name(arm)})", "Cluster")
+    label_axes(ax, f"Best Jaccard match in each run ({short_name(arm)})", "Cluster")
+    return ax
+
+
+def _mark_jaccard_thresholds(ax: Axes) -> None:
+    for threshold in (DISSOLVED, RECOVERED):
+        ax.axvline(threshold, color="0.5", linestyle=":", linewidth=1, zorder=0)
+    middles = [DISSOLVED / 2, (RECOVERED + 1) / 2]
+    top_axis = ax.secondary_xaxis("top")
+    top_axis.set_xticks(middles, ["dissolved", "recovered"], fontsize=FONT_SIZE)
+    top_axis.tick_params(length=0)
 
 
 def coclustering(
@@ -184,20 +228,38 @@ def coclustering(
     >>> ax = scq.pl.coclustering(adata)
     """
     check_choice("between", between, ["clusters", "observations"])
-    label = "Share of runs together"
     if between == "clusters":
-        table = get.stability(data, key=key).coclustering(arm)
-        if table.isna().all(axis=None):
-            raise InputError("The pipeline returned one cluster or none, so there are no clusters to compare.")
-        return finish(square_heatmap(ax, table, label), "Cluster", "Cluster")
+        return _coclustering_of_clusters(data, arm, key, ax)
+    return _coclustering_of_observations(data, arm, key, ax)
 
-    table, codes = get.coclustering(data, arm=arm, key=key), data.obs[key].cat.codes.to_numpy()
-    order = np.lexsort((-data.obs[f"{key}_score"], codes, codes < 0))
+
+def _coclustering_of_clusters(data: Any, arm: str, key: str, ax: Axes | None) -> Axes:
+    table = get.stability(data, key=key).coclustering(arm)
+    if table.isna().all(axis=None):
+        raise InputError("The pipeline returned one cluster or none, so there are no clusters to compare.")
+    ax = square_heatmap(ax, table, _COCLUSTERING_LABEL)
+    label_axes(ax, "Cluster", "Cluster")
+    return ax
+
+
+def _coclustering_of_observations(data: Any, arm: str, key: str, ax: Axes | None) -> Axes:
+    table = get.coclustering(data, arm=arm, key=key)
+    labels = data.obs[key]
+    codes = labels.cat.codes.to_numpy()
+    scores = data.obs[f"{key}_score"]
+    # The last key sorts first: observations without a cluster go to the end, and the rest by cluster, then by score.
+    order = np.lexsort((-scores, codes, codes < 0))
+    matrix = table.to_numpy(np.float32)[np.ix_(order, order)]
+
     ax = one_axes(ax, (5.4, 4.6))
-    image = ax.imshow(table.to_numpy(np.float32)[np.ix_(order, order)], cmap="viridis", vmin=0, vmax=1)
-    colorbar(ax, image, label, fraction=0.05)
-    places = pd.Series(np.arange(len(order))).groupby(data.obs[key].array[order], observed=True)
-    middles = places.mean()[places.size() >= len(order) / 25]  # smaller clusters leave no room for a name
+    image = ax.imshow(matrix, cmap="viridis", vmin=0, vmax=1)
+    colorbar(ax, image, _COCLUSTERING_LABEL, fraction=0.05)
+
+    positions = pd.Series(np.arange(len(order)))
+    by_cluster = positions.groupby(labels.array[order], observed=True)
+    has_room = by_cluster.size() >= len(order) / _NAMES_PER_AXIS
+    middles = by_cluster.mean()[has_room]
     ax.set_xticks(middles, middles.index)
     ax.set_yticks(middles, middles.index)
-    return finish(ax, f"Observations by cluster (PAC = {table.attrs['pac']:.2f})")
+    label_axes(ax, f"Observations by cluster (PAC = {table.attrs['pac']:.2f})")
+    return ax

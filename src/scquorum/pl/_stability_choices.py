@@ -11,23 +11,19 @@ from scquorum import get
 from scquorum._utils import InputError, check_choice, check_count
 from scquorum.stability import REFIT
 
-from ._layout import (
-    CELL,
-    color_of,
-    finish,
-    label_inches,
-    legend,
-    name_rows,
-    one_axes,
-    panels,
-    short,
-    short_name,
-    text_inches,
-)
-from ._stability_strips import strips
+from ._labels import label_inches, short_name, short_names, text_inches
+from ._layout import label_axes, legend, name_rows, one_axes, panels
+from ._stability_strips import draw_strips
+from ._style import ROW_INCHES, color_of
 
+#: More features than this are drawn as curves, not as named bars.
+_MAX_NAMED_FEATURES = 60
 #: Numbers with more distinct values than this are drawn as points, not as bars.
 _MAX_BARS = 12
+#: The share of the space between two values that the arms' bars fill.
+_BARS_WIDTH = 0.8
+#: The names of bars are turned upright if, side by side, they need more room than this.
+_BAR_NAMES_INCHES = 3.5
 
 
 def stability_features(
@@ -66,33 +62,51 @@ def stability_features(
     """
     result = get.stability(data, key=key)
     check_choice("arm", arm, result.arms)
-    features, selection = (table[table["arm"] == arm] for table in (result.features, result.selection))
+    features = result.features[result.features["arm"] == arm]
+    selection = result.selection[result.selection["arm"] == arm]
     if features.empty:
         raise InputError("No run selected features. Use `pp.select_features`, or call `scq.record(features=names)`.")
     if n_top is not None:
         features = features.groupby("modality").head(check_count("n_top", n_top))
-    is_named = len(features) <= 60
+    if len(features) <= _MAX_NAMED_FEATURES:
+        return _feature_bars(ax, features, selection)
+    return _feature_curves(ax, features, selection)
+
+
+def _feature_bars(ax: Axes | None, features: pd.DataFrame, selection: pd.DataFrame) -> Axes:
+    width = 5.5 + label_inches(features["feature"])
+    height = 1 + ROW_INCHES * len(features)
+    ax = one_axes(ax, (width, height))
     names: list[str] = []
-    ax = one_axes(ax, (5.5 + label_inches(features["feature"]), 1 + CELL * len(features)) if is_named else (6.8, 3.4))
     for i, row in enumerate(selection.itertuples()):
-        own = features[features["modality"] == row.modality]
-        label = f"{short_name(row.modality)}\nNogueira's index {row.nogueira:.2f}".strip()
-        style: dict[str, Any] = {
-            "color": color_of(i),
-            "label": label if np.isfinite(row.nogueira) else f"{short_name(row.modality)} all kept",
-        }
-        if is_named:
-            ax.barh(len(names) + np.arange(len(own)), own["frequency"], **style)
-            names += short(own["feature"])
-        else:
-            ax.stairs(own["frequency"], linewidth=1.5, **style)
+        in_modality = features[features["modality"] == row.modality]
+        y = len(names) + np.arange(len(in_modality))
+        ax.barh(y, in_modality["frequency"], color=color_of(i), label=_modality_label(row.modality, row.nogueira))
+        names += short_names(in_modality["feature"])
     legend(ax)
-    if not is_named:
-        ax.set_ylim(0, 1.03)
-        return finish(ax, "Features, most often selected first", "Share of runs that selected it")
     name_rows(ax, names)
     ax.set_xlim(0, 1)
-    return finish(ax, "Share of runs that selected it")
+    label_axes(ax, "Share of runs that selected it")
+    return ax
+
+
+def _feature_curves(ax: Axes | None, features: pd.DataFrame, selection: pd.DataFrame) -> Axes:
+    ax = one_axes(ax, (6.8, 3.4))
+    for i, row in enumerate(selection.itertuples()):
+        in_modality = features[features["modality"] == row.modality]
+        label = _modality_label(row.modality, row.nogueira)
+        ax.stairs(in_modality["frequency"], linewidth=1.5, color=color_of(i), label=label)
+    legend(ax)
+    ax.set_ylim(0, 1.03)
+    label_axes(ax, "Features, most often selected first", "Share of runs that selected it")
+    return ax
+
+
+def _modality_label(modality: str, nogueira: float) -> str:
+    name = short_name(modality)
+    if not np.isfinite(nogueira):
+        return f"{name} all kept"
+    return f"{name}\nNogueira's index {nogueira:.2f}".strip()  # an AnnData's one modality has no name
 
 
 def stability_tuning(
@@ -127,38 +141,85 @@ def stability_tuning(
     ['n_clusters', 'kmeans.n_clusters']
     """
     result = get.stability(data, key=key)
-    tables = {
-        name: table
-        for name, table in result.tuning.groupby("parameter", sort=False)
-        if table["value"].nunique() <= _MAX_BARS or pd.api.types.is_numeric_dtype(table["value"].infer_objects())
-    }
-    names = list(tables) if parameters is None else [parameters] if isinstance(parameters, str) else list(parameters)
+    arms = result.arms
+    tables = _drawable_parameters(result.tuning)
+    if parameters is None:
+        names = list(tables)
+    elif isinstance(parameters, str):
+        names = [parameters]
+    else:
+        names = list(parameters)
     for name in names:
         check_choice("parameters", name, tables)
-    ticks = {name: _ticks(tables[name]["value"]) for name in names}
-    upright = {name: text_inches(own) for name, own in ticks.items() if (len(own) + 1) * text_inches(own) > 3.5}
-    height = max(1.9, 0.9 + 0.25 * len(result.arms)) * len(names) + sum(upright.values())
-    axes = panels(ax, [[name] for name in names], (5 + 2 * label_inches(result.arms), height))
+
+    bar_names = {}
+    for name in names:
+        values = tables[name]["value"]
+        if values.nunique() <= _MAX_BARS:
+            bar_names[name] = _bar_names(values)
+    upright_inches = sum(text_inches(texts) for texts in bar_names.values() if _are_crowded(texts))
+    panel_height = max(1.9, 0.9 + 0.25 * len(arms))
+    height = panel_height * len(names) + upright_inches
+    width = 5 + 2 * label_inches(arms)
+    axes = panels(ax, [[name] for name in names], (width, height))
+
     for name, panel in axes.items():
-        table, arms = tables[name], short(result.arms)
-        if table["value"].nunique() > _MAX_BARS:
-            rows = {text: table.loc[table["arm"] == arm, "value"] for arm, text in zip(result.arms, arms, strict=True)}
-            strips(panel, rows, [color_of(i) for i in range(len(arms))])
-            finish(panel, short_name(name))
-            continue
-        shares = pd.crosstab(table["value"], table["arm"], normalize="columns").reindex(columns=result.arms)
-        width = 0.8 / len(arms)
-        for i, (text, arm) in enumerate(zip(arms, result.arms, strict=True)):
-            places = np.arange(len(shares)) - 0.4 + (i + 0.5) * width
-            panel.bar(places, shares[arm], width, color=color_of(i), label=text)
-        panel.set_xticks(range(len(shares)), ticks[name], rotation=90 * (name in upright))
-        panel.set(xlim=(-0.8, len(shares) - 0.2), ylim=(0, 1.03))
-        legend(panel)
-        finish(panel, short_name(name), "Share of runs")
+        if name in bar_names:
+            _parameter_bars(panel, tables[name], arms, bar_names[name])
+            label_axes(panel, short_name(name), "Share of runs")
+        else:
+            _parameter_points(panel, tables[name], arms)
+            label_axes(panel, short_name(name))
     return axes
 
 
-def _ticks(values: pd.Series) -> list[str]:
-    """Name the bars of a parameter, in the order of `crosstab`. One that is drawn as points has none."""
-    distinct = values.groupby(values).size().index if values.nunique() <= _MAX_BARS else []
-    return short(f"{value:.5g}" if isinstance(value, float) else value for value in distinct)
+def _drawable_parameters(tuning: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the rows of each parameter that is a number or takes few values."""
+    tables = {}
+    for name, table in tuning.groupby("parameter", sort=False):
+        values = table["value"]
+        if values.nunique() <= _MAX_BARS or pd.api.types.is_numeric_dtype(values.infer_objects()):
+            tables[name] = table
+    return tables
+
+
+def _bar_names(values: pd.Series) -> list[str]:
+    """Name the distinct values of a parameter, in the order of `crosstab`."""
+    distinct = values.groupby(values).size().index
+    names = []
+    for value in distinct:
+        if isinstance(value, float):
+            names.append(f"{value:.5g}")
+        else:
+            names.append(value)
+    return short_names(names)
+
+
+def _are_crowded(bar_names: list[str]) -> bool:
+    return (len(bar_names) + 1) * text_inches(bar_names) > _BAR_NAMES_INCHES
+
+
+def _parameter_bars(ax: Axes, table: pd.DataFrame, arms: Sequence[str], bar_names: list[str]) -> None:
+    """Draw, for each value, a bar for each arm: the share of its runs that chose the value."""
+    shares = pd.crosstab(table["value"], table["arm"], normalize="columns")
+    shares = shares.reindex(columns=arms)
+    n_values = len(shares)
+    arm_names = short_names(arms)
+    bar_width = _BARS_WIDTH / len(arms)
+    left_edges = np.arange(n_values) - _BARS_WIDTH / 2
+    for i, arm in enumerate(arms):
+        x = left_edges + (i + 0.5) * bar_width
+        ax.bar(x, shares[arm], bar_width, color=color_of(i), label=arm_names[i])
+    rotation = 90 if _are_crowded(bar_names) else 0
+    ax.set_xticks(range(n_values), bar_names, rotation=rotation)
+    ax.set_xlim(-0.8, n_values - 0.2)
+    ax.set_ylim(0, 1.03)
+    legend(ax)
+
+
+def _parameter_points(ax: Axes, table: pd.DataFrame, arms: Sequence[str]) -> None:
+    rows = {}
+    for arm, label in zip(arms, short_names(arms), strict=True):
+        rows[label] = table.loc[table["arm"] == arm, "value"]
+    colors = [color_of(i) for i in range(len(arms))]
+    draw_strips(ax, rows, colors)

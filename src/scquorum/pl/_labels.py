@@ -1,0 +1,69 @@
+"""Names and numbers as the text of labels, and the room that they need."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+from ._style import FONT_SIZE, MAX_NAMED
+
+_MAX_CHARACTERS = 32
+_POINTS_PER_INCH = 72
+#: The room for a tick and the gap between it and its label.
+_TICK_INCHES = 0.2
+
+
+def short_names(names: Iterable[object]) -> list[str]:
+    """Return names as plain text, with the middle of very long ones cut out unless that makes two alike."""
+    texts = [str(name) for name in names]
+    n_uses = Counter(_cut_middle(text) for text in set(texts))
+    labels = []
+    for text in texts:
+        label = _cut_middle(text)
+        if n_uses[label] > 1:
+            label = text
+        labels.append(label.replace("$", r"\$"))  # or matplotlib would read a formula
+    return labels
+
+
+def _cut_middle(text: str) -> str:
+    if len(text) <= _MAX_CHARACTERS:
+        return text
+    n_first = _MAX_CHARACTERS // 2
+    n_last = n_first - 1
+    return f"{text[:n_first]}…{text[-n_last:]}"
+
+
+def short_name(name: object) -> str:
+    """Return one name as `short_names` does."""
+    return short_names([name])[0]
+
+
+def percent(share: float) -> str:
+    """Return a share of cells as text that is never a rounded 0."""
+    if share >= 0.1:
+        return f"{100 * share:.3g}%"
+    if share >= 1e-4:
+        return f"{100 * share:.2g}%"
+    return "<0.01%"
+
+
+def text_inches(texts: Iterable[str]) -> float:
+    """Return the width of the widest line among these texts."""
+    lines = []
+    for text in texts:
+        lines.extend(text.splitlines())
+    # Measuring is slow, so only the lines with the most characters are measured.
+    longest = sorted(lines, key=len)[-MAX_NAMED:]
+    font = FontProperties(size=FONT_SIZE)
+    widest = 0.0
+    for line in longest:
+        width, _, _ = text_to_path.get_text_width_height_descent(line, font, ismath=False)
+        widest = max(widest, width)
+    return widest / _POINTS_PER_INCH
+
+
+def label_inches(names: Iterable[object]) -> float:
+    """Return the room that these names need as tick labels."""
+    return text_inches(short_names(names)) + _TICK_INCHES
