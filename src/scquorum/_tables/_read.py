@@ -1,145 +1,180 @@
-"""Reading the small tables that people keep in spreadsheets."""
+"""Reading a table that has a row for each file, cluster or other thing. Its key column is the one that names them."""
 
-import csv
-import io
-import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
 from scquorum._utils import InputError, listing
 
+from ._grids import Grid, grid_width, read_grids
+from ._text import plain, tidy
+
 #: A DataFrame, or the path of a CSV, TSV or xlsx file.
 Table: TypeAlias = pd.DataFrame | str | PathLike[str]
-Grid: TypeAlias = list[list[str]]
 #: From a cell to the thing that it names, if it names one.
 Identify: TypeAlias = Callable[[str], str | None]
 
-MAX_BYTES = 5 * 2**20
-_MAX_CELLS = 10**6
-#: What a spreadsheet would run as a formula. `io.write_table` puts an apostrophe before it, which reading takes off.
-FORMULA = r"\s*[=+\-@]"
-
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+#: The number of rows at the top of a file in which the key column's heading is looked for.
+_MAX_HEADER_ROWS = 50
 
 
-def tidy(value: object) -> str:
-    """Return a cell as text, without stray or unusual spaces."""
-    return " ".join(unicodedata.normalize("NFC", str(value)).replace("\u200b", "").replace("\0", "").split())
+class _Merit(NamedTuple):
+    """How well a column would do as the key column. An earlier field outweighs all later ones."""
+
+    names_any: bool
+    has_title: bool
+    n_named: int
+    table_width: int
 
 
-def plain(name: object) -> str:
-    """Reduce a name to its letters and digits, in lower case."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+class _Candidate(NamedTuple):
+    """A column of one reading of a table, with the thing that each of its cells names."""
 
-
-def read_grids(source: str | PathLike[str]) -> list[Grid]:
-    """Return each way to read a file as rows of text: one for each sheet, or for each separator."""
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise InputError(f"There is no table at {str(path)!r}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path.name!r} is over {MAX_BYTES >> 20} MB, too large for this table. Check the path.")
-    try:
-        if path.suffix.lower() in (".xlsx", ".xlsm"):
-            sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-            grids = [sheet.to_numpy().tolist() for sheet in sheets.values()]
-        else:
-            text = path.read_text(encoding="utf-8-sig")
-            grids = [list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"]
-    except Exception as error:  # openpyxl raises many kinds
-        raise InputError(
-            f"{path.name!r} is neither UTF-8 text nor an xlsx workbook ({error}). Save it as 'CSV UTF-8' or as xlsx."
-        ) from error
-    # A sheet or separator that gives a vast, ragged grid is not the table, and would be slow to search.
-    if not (grids := [grid for grid in grids if len(grid) * max(map(len, grid), default=0) <= _MAX_CELLS]):
-        raise InputError(f"{path.name!r} has over {_MAX_CELLS:,} cells, too many for this table. Check the path.")
-    cleaned = ([[re.sub(f"^'(?={FORMULA})", "", tidy(cell)) for cell in row] for row in grid] for grid in grids)
-    return [[row for row in grid if any(row)] for grid in cleaned]
+    table: pd.DataFrame
+    position: int
+    heading: str
+    named: list[str | None]
+    merit: _Merit
 
 
 def read_table(source: Table, titles: Sequence[str], identify: Identify, what: str) -> pd.DataFrame:
-    """Read a table that has one row for each of some things, indexed by the column that names them.
+    """Read a table, indexed by its key column.
 
-    That column is the one whose cells `identify` knows. One headed by one of `titles` comes first.
-    Values from a file are text, and empty cells are NaN.
+    That column is the one whose cells `identify` knows. One headed by one of `titles` comes first. `what` describes
+    the things in messages. Values from a file are text, and empty cells are NaN.
     """
     if isinstance(source, pd.DataFrame):
-        has_keys = source.index.name is not None or not pd.api.types.is_integer_dtype(source.index)
-        name, tables = "The table", [source.reset_index(drop=not has_keys, allow_duplicates=True).rename(columns=tidy)]
+        name = "The table"
+        readings = [_with_index_as_column(source)]
     elif isinstance(source, str | PathLike):
         name = repr(Path(source).name)
-        tables = [_below_header(grid, titles, identify) for grid in read_grids(source) if grid]
+        readings = [_grid_to_table(grid, titles, identify) for grid in read_grids(source) if grid]
     else:
         raise InputError(f"Expected a DataFrame or the path of a CSV, TSV or xlsx file, not {type(source).__name__}.")
 
-    table, column = _key_column(tables, titles, identify, name, what)
-    table = table.set_axis(pd.Index(table.iloc[:, column].map(tidy, na_action="ignore"), name=table.columns[column]))
-    table = table.iloc[:, [at for at in range(table.shape[1]) if at != column]]
-    for at, title in enumerate(table.columns):
-        if not title and at >= column and len(stray := table.iloc[:, at].dropna()):
-            raise InputError(
-                f"In {name}, {stray.iloc[0]!r} in the row of {stray.index[0]!r} has no heading above it. "
-                "Add one, or put quotes round a value that holds the separator."
-            )
+    candidates = _candidates(readings, titles, identify)
+    key_column = _choose_key_column(candidates, titles[0], name, what)
+    table = _set_index(key_column.table, key_column.position)
+    _check_headings(table, key_column.position, name)
+
     table = table.loc[table.index.notna(), table.columns != ""]
-    if len(repeated := table.columns[table.columns.duplicated()]):
+    repeated = table.columns[table.columns.duplicated()]
+    if len(repeated):
         raise InputError(f"{name} has more than one column called {listing(repeated)}. Rename one.")
     return table
 
 
-def _key_column(
-    tables: Sequence[pd.DataFrame], titles: Sequence[str], identify: Identify, name: str, what: str
-) -> tuple[pd.DataFrame, int]:
-    """Return the reading of a table, and the column of it, that names the most things. A tie is refused."""
-    choices = []
-    for table in tables:
-        for column, title in enumerate(table.columns):
-            cells = list(map(tidy, table.iloc[:, column]))
-            # pandas and R save an index with no heading. One of whole numbers only counts the rows.
-            if title or not all(map(str.isdigit, cells)):
-                named = list(map(identify, cells))
-                n_found = len(set(named) - {None})
-                choices.append(((n_found > 0, plain(title) in titles, n_found, table.shape[1]), table, column, named))
-    problem = f"{name} needs a header row, and below it a column {titles[0]!r} that names {what}."
-    if not choices:
-        raise InputError(problem)
-    merit, table, column, named = max(choices, key=lambda choice: choice[0])
-    is_found, is_titled = merit[:2]
-    if not is_found:
-        held = f" Its column {table.columns[column]!r} has {listing(table.iloc[:, column], 3)}."
-        raise InputError(problem + held * is_titled)
-    for other_merit, other, at, other_named in choices:
-        if other_merit == merit and not other.equals(table):
-            raise InputError(f"Several sheets of {name} name {what}. Pass `pandas.read_excel(path, sheet_name=...)`.")
-        if other_merit == merit and other_named != named:
-            raise InputError(
-                f"In {name}, both {table.columns[column]!r} and {table.columns[at]!r} could name {what}. "
-                f"Call the right one {titles[0]!r}, and the other something else."
-            )
-    return table, column
+def _with_index_as_column(table: pd.DataFrame) -> pd.DataFrame:
+    """Make the index a column, since it may hold the keys, unless it only numbers the rows."""
+    numbers_the_rows = table.index.name is None and pd.api.types.is_integer_dtype(table.index)
+    table = table.reset_index(drop=numbers_the_rows, allow_duplicates=True)
+    return table.rename(columns=tidy)
 
 
-def _below_header(grid: Grid, titles: Sequence[str], identify: Identify) -> pd.DataFrame:
-    """Find the header among the rows above the first key, which may include a title and notes."""
-    first = next((at for at, row in enumerate(grid) if any(map(identify, row))), 0)
-    titled = [at for at, row in enumerate(grid[:50]) if any(plain(cell) in titles for cell in row)]
-    if not (above := titled or list(range(first))):
+def _grid_to_table(grid: Grid, titles: Sequence[str], identify: Identify) -> pd.DataFrame:
+    """Return the header and the rows below it, without any repeats of the header."""
+    header_row = _find_header(grid, titles, identify)
+    if header_row is None:
         return pd.DataFrame()
-    top = max(above, key=lambda at: sum(map(bool, grid[at])))
-    width = max(map(len, grid[top:]))
-    header, *rows = (row + [""] * (width - len(row)) for row in grid[top:])
-    body = [[None if cell.lower() in _MISSING else cell for cell in row] for row in rows if row != header]
-    return pd.DataFrame(body, columns=header, dtype=object)
+    grid = grid[header_row:]
+    width = grid_width(grid)
+    header = _pad(grid[0], width)
+    rows = []
+    for row in grid[1:]:
+        cells = _pad(row, width)
+        if cells != header:
+            rows.append([None if cell.lower() in _MISSING else cell for cell in cells])
+    return pd.DataFrame(rows, columns=header, dtype=object)
 
 
-def check_spelling(values: pd.Series, what: str, cure: str = "") -> None:
-    """Refuse names that differ only in case or a full stop, which would split one group in two."""
-    names = pd.Series(values.dropna().unique(), dtype=object)
-    folded = names.map(lambda name: unicodedata.normalize("NFKC", name).casefold().rstrip("."))
-    if len(alike := names[folded.duplicated(keep=False)]):
-        raise InputError(f"{what} has {listing(sorted(alike, key=str.casefold))}. Spell them alike.{cure}")
+def _pad(row: list[str], width: int) -> list[str]:
+    return row + [""] * (width - len(row))
+
+
+def _find_header(grid: Grid, titles: Sequence[str], identify: Identify) -> int | None:
+    """Return the number of the header row, which a caption and notes may precede.
+
+    It is the fullest of the rows that hold one of `titles`, or else of the rows above the first key.
+    """
+    options = []
+    for number, row in enumerate(grid[:_MAX_HEADER_ROWS]):
+        if any(plain(cell) in titles for cell in row):
+            options.append(number)
+    if not options:
+        for number, row in enumerate(grid):
+            if any(identify(cell) for cell in row):
+                options = list(range(number))
+                break
+    if not options:
+        return None
+    return max(options, key=lambda number: len(grid[number]) - grid[number].count(""))
+
+
+def _candidates(readings: Sequence[pd.DataFrame], titles: Sequence[str], identify: Identify) -> list[_Candidate]:
+    candidates = []
+    for table in readings:
+        for position, heading in enumerate(table.columns):
+            cells = [tidy(cell) for cell in table.iloc[:, position]]
+            # pandas and R save an index with no heading. One of whole numbers only counts the rows.
+            if not heading and all(cell.isdigit() for cell in cells):
+                continue
+            named = [identify(cell) for cell in cells]
+            n_named = len(set(named) - {None})
+            merit = _Merit(
+                names_any=n_named > 0,
+                has_title=plain(heading) in titles,
+                n_named=n_named,
+                table_width=table.shape[1],
+            )
+            candidates.append(_Candidate(table, position, heading, named, merit))
+    return candidates
+
+
+def _choose_key_column(candidates: Sequence[_Candidate], title: str, name: str, what: str) -> _Candidate:
+    """Return the best candidate. A tie is refused if the choice would matter."""
+    problem = f"{name} needs a header row, and below it a column {title!r} that names {what}."
+    if not candidates:
+        raise InputError(problem)
+    best = max(candidates, key=lambda candidate: candidate.merit)
+    if not best.merit.names_any:
+        if best.merit.has_title:
+            cells = best.table.iloc[:, best.position]
+            problem += f" Its column {best.heading!r} has {listing(cells, 3)}."
+        raise InputError(problem)
+
+    for other in candidates:
+        if other.merit != best.merit:
+            continue
+        if not other.table.equals(best.table):
+            raise InputError(f"Several sheets of {name} name {what}. Pass `pandas.read_excel(path, sheet_name=...)`.")
+        if other.named != best.named:
+            raise InputError(
+                f"In {name}, both {best.heading!r} and {other.heading!r} could name {what}. "
+                f"Call the right one {title!r}, and the other something else."
+            )
+    return best
+
+
+def _set_index(table: pd.DataFrame, key_position: int) -> pd.DataFrame:
+    """Make a column the index. It is given by position, since headings may be empty or repeated."""
+    keys = table.iloc[:, key_position].map(tidy, na_action="ignore")
+    index = pd.Index(keys, name=table.columns[key_position])
+    others = [position for position in range(table.shape[1]) if position != key_position]
+    return table.set_axis(index).iloc[:, others]
+
+
+def _check_headings(table: pd.DataFrame, key_position: int, name: str) -> None:
+    """Refuse values with no heading to the right of where the key column was. Those to its left are a saved index."""
+    for position in range(key_position, table.shape[1]):
+        if table.columns[position]:
+            continue
+        stray = table.iloc[:, position].dropna()
+        if len(stray):
+            raise InputError(
+                f"In {name}, {stray.iloc[0]!r} in the row of {stray.index[0]!r} has no heading above it. "
+                "Add one, or put quotes round a value that holds the separator."
+            )

@@ -26,10 +26,11 @@ def levine32_h2() -> AnnData:
     >>> scq.datasets.levine32_h2().shape
     (31721, 32)
     """
-    with files(__package__).joinpath("levine32_h2.npz").open("rb") as file, np.load(file) as data:
-        population = pd.Categorical.from_codes(data["population"], data["population_names"].tolist())
-        return AnnData(
-            data["X"].astype(np.float32, order="C"),
-            obs=pd.DataFrame({"population": population}, index=np.arange(len(population)).astype(str)),
-            var=pd.DataFrame({transform_column(None): "arcsinh(cofactor=5)"}, index=data["markers"].tolist()),
-        )
+    resource = files(__package__) / "levine32_h2.npz"
+    with resource.open("rb") as file, np.load(file) as arrays:
+        X = arrays["X"].astype(np.float32, order="C")
+        markers = arrays["markers"].tolist()
+        population = pd.Categorical.from_codes(arrays["population"], arrays["population_names"].tolist())
+    obs = pd.DataFrame({"population": population}, index=np.arange(len(X)).astype(str))
+    var = pd.DataFrame({transform_column(None): "arcsinh(cofactor=5)"}, index=markers)
+    return AnnData(X, obs=obs, var=var)

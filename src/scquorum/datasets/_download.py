@@ -14,6 +14,8 @@ from scquorum._utils import InputError
 _URL = "https://raw.githubusercontent.com/lmweber/benchmark-data-Levine-{n_markers}-dim/master/data/{name}"
 #: Cells and gated populations, by number of markers.
 _EXPECTED = {13: (167_044, 24), 32: (265_627, 14)}
+#: The donor that each value of the channel "individual" stands for.
+_DONORS = {1: "H1", 2: "H2"}
 
 
 def levine13(*, cache_dir: str | Path | None = None) -> AnnData:
@@ -66,37 +68,53 @@ def levine32(*, cache_dir: str | Path | None = None) -> AnnData:
 
 
 def _load(n_markers: int, cache_dir: str | Path | None) -> AnnData:
-    folder = Path(pooch.os_cache("scquorum") if cache_dir is None else cache_dir).expanduser().resolve()
-    names = f"Levine_{n_markers}dim.fcs", f"population_names_Levine_{n_markers}dim.txt"
-    urls = {name: _URL.format(n_markers=n_markers, name=name) for name in names}
+    fcs_path, names_path = _download(n_markers, cache_dir)
+    cure = f"Delete {fcs_path} and {names_path}, and call this again to download them anew."
     try:
-        events, populations = (pooch.retrieve(url, None, fname=name, path=folder) for name, url in urls.items())
-    except OSError as error:
-        raise OSError(
-            f"Levine-{n_markers} couldn't be downloaded ({type(error).__name__}). Get {' and '.join(urls.values())} "
-            f"another way, put both files in {folder}, and call this again."
-        ) from error
-
-    cure = f"Delete {events} and {populations}, and call this again to download them anew."
-    try:
-        adata = _read(events, populations)
+        adata = _read(fcs_path, names_path)
     except Exception as error:  # a damaged file fails in many ways
         raise InputError(f"The files of Levine-{n_markers} can't be read ({error!r}). {cure}") from error
-    found, expected = (adata.n_vars, adata.n_obs, adata.obs["population"].nunique()), (n_markers, *_EXPECTED[n_markers])
+
+    n_cells, n_populations = _EXPECTED[n_markers]
+    expected = (n_markers, n_cells, n_populations)
+    found = (adata.n_vars, adata.n_obs, adata.obs["population"].nunique())
     if found != expected:
         raise InputError(f"Levine-{n_markers} has {expected} markers, cells and populations, but found {found}. {cure}")
     return adata
 
 
-def _read(events: str, populations: str) -> AnnData:
-    fcs = flowio.FlowData(events)
-    table = pd.DataFrame(fcs.as_array(preprocess=False), columns=fcs.pnn_labels, dtype=np.float32)
-    names = pd.read_csv(populations, sep="\t", index_col="label")["population"]
-    obs = pd.DataFrame(
-        {"population": pd.Categorical(table["label"].map(names), names.tolist())}, index=table.index.astype(str)
-    )
-    if "individual" in table:
-        obs["sample"] = pd.Categorical(table["individual"].map({1: "H1", 2: "H2"}))
-    markers = table.loc[:, channel_kinds(fcs.pnn_labels) == MARKER]
+def _download(n_markers: int, cache_dir: str | Path | None) -> tuple[str, str]:
+    """Return the paths of the FCS file and of the populations' names, downloading those that aren't in the cache."""
+    if cache_dir is None:
+        cache_dir = pooch.os_cache("scquorum")
+    folder = Path(cache_dir).expanduser().resolve()
+    fcs_file = f"Levine_{n_markers}dim.fcs"
+    names_file = f"population_names_Levine_{n_markers}dim.txt"
+    fcs_url = _URL.format(n_markers=n_markers, name=fcs_file)
+    names_url = _URL.format(n_markers=n_markers, name=names_file)
+    try:
+        fcs_path = pooch.retrieve(fcs_url, known_hash=None, fname=fcs_file, path=folder)
+        names_path = pooch.retrieve(names_url, known_hash=None, fname=names_file, path=folder)
+    except OSError as error:
+        raise OSError(
+            f"Levine-{n_markers} couldn't be downloaded ({type(error).__name__}). Get {fcs_url} and {names_url} "
+            f"another way, put both files in {folder}, and call this again."
+        ) from error
+    return fcs_path, names_path
+
+
+def _read(fcs_path: str, names_path: str) -> AnnData:
+    fcs = flowio.FlowData(fcs_path)
+    events = pd.DataFrame(fcs.as_array(preprocess=False), columns=fcs.pnn_labels, dtype=np.float32)
+
+    # The channel "label" holds the number of each cell's gate.
+    gate_names = pd.read_csv(names_path, sep="\t", index_col="label")["population"]
+    population = pd.Categorical(events["label"].map(gate_names), gate_names.tolist())
+    obs = pd.DataFrame({"population": population}, index=events.index.astype(str))
+    if "individual" in events:
+        obs["sample"] = pd.Categorical(events["individual"].map(_DONORS))
+
+    is_marker = channel_kinds(fcs.pnn_labels) == MARKER
+    markers = events.loc[:, is_marker]
     var = pd.DataFrame({transform_column(None): "arcsinh(cofactor=5)"}, index=markers.columns)
     return AnnData(np.array(markers, order="C"), obs=obs, var=var)

@@ -8,7 +8,12 @@ from anndata import AnnData
 
 from scquorum._utils import InputError, Seed, as_seed, check_count
 
-_NEGATIVE, _POSITIVE = 0.3, 3.5
+#: A marker's mean in a population that is negative for it, and in one that is positive.
+_NEGATIVE = 0.3
+_POSITIVE = 3.5
+_CHANCE_OF_POSITIVE = 0.4
+#: A common population's size, relative to that of the one before.
+_SIZE_RATIO = 0.6
 
 
 def simulate(
@@ -54,41 +59,59 @@ def simulate(
     >>> adata.obs["population"].value_counts().to_dict()
     {'pop0': 505, 'pop1': 303, 'pop2': 182, 'rare0': 10}
     """
-    counts = {"n_cells": n_cells, "n_markers": n_markers, "n_populations": n_populations, "n_donors": n_donors}
-    for name, value in counts.items():
-        check_count(name, value)
+    check_count("n_cells", n_cells)
+    check_count("n_markers", n_markers)
+    check_count("n_populations", n_populations)
+    check_count("n_donors", n_donors)
     rare_shares = np.atleast_1d(np.asarray(rare, dtype=float))
     if (rare_shares <= 0).any() or rare_shares.sum() >= 1:
         raise InputError(f"`rare` must be shares above 0 that sum to less than 1, not {rare!r}.")
-    names = [f"pop{i}" for i in range(n_populations)] + [f"rare{i}" for i in range(len(rare_shares))]
+    names = _numbered("pop", n_populations) + _numbered("rare", len(rare_shares))
     if len(names) > 2**n_markers:
         raise InputError(f"{n_markers} markers can't tell {len(names)} populations apart. Raise `n_markers`.")
 
     random = np.random.default_rng(as_seed(rng))
-    common = 0.6 ** np.arange(n_populations)
-    sizes = np.rint(np.append(common / common.sum() * (1 - rare_shares.sum()), rare_shares) * n_cells).astype(int)
-    sizes[0] += n_cells - sizes.sum()
+    sizes = _population_sizes(n_cells, n_populations, rare_shares)
     population = random.permutation(np.repeat(np.arange(len(names)), sizes))
     donor = random.integers(n_donors, size=n_cells)
 
-    phenotypes: dict[bytes, np.ndarray] = {}
-    while len(phenotypes) < len(names):
-        positive = random.random(n_markers) < 0.4
-        phenotypes[positive.tobytes()] = np.where(positive, _POSITIVE, _NEGATIVE)
-    centres = np.array(list(phenotypes.values()), dtype=np.float32)
-    spreads = (spread * random.uniform(0.75, 1.25, centres.shape)).astype(np.float32)
+    centres = _distinct_phenotypes(len(names), n_markers, random)
+    spreads = spread * random.uniform(0.75, 1.25, centres.shape)
     X = random.standard_normal((n_cells, n_markers), dtype=np.float32)
-    X *= spreads[population]
+    X *= spreads.astype(np.float32)[population]
     X += centres[population]
     if n_donors > 1:
-        X += random.normal(0, donor_shift, (n_donors, n_markers)).astype(np.float32)[donor]
+        shifts = random.normal(0, donor_shift, (n_donors, n_markers))
+        X += shifts.astype(np.float32)[donor]
 
-    obs = {
-        "population": pd.Categorical.from_codes(population, names),
-        "sample": pd.Categorical.from_codes(donor, [f"donor{i}" for i in range(n_donors)]),
-    }
-    return AnnData(
-        X,
-        obs=pd.DataFrame(obs, index=np.arange(n_cells).astype(str)),
-        var=pd.DataFrame(index=[f"marker{i}" for i in range(n_markers)]),
-    )
+    obs = pd.DataFrame(index=np.arange(n_cells).astype(str))
+    obs["population"] = pd.Categorical.from_codes(population, names)
+    obs["sample"] = pd.Categorical.from_codes(donor, _numbered("donor", n_donors))
+    var = pd.DataFrame(index=_numbered("marker", n_markers))
+    return AnnData(X, obs=obs, var=var)
+
+
+def _numbered(prefix: str, n: int) -> list[str]:
+    return [f"{prefix}{i}" for i in range(n)]
+
+
+def _population_sizes(n_cells: int, n_common: int, rare_shares: np.ndarray) -> np.ndarray:
+    weights = _SIZE_RATIO ** np.arange(n_common)
+    common_shares = weights / weights.sum() * (1 - rare_shares.sum())
+    shares = np.append(common_shares, rare_shares)
+    sizes = np.rint(shares * n_cells).astype(int)
+    sizes[0] += n_cells - sizes.sum()  # what rounding lost or gained
+    return sizes
+
+
+def _distinct_phenotypes(n_populations: int, n_markers: int, random: np.random.Generator) -> np.ndarray:
+    """Return each population's marker means. No two populations are positive for the same set of markers."""
+    seen = set()
+    centres: list[np.ndarray] = []
+    while len(centres) < n_populations:
+        is_positive = random.random(n_markers) < _CHANCE_OF_POSITIVE
+        phenotype = is_positive.tobytes()
+        if phenotype not in seen:
+            seen.add(phenotype)
+            centres.append(np.where(is_positive, _POSITIVE, _NEGATIVE))
+    return np.array(centres, dtype=np.float32)

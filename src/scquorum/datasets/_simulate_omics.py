@@ -9,6 +9,12 @@ from anndata import AnnData
 
 from scquorum._utils import InputError, Seed, as_seed, check_count, require, suggest
 
+_DEFAULT_N_FEATURES = {"rna": 500, "methylation": 300, "protein": 60}
+#: The mean of the features' baselines, in units of the noise.
+_BASELINE = 5
+#: A modality's scale, relative to that of the one before.
+_SCALE_RATIO = 3
+
 
 def simulate_omics(
     n_subjects: int = 150,
@@ -51,22 +57,34 @@ def simulate_omics(
     (40, 60)
     """
     mudata = require("mudata", "mudata")
-    widths, missing = dict(n_features or {"rna": 500, "methylation": 300, "protein": 60}), dict(missing or {})
-    if unknown := [name for name in missing if name not in widths]:
-        raise InputError(f"`missing`: there is no modality {unknown[0]!r}. {suggest(unknown[0], widths)}")
+    widths = dict(n_features or _DEFAULT_N_FEATURES)
+    missing = dict(missing or {})
+    for name in missing:
+        if name not in widths:
+            raise InputError(f"`missing`: there is no modality {name!r}. {suggest(name, widths)}")
     if not 0 <= informative <= 1 or not all(0 <= share < 1 for share in missing.values()):
         raise InputError("`informative` and the values of `missing` must be shares between 0 and 1.")
-    random = np.random.default_rng(as_seed(rng))
-    subtype = random.permutation(check_count("n_subjects", n_subjects)) % check_count("n_subtypes", n_subtypes)
-    names = pd.Index([f"subject{i}" for i in range(n_subjects)])
 
-    mods = {}
-    for i, (name, width) in enumerate(widths.items()):
-        differs = random.permutation(check_count("n_features", width)) < round(informative * width)
-        means = random.normal(0, 1, (n_subtypes, width)) * effect * differs
-        X = (means[subtype] + random.normal(0, 1, (n_subjects, width)) + random.normal(5, 1, width)) * 3**i
-        rows = random.permutation(n_subjects)[round(missing.get(name, 0) * n_subjects) :]
-        var = pd.DataFrame({"informative": differs}, index=[f"{name}{j}" for j in range(width)])
-        mods[name] = AnnData(X[rows].astype(np.float32), obs=pd.DataFrame(index=names[rows]), var=var)
+    random = np.random.default_rng(as_seed(rng))
+    n_subjects = check_count("n_subjects", n_subjects)
+    n_subtypes = check_count("n_subtypes", n_subtypes)
+    subtype = random.permutation(n_subjects) % n_subtypes
+    subjects = pd.Index([f"subject{i}" for i in range(n_subjects)])
+
+    modalities = {}
+    for position, (name, width) in enumerate(widths.items()):
+        width = check_count("n_features", width)
+        is_informative = random.permutation(width) < round(informative * width)
+        subtype_means = random.normal(0, 1, (n_subtypes, width)) * effect * is_informative
+        noise = random.normal(0, 1, (n_subjects, width))
+        baselines = random.normal(_BASELINE, 1, width)
+        X = (subtype_means[subtype] + noise + baselines) * _SCALE_RATIO**position
+
+        n_missing = round(missing.get(name, 0) * n_subjects)
+        measured = random.permutation(n_subjects)[n_missing:]
+        obs = pd.DataFrame(index=subjects[measured])
+        var = pd.DataFrame({"informative": is_informative}, index=[f"{name}{i}" for i in range(width)])
+        modalities[name] = AnnData(X[measured].astype(np.float32), obs=obs, var=var)
+
     labels = pd.Categorical.from_codes(subtype, [f"subtype{i}" for i in range(n_subtypes)])
-    return mudata.MuData(mods, obs=pd.DataFrame({"subtype": labels}, index=names))
+    return mudata.MuData(modalities, obs=pd.DataFrame({"subtype": labels}, index=subjects))

@@ -1,6 +1,8 @@
 """The colour of each cluster."""
 
-import numpy as np
+from collections.abc import Sequence
+from typing import Any
+
 import pandas as pd
 
 from scquorum._adata import Data, keys, obs_column
@@ -28,23 +30,33 @@ def colors(adata: Data, key: str = "geowave") -> pd.Series:
     >>> scq.get.colors(scq.datasets.simulate(), "population")["pop0"]
     '#1f77b4'
     """
-    from matplotlib import rcParams
     from matplotlib.colors import to_hex
+
+    categories = _categories(obs_column(adata, key, "key"))
+    stored = adata.uns.get(keys.colors_key(key), [])
+    palette = _palette(stored, len(categories))
+    hex_colors = [to_hex(color) for color in palette]
+    return pd.Series(hex_colors, index=pd.Index(categories).astype(str))
+
+
+def _categories(column: pd.Series) -> list[Any]:
+    """Return a column's labels in the order in which scanpy colours them."""
     from natsort import natsorted
+
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return list(column.cat.categories)
+    if pd.api.types.is_bool_dtype(column):
+        return [False, True]
+    return natsorted(column.dropna().unique())
+
+
+def _palette(stored: Sequence[Any], n_colors: int) -> Sequence[Any]:
+    """Return colours from the first of scanpy's choices that has enough."""
+    from matplotlib import rcParams
     from scanpy.plotting import palettes
 
-    column = obs_column(adata, key, "key")
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        categories = list(column.cat.categories)
-    else:
-        categories = [False, True] if pd.api.types.is_bool_dtype(column) else natsorted(column.dropna().unique())
-    options = (
-        adata.uns.get(keys.colors_key(key), []),
-        rcParams["axes.prop_cycle"].by_key().get("color", []),
-        palettes.default_20,
-        palettes.default_28,
-        palettes.default_102,
-        np.full(len(categories), "grey"),
-    )
-    palette = next(option for option in options if len(option) >= len(categories))
-    return pd.Series([to_hex(color) for color in palette[: len(categories)]], index=pd.Index(categories).astype(str))
+    color_cycle = rcParams["axes.prop_cycle"].by_key().get("color", [])
+    for palette in (stored, color_cycle, palettes.default_20, palettes.default_28, palettes.default_102):
+        if len(palette) >= n_colors:
+            return palette[:n_colors]
+    return ["grey"] * n_colors

@@ -1,61 +1,113 @@
 """A stability assessment in words, for a methods section."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from scquorum.stability import DISSOLVED, FROZEN, RECOVERED, REFIT
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from ._stability_result import StabilityResult
 
-_NULLS = {
+_SIGNIFICANCE_LEVEL = 0.05
+_NULL_MODELS = {
     "gaussian": "Gaussian, with the observed covariance",
     "marginal": "a Gaussian copula that keeps each feature's values",
     "mixed": "Gaussian with the observed covariance, counts keeping their values",
 }
+_LIMITS = (
+    "This describes reproducibility under these perturbations of one data set. It does not show that the clusters "
+    "are biologically meaningful, or that they would recur in another cohort."
+)
 
 
-def _some(items: Sequence[object], most: int = 6) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(str, list(items)[:most])) + more
+def paragraphs(result: StabilityResult) -> list[str]:
+    """Return the design, the findings and their limits."""
+    design = [
+        *_resampling(result),
+        *_what_was_refit(result),
+        _seeds(result),
+        _comparison(result),
+    ]
+    summary = result.summary()
+    refit = next(summary.itertuples())  # the first arm
+    findings = [
+        *_agreement(refit),
+        *_repeated_draws(result),
+        *_left_out(result, refit),
+        *_frozen_arms(result, summary),
+        *_run_on_all_data(result),
+        _number_of_clusters(result),
+        *_feature_selection(result),
+    ]
+    limits = [*_null_reference(result), _LIMITS]
+    return [" ".join(design), " ".join(findings), " ".join(limits)]
 
 
-def _design(result: "StabilityResult") -> Iterator[str]:
-    params, design = result.params, result.design
-    unit = "observations" if params["unit_key"] is None else f"units of '{params['unit_key']}', drawn whole"
-    units = f"the {design['n_units']:,} {unit}" + (
-        f", within strata of '{params['strata_key']}'" if params["strata_key"] else ""
-    )
-    if (fraction := design["fraction"]) is None:
-        scheme = f"bootstrap resamples of {units}"
+# Each function below returns one sentence, or yields those that apply.
+
+
+def _resampling(result: StabilityResult) -> Iterator[str]:
+    params = result.params
+    design = result.design
+    if params["unit_key"] is None:
+        units = f"the {design['n_units']:,} observations"
     else:
-        scheme = "repeats on all observations" if fraction == 1 else f"subsamples of {design['n_drawn']:,} of {units}"
+        units = f"the {design['n_units']:,} units of '{params['unit_key']}', drawn whole"
+    if params["strata_key"]:
+        units += f", within strata of '{params['strata_key']}'"
+
+    if design["fraction"] is None:
+        scheme = f"bootstrap resamples of {units}"
+    elif design["fraction"] == 1:
+        scheme = "repeats on all observations"
+    else:
+        scheme = f"subsamples of {design['n_drawn']:,} of {units}"
     yield f"End-to-end stability was assessed with scquorum {params['version']} on {params['n_resamples']} {scheme}."
     if len(design["lacking"]):
-        yield f"Modalities were matched by name ({_some(design['lacking'])})."
-    what = "the base clusterings and their consensus" if params["pipeline"] else _some(design["steps"], 20)
-    details = "; ".join(filter(None, [*design["inputs"], design["tuning"]]))
-    yield f"Refit in every run: {what}" + (f" ({details})." if details else ".")
-    kept = f", nor was {_some(design['kept'])}" if len(design["kept"]) else ""
-    yield f"Any transformation, filtering or choice of features done beforehand was not refit{kept}."
+        yield f"Modalities were matched by name ({_first_few(design['lacking'])})."
+
+
+def _what_was_refit(result: StabilityResult) -> Iterator[str]:
+    design = result.design
+    if result.params["pipeline"]:
+        refit = "the base clusterings and their consensus"
+    else:
+        refit = _first_few(design["steps"], most=20)
+    details = [detail for detail in [*design["inputs"], design["tuning"]] if detail]
+    if details:
+        refit += f" ({'; '.join(details)})"
+    yield f"Refit in every run: {refit}."
+
+    not_refit = "Any transformation, filtering or choice of features done beforehand was not refit"
+    if len(design["kept"]):
+        not_refit += f", nor was {_first_few(design['kept'])}"
+    yield f"{not_refit}."
     if len(design["removed"]):
-        yield f"Runs did not see {_some(design['removed'], 4)}."
-    if not params["vary_seed"]:
-        yield f"Seeds were held fixed (root seed {params['rng']})."
-    elif len(design["seeded"]):
-        yield f"Seeds were varied for {_some(design['seeded'])} and global generators (root seed {params['rng']})."
-    else:
-        yield f"No step took a seed, so only global generators were varied (root seed {params['rng']})."
-    if params["compare"] == "overlap":
-        yield "Each pair of runs was compared on the observations that both clustered."
-    else:
-        held = "held-out " if params["evaluation_key"] else ""
-        yield f"Runs were compared on {design['n_evaluated']:,} {held}observations, assigned by each fitted pipeline."
+        yield f"Runs did not see {_first_few(design['removed'], most=4)}."
 
 
-def _agreement(result: "StabilityResult") -> Iterator[str]:
-    summary, runs = result.summary(), result.runs[result.runs["arm"] == REFIT]
-    refit = next(summary.itertuples())
+def _seeds(result: StabilityResult) -> str:
+    root_seed = result.params["rng"]
+    if not result.params["vary_seed"]:
+        return f"Seeds were held fixed (root seed {root_seed})."
+    seeded_steps = result.design["seeded"]
+    if len(seeded_steps):
+        return f"Seeds were varied for {_first_few(seeded_steps)} and global generators (root seed {root_seed})."
+    return f"No step took a seed, so only global generators were varied (root seed {root_seed})."
+
+
+def _comparison(result: StabilityResult) -> str:
+    if result.params["compare"] == "overlap":
+        return "Each pair of runs was compared on the observations that both clustered."
+    observations = "held-out observations" if result.params["evaluation_key"] else "observations"
+    return f"Runs were compared on {result.design['n_evaluated']:,} {observations}, assigned by each fitted pipeline."
+
+
+def _agreement(refit: Any) -> Iterator[str]:
     if refit.n_comparisons:
         yield (
             f"The median adjusted Rand index (ARI) was {refit.median:.2f} (mean {refit.mean:.2f}, quartiles "
@@ -66,77 +118,128 @@ def _agreement(result: "StabilityResult") -> Iterator[str]:
     else:
         yield "No pair of runs could be compared, so agreement was not measured."
     yield f"{refit.n_failed} of {refit.n_runs} runs failed."
-    if "n_shared_units" in result.pairs and (result.design["fraction"] or 1) < 1:
-        pairs = result.pairs[result.pairs["arm"] == REFIT].dropna(subset="ari")
-        if (same := pairs["n_shared_units"] == result.design["n_drawn"]).any():
-            mean = pairs["ari"][~same].mean()
-            others = "no other pair was compared" if same.all() else f"the others' mean was {mean:.2f}"
-            yield f"Both runs drew the same units in {same.sum():,} of the pairs; {others}."
+
+
+def _repeated_draws(result: StabilityResult) -> Iterator[str]:
+    """With few units, two runs may draw the same ones, and their agreement then flatters the mean."""
+    fraction = result.design["fraction"]
+    is_subsampled = fraction is not None and fraction < 1
+    if not is_subsampled or "n_shared_units" not in result.pairs:
+        return
+    pairs = _refit_rows(result.pairs).dropna(subset="ari")
+    is_same_draw = pairs["n_shared_units"] == result.design["n_drawn"]
+    if not is_same_draw.any():
+        return
+    if is_same_draw.all():
+        others = "no other pair was compared"
+    else:
+        mean = pairs.loc[~is_same_draw, "ari"].mean()
+        others = f"the others' mean was {mean:.2f}"
+    yield f"Both runs drew the same units in {is_same_draw.sum():,} of the pairs; {others}."
+
+
+def _left_out(result: StabilityResult, refit: Any) -> Iterator[str]:
     if refit.n_one_cluster_runs:
         yield f"{refit.n_one_cluster_runs} runs returned one cluster or none."
     if refit.n_one_cluster_pairs:
         yield f"{refit.n_one_cluster_pairs:,} pairs in which neither run grouped the shared observations were left out."
     if refit.n_too_small:
         yield f"{refit.n_too_small:,} pairs with under {result.params['min_shared']} shared observations were left out."
-    for column, fate in {"n_noise": "called noise", "n_dropped": "filtered out"}.items():
-        if share := runs[column].sum() / runs["n_distinct"].sum():
-            yield f"{share:.1%} of observations were {fate}, and don't enter the ARI."
-    for row in result.contrast().itertuples():
-        n_failed = summary.loc[row.Index, "n_failed"]
-        yield (
-            f"Frozen through {row.Index.removeprefix(FROZEN)}, mean ARI was {row.frozen:.2f} "
-            f"({row.difference:+.2f} on matched resamples{f'; {n_failed} runs failed' if n_failed else ''})."
-        )
+
+    runs = _refit_rows(result.runs)
+    n_observations = runs["n_distinct"].sum()
+    noise_share = runs["n_noise"].sum() / n_observations
+    dropped_share = runs["n_dropped"].sum() / n_observations
+    if noise_share:
+        yield f"{noise_share:.1%} of observations were called noise, and don't enter the ARI."
+    if dropped_share:
+        yield f"{dropped_share:.1%} of observations were filtered out, and don't enter the ARI."
 
 
-def _details(result: "StabilityResult") -> Iterator[str]:
-    clusters, selection, tuning = (t[t["arm"] == REFIT] for t in (result.clusters, result.selection, result.tuning))
-    if (ari := result.design["ari_stored"]) is not None:
-        how = "reproduced" if ari == 1 else f"differed (ARI {ari:.3f}) from"
-        yield f"The run on all data {how} the stored '{result.params['pipeline']}' labels."
-    if clusters["jaccard"].count():
+def _frozen_arms(result: StabilityResult, summary: pd.DataFrame) -> Iterator[str]:
+    for contrast in result.contrast().itertuples():
+        arm = contrast.Index
+        note = f"{contrast.difference:+.2f} on matched resamples"
+        n_failed = summary.loc[arm, "n_failed"]
+        if n_failed:
+            note += f"; {n_failed} runs failed"
+        yield f"Frozen through {arm.removeprefix(FROZEN)}, mean ARI was {contrast.frozen:.2f} ({note})."
+
+
+def _run_on_all_data(result: StabilityResult) -> Iterator[str]:
+    ari = result.design["ari_stored"]
+    stored_labels = f"the stored '{result.params['pipeline']}' labels"
+    if ari == 1:
+        yield f"The run on all data reproduced {stored_labels}."
+    elif ari is not None:
+        yield f"The run on all data differed (ARI {ari:.3f}) from {stored_labels}."
+
+    jaccard = _refit_rows(result.clusters)["jaccard"]
+    n_clusters = len(jaccard)
+    if jaccard.notna().any():
+        n_recovered = (jaccard > RECOVERED).sum()
+        n_dissolved = (jaccard <= DISSOLVED).sum()
         yield (
-            f"Of the {len(clusters)} clusters found on all data, {(clusters['jaccard'] > RECOVERED).sum()} were "
-            f"recovered (mean Jaccard over {RECOVERED}) and {(clusters['jaccard'] <= DISSOLVED).sum()} dissolved "
-            f"({DISSOLVED} or less)."
+            f"Of the {n_clusters} clusters found on all data, {n_recovered} were recovered (mean Jaccard over "
+            f"{RECOVERED}) and {n_dissolved} dissolved ({DISSOLVED} or less)."
         )
-    elif len(clusters) < 2:
+    elif n_clusters < 2:
         yield "The run on all data returned one cluster or none."
-    low, high = tuning.loc[tuning["parameter"] == "n_clusters", "value"].agg(["min", "max"])
-    yield f"Runs found {low} to {high} clusters." if low < high else f"Every run found {low} cluster{'s' * (low != 1)}."
-    if indices := [f"{row.nogueira:.2f} {row.modality}".strip() for row in selection.dropna().itertuples()]:
-        yield f"Nogueira's index of feature selection was {_some(indices)}."
 
 
-def _null(result: "StabilityResult") -> Iterator[str]:
-    test, null = result.null_test, result.null
+def _number_of_clusters(result: StabilityResult) -> str:
+    tuning = _refit_rows(result.tuning)
+    n_clusters = tuning.loc[tuning["parameter"] == "n_clusters", "value"]
+    fewest, most = n_clusters.agg(["min", "max"])
+    if fewest < most:
+        return f"Runs found {fewest} to {most} clusters."
+    noun = "cluster" if fewest == 1 else "clusters"
+    return f"Every run found {fewest} {noun}."
+
+
+def _feature_selection(result: StabilityResult) -> Iterator[str]:
+    selection = _refit_rows(result.selection).dropna()
+    indices = [f"{row.nogueira:.2f} {row.modality}".strip() for row in selection.itertuples()]
+    if indices:
+        yield f"Nogueira's index of feature selection was {_first_few(indices)}."
+
+
+def _null_reference(result: StabilityResult) -> Iterator[str]:
+    null = result.null
     if null.empty:
         yield "There was no null reference, and one elongated cloud can also give a high ARI."
         return
-    if n_failed := null["n_failed"].sum():
+    n_failed = null["n_failed"].sum()
+    if n_failed:
         yield f"{n_failed} runs on null data failed."
+    test = result.null_test
     if not test["n_null"]:
         yield "No null data set could be assessed."
         return
-    after = (
-        f", drawn after {step} and set against the arm frozen there" if (step := result.params["null_after"]) else ""
-    )
-    if test["p_value"] <= 0.05:
+
+    model = _NULL_MODELS[result.design["null"]]
+    step = result.params["null_after"]
+    if step:
+        model += f", drawn after {step} and set against the arm frozen there"
+    if test["p_value"] <= _SIGNIFICANCE_LEVEL:
         verdict = "agreement was higher than such data explain"
+    elif test["n_as_high"]:
+        verdict = "there is no evidence of clusters"
     else:
-        verdict = "there is no evidence of clusters" if test["n_as_high"] else "it takes 19 null sets to reach 0.05"
+        verdict = "it takes 19 null sets to reach 0.05"
     yield (
-        f"On {test['n_null']} null data sets without clusters ({_NULLS[result.design['null']]}{after}), mean ARI was "
+        f"On {test['n_null']} null data sets without clusters ({model}), mean ARI was "
         f"{null['mean'].min():.2f} to {null['mean'].max():.2f}; {test['n_as_high']} reached the observed "
         f"{test['observed']:.2f} (p = {test['p_value']:.2g}): {verdict}."
     )
 
 
-def paragraphs(result: "StabilityResult") -> list[str]:
-    """Return the design, the findings and their limits."""
-    limits = (
-        "This describes reproducibility under these perturbations of one data set. It does not show that the clusters "
-        "are biologically meaningful, or that they would recur in another cohort."
-    )
-    parts = [_design(result), [*_agreement(result), *_details(result)], [*_null(result), limits]]
-    return [" ".join(sentences) for sentences in parts]
+def _refit_rows(table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["arm"] == REFIT]
+
+
+def _first_few(items: Sequence[object], most: int = 6) -> str:
+    text = ", ".join(str(item) for item in list(items)[:most])
+    if len(items) > most:
+        text += f" and {len(items) - most} more"
+    return text

@@ -11,9 +11,18 @@ from scquorum._adata import EVENT, FILE, FILE_ID
 from scquorum._tables import Table, check_spelling, plain, read_table, tidy
 from scquorum._utils import InputError, listing, warn
 
+#: Headings of the column that names the files.
 _TITLES = ("file", "filename", "files", "fcs", "fcsfile", "path")
-# A leading zero or a long run of digits marks an identifier.
+
+# A leading zero or a long run of digits marks an identifier, not a number.
 _NUMBER = r"[-+]?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
+_NUMBER_WITH_DECIMAL_COMMA = _NUMBER.replace(r"\.", ",")
+_NUMBER_OR_IDENTIFIER = rf"{_NUMBER}|\d+"
+#: Such as "1,500".
+_DECIMALS_OR_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+_DIGITS_AND_MARKS = r"[-+]?[\d.,]+"
+#: Such as "1.1" and "1.10", but not "1.0".
+_NUMBER_WITH_FRACTION = r"\d+[.,]\d*[1-9]0*"
 
 
 def stem(name: str) -> str:
@@ -23,74 +32,135 @@ def stem(name: str) -> str:
 
 def sample_table(files: Sequence[str], samples: Table | None, *, expect_all: bool) -> pd.DataFrame:
     """Return one row for each file, in order, with its sample's name and the columns of the user's table."""
-    known = {stem(tidy(name)).casefold(): name for name in files}
+    if samples is None:
+        table = pd.DataFrame(index=list(files))
+    else:
+        table = _rows_of_files(files, samples, expect_all=expect_all)
+        table = _rename_for_obs(table)
+
+    if "sample" in table:
+        names = _as_categories(table.pop("sample"), "sample")
+    else:
+        stems = [stem(file) for file in files]
+        names = pd.Categorical(stems, natsorted(stems))
+    if names.isna().any():
+        unnamed = table.index[names.isna()]
+        raise InputError(f"The sample table has no sample name for {listing(unnamed)}. Fill it in.")
+
+    columns = {"sample": names}
+    for name in table:
+        columns[name] = _as_numbers_or_categories(table[name], name)
+    columns[FILE] = pd.Categorical(files, list(files))
+    return pd.DataFrame(columns)
+
+
+def _rows_of_files(files: Sequence[str], samples: Table, *, expect_all: bool) -> pd.DataFrame:
+    """Read the user's table, and return its row for each file."""
+    file_by_stem = {stem(tidy(file)).casefold(): file for file in files}
 
     def identify(cell: str) -> str | None:
+        # A cell may hold a path. Files of the same name are known by their folders too, as "day1_tube".
         parts = re.split(r"[\\/]", stem(cell).casefold())
-        return next((known[key] for n in range(1, len(parts) + 1) if (key := "_".join(parts[-n:])) in known), None)
+        for n_parts in range(1, len(parts) + 1):
+            name = "_".join(parts[-n_parts:])
+            if name in file_by_stem:
+                return file_by_stem[name]
+        return None
 
-    table = pd.DataFrame(index=list(files))
-    if samples is not None:
-        given = read_table(samples, _TITLES, identify, f"the files ({listing(files, 2)})")
-        matched = given.index.map(identify)
-        unused = given.index[matched.isna()]
-        if missing := [name for name in files if name not in matched]:
-            hint = f" Its rows for {listing(unused, 4)} match no file." if len(unused) else ""
-            raise InputError(
-                f"The sample table has no row for {listing(missing)}.{hint} Correct it, or pass a list of files."
-            )
-        if expect_all and len(unused):
-            warn(f"The sample table's rows for {listing(unused)} match no file in the folder.")
-        table = given.set_axis(matched)[matched.notna()]
-        table = table[~table.astype(str).reset_index(allow_duplicates=True).duplicated().to_numpy()]
-        if len(repeated := table.index[table.index.duplicated()]):
-            raise InputError(f"The sample table has rows that differ for {listing(repeated.unique())}. Keep one.")
-        table = table.loc[list(files)].rename(columns=lambda name: "sample" if plain(name) == "sample" else name)
-        table = table.rename(columns=lambda name: name.replace("/", "_"))  # h5ad can't store it
-        if len(taken := table.columns[table.columns.isin([FILE, FILE_ID, EVENT]) | table.columns.duplicated()]):
-            raise InputError(
-                f"The sample table's column {listing(taken)} has a name that is taken in `obs`. Rename it."
-            )
-    stems = list(map(stem, files))
-    names = (
-        _categorical(table.pop("sample"), "sample") if "sample" in table else pd.Categorical(stems, natsorted(stems))
-    )
-    if names.isna().any():
-        raise InputError(f"The sample table has no sample name for {listing(table.index[names.isna()])}. Fill it in.")
-    columns = {name: _typed(table[name], name) for name in table}
-    return pd.DataFrame({"sample": names, **columns, FILE: pd.Categorical(files, list(files))})
+    table = read_table(samples, _TITLES, identify, f"the files ({listing(files, 2)})")
+    file_of_row = table.index.map(identify)
+    unused = table.index[file_of_row.isna()]
+    missing = [file for file in files if file not in file_of_row]
+    if missing:
+        message = f"The sample table has no row for {listing(missing)}."
+        if len(unused):
+            message += f" Its rows for {listing(unused, 4)} match no file."
+        raise InputError(f"{message} Correct it, or pass a list of files.")
+    if expect_all and len(unused):
+        warn(f"The sample table's rows for {listing(unused)} match no file in the folder.")
+
+    table = table.set_axis(file_of_row)
+    table = table[file_of_row.notna()]
+    # A file may be listed twice if both rows say the same.
+    rows_as_text = table.astype(str).reset_index(allow_duplicates=True)
+    table = table[~rows_as_text.duplicated().to_numpy()]
+    conflicting = table.index[table.index.duplicated()]
+    if len(conflicting):
+        raise InputError(f"The sample table has rows that differ for {listing(conflicting.unique())}. Keep one.")
+    return table.loc[list(files)]
 
 
-def _categorical(values: pd.Series, name: str) -> pd.Categorical:
+def _rename_for_obs(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.rename(columns=_obs_name)
+    is_taken = table.columns.isin([FILE, FILE_ID, EVENT]) | table.columns.duplicated()
+    if is_taken.any():
+        taken = table.columns[is_taken]
+        raise InputError(f"The sample table's column {listing(taken)} has a name that is taken in `obs`. Rename it.")
+    return table
+
+
+def _obs_name(heading: str) -> str:
+    if plain(heading) == "sample":
+        return "sample"
+    return heading.replace("/", "_")  # h5ad can't store it
+
+
+def _as_categories(values: pd.Series, name: str) -> pd.Categorical:
     text = values.astype(object).map(tidy, na_action="ignore")
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return pd.Categorical(text, list(dict.fromkeys(map(tidy, values.cat.categories)))).remove_unused_categories()
+        # The user's own order and spelling stand.
+        tidied = [tidy(category) for category in values.cat.categories]
+        categories = list(dict.fromkeys(tidied))
+        return pd.Categorical(text, categories).remove_unused_categories()
     cure = " If they do differ, pass a DataFrame in which the column is categorical."
     check_spelling(text, f"The sample table's column {name!r}", cure)
     return pd.Categorical(text, natsorted(text.dropna().unique()))
 
 
-def _typed(values: pd.Series, name: str) -> np.ndarray | pd.Categorical:
-    """Return a column as numbers if it all is, and otherwise as categories. Both can be stored."""
+def _as_numbers_or_categories(values: pd.Series, name: str) -> np.ndarray | pd.Categorical:
+    """Return a column as numbers if every value is one, and otherwise as categories. Both can be stored."""
     if values.dtype == bool:
         return values.to_numpy()
     text = values.dropna().astype(str)
-    is_number = pd.api.types.is_numeric_dtype(values) or text.str.fullmatch(_NUMBER).all()
-    if not is_number and text.str.fullmatch(_NUMBER.replace(r"\.", ",")).all():
-        if text[text.str.contains(",")].str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all():
-            raise InputError(
-                f"In the sample table's column {name!r}, the comma in {text[text.str.contains(',')].iloc[0]!r} may "
-                "mark decimals or thousands. Write the numbers without it."
-            )
-        values, is_number = values.str.replace(",", "."), True
-    odd = text[~text.str.fullmatch(rf"{_NUMBER}|\d+")]
-    if not is_number and len(odd) and text.str.fullmatch(r"[-+]?[\d.,]+").mean() > 0.5:
-        warn(f"The sample table's column {name!r} is kept as text, since {odd.iloc[0]!r} is not a plain number.")
-    decimals = pd.Series(text[text.str.fullmatch(r"\d+[.,]\d*[1-9]0*")].unique(), dtype=object)
-    if is_number and len(alike := decimals[decimals.str.rstrip("0").duplicated(keep=False)]):
+    is_numeric = pd.api.types.is_numeric_dtype(values) or text.str.fullmatch(_NUMBER).all()
+    if not is_numeric and text.str.fullmatch(_NUMBER_WITH_DECIMAL_COMMA).all():
+        _check_commas_are_decimal(text, name)
+        values = values.str.replace(",", ".")
+        is_numeric = True
+
+    if not is_numeric:
+        _warn_if_mostly_numbers(text, name)
+        return _as_categories(values, name)
+    alike = _same_but_for_trailing_zeros(text)
+    if len(alike):
         warn(f"The sample table's column {name!r} is kept as text, since {listing(alike)} would be one number.")
-        is_number = False
-    if not is_number or isinstance(values.dtype, pd.CategoricalDtype):
-        return _categorical(values, name)
+        return _as_categories(values, name)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return _as_categories(values, name)
+
     numbers = pd.to_numeric(values).to_numpy(dtype=float, na_value=np.nan)
-    return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
+    if (numbers % 1 == 0).all():
+        return numbers.astype(np.int64)
+    return numbers
+
+
+def _check_commas_are_decimal(text: pd.Series, name: str) -> None:
+    with_comma = text[text.str.contains(",")]
+    if with_comma.str.fullmatch(_DECIMALS_OR_THOUSANDS).all():
+        raise InputError(
+            f"In the sample table's column {name!r}, the comma in {with_comma.iloc[0]!r} may "
+            "mark decimals or thousands. Write the numbers without it."
+        )
+
+
+def _warn_if_mostly_numbers(text: pd.Series, name: str) -> None:
+    odd = text[~text.str.fullmatch(_NUMBER_OR_IDENTIFIER)]
+    if len(odd) and text.str.fullmatch(_DIGITS_AND_MARKS).mean() > 0.5:
+        warn(f"The sample table's column {name!r} is kept as text, since {odd.iloc[0]!r} is not a plain number.")
+
+
+def _same_but_for_trailing_zeros(text: pd.Series) -> pd.Series:
+    """Return values such as the visits "1.1" and "1.10", which differ as text but not as numbers."""
+    with_fraction = text[text.str.fullmatch(_NUMBER_WITH_FRACTION)]
+    distinct = pd.Series(with_fraction.unique(), dtype=object)
+    return distinct[distinct.str.rstrip("0").duplicated(keep=False)]

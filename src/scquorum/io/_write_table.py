@@ -11,6 +11,8 @@ import pandas as pd
 from scquorum._tables import FORMULA
 from scquorum._utils import InputError, check_choice
 
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
 
 def write_table(table: pd.DataFrame | pd.Series, path: str | PathLike[str], *, overwrite: bool = False) -> None:
     """Write a table for a spreadsheet, with names kept as text.
@@ -37,28 +39,45 @@ def write_table(table: pd.DataFrame | pd.Series, path: str | PathLike[str], *, o
     sample,pop0,pop1
     donor0,50,30
     """
-    path, frame = Path(path).expanduser(), pd.DataFrame(table)
-    check_choice("path's ending", path.suffix.lower(), (".csv", ".tsv", ".xlsx"))
+    path = Path(path).expanduser()
+    frame = pd.DataFrame(table)
+    suffix = path.suffix.lower()
+    check_choice("path's ending", suffix, (".csv", ".tsv", ".xlsx"))
     if path.exists() and not overwrite:
         raise InputError(f"{str(path)!r} exists. Choose another name, or pass `overwrite=True`.")
-    index = not isinstance(frame.index, pd.RangeIndex) or frame.index.name is not None
+    with_index = not isinstance(frame.index, pd.RangeIndex) or frame.index.name is not None
+
+    # The file takes its place only when it is whole, so a failure leaves an earlier one as it was.
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        draft = Path(scratch, f"table{path.suffix.lower()}")
-        if draft.suffix == ".xlsx":
-            with pd.ExcelWriter(draft, engine="openpyxl") as writer:
-                frame.to_excel(writer, index=index, merge_cells=False)
-                for row in writer.book.active.iter_rows():
-                    for cell in row:
-                        if isinstance(cell.value, str):
-                            cell.data_type = "s"
+        draft = Path(scratch, f"table{suffix}")
+        if suffix == ".xlsx":
+            _write_workbook(frame, draft, with_index=with_index)
         else:
-            frame = frame.astype(object).map(_as_text).rename(index=_as_text, columns=_as_text)
-            frame = frame.rename_axis(index=list(map(_as_text, frame.index.names)))
-            # Excel takes a file for UTF-8 only if it has the byte order mark.
-            frame.to_csv(draft, sep="," if draft.suffix == ".csv" else "\t", index=index, encoding="utf-8-sig")
+            _write_text(frame, draft, _SEPARATORS[suffix], with_index=with_index)
         draft.replace(path)
 
 
-def _as_text(value: Any) -> Any:
-    return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
+def _write_workbook(frame: pd.DataFrame, path: Path, *, with_index: bool) -> None:
+    with pd.ExcelWriter(path, engine="openpyxl") as writer:
+        frame.to_excel(writer, index=with_index, merge_cells=False)
+        # openpyxl takes text that starts with "=" for a formula, unless the cell's type is "s", for string.
+        for row in writer.book.active.iter_rows():
+            for cell in row:
+                if isinstance(cell.value, str):
+                    cell.data_type = "s"
+
+
+def _write_text(frame: pd.DataFrame, path: Path, separator: str, *, with_index: bool) -> None:
+    frame = frame.astype(object).map(_escape_formula)
+    frame = frame.rename(index=_escape_formula, columns=_escape_formula)
+    index_names = [_escape_formula(name) for name in frame.index.names]
+    frame = frame.rename_axis(index=index_names)
+    # Excel takes a file for UTF-8 only if it has the byte order mark.
+    frame.to_csv(path, sep=separator, index=with_index, encoding="utf-8-sig")
+
+
+def _escape_formula(value: Any) -> Any:
+    if isinstance(value, str) and re.match(FORMULA, value):
+        return f"'{value}"
+    return value

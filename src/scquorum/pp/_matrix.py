@@ -24,12 +24,17 @@ def changeable_matrix(adata: AnnData, layer: str | None) -> Any:
 
 def float_type(matrix: Any) -> np.dtype:
     """Return the type of a matrix's new values: double precision only if it has that already."""
-    return np.dtype(np.float64 if matrix.dtype == np.float64 else np.float32)
+    if matrix.dtype == np.float64:
+        return np.dtype(np.float64)
+    return np.dtype(np.float32)
 
 
 def dense_copy(matrix: Any) -> np.ndarray:
     """Return a matrix as an array that can be written to."""
-    return np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float_type(matrix), order="C")
+    dtype = float_type(matrix)
+    if sparse.issparse(matrix):
+        matrix = matrix.toarray()
+    return np.array(matrix, dtype=dtype, order="C")
 
 
 def replace_matrix(
@@ -37,11 +42,17 @@ def replace_matrix(
 ) -> AnnData | None:
     """Put new values and their `var` columns in place. The old array, which others may share, isn't written to."""
     # A layer that is a copy of `X` keeps the history that it has shared so far.
-    columns = (transform_column, compensation_column)
-    shared = {column(layer): past for column in columns if (past := recorded_history(adata, layer, column)) is not None}
-    adata = adata.copy() if copy else adata
+    columns = {}
+    for column_name in (transform_column, compensation_column):
+        history = recorded_history(adata, layer, column_name)
+        if history is not None:
+            columns[column_name(layer)] = history
+    columns.update(record)
+
+    if copy:
+        adata = adata.copy()
     # Assigning first makes a view into an object of its own, so that its parent isn't touched.
-    adata.var = pd.DataFrame(adata.var).assign(**{**shared, **record})
+    adata.var = pd.DataFrame(adata.var).assign(**columns)
     if layer is None:
         adata.X = matrix
     else:

@@ -11,39 +11,6 @@ from scquorum._rows import Rows
 from scquorum._utils import InputError, check_choice, check_count, suggest
 
 
-def _moments(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    mean = reduce(np.add, rows.map(lambda block: block.sum(axis=0, dtype=float))) / len(rows)
-    return mean, reduce(np.add, rows.map(lambda block: ((block - mean) ** 2).sum(axis=0))) / max(1, len(rows) - 1)
-
-
-def _dispersion(rows: Rows) -> np.ndarray:
-    mean, variance = _moments(rows)
-    if (mean < 0).any():
-        raise InputError('`score="dispersion"` is for values that are never negative. Use "variance" or "mad".')
-    return variance / np.where(mean > 0, mean, np.inf)
-
-
-def _mad(rows: Rows) -> np.ndarray:
-    values = rows.load()
-    return np.median(np.abs(values - np.median(values, axis=0)), axis=0)
-
-
-_SCORES = {"variance": lambda rows: _moments(rows)[1], "mad": _mad, "dispersion": _dispersion}
-
-
-def _scores(adata: AnnData, score: str | Callable[[np.ndarray], np.ndarray], layer: str | None) -> np.ndarray:
-    features = read_features(adata, layer=layer)
-    check_finite(adata, features)
-    values = np.asarray(score(features.rows.load()) if callable(score) else _SCORES[score](features.rows))
-    if values.shape != (len(features.names),):
-        raise InputError(
-            f"`score` must return a number for each of {len(features.names):,} columns, not {values.shape}."
-        )
-    scores = np.full(adata.n_vars, np.nan)
-    scores[adata.var_names.get_indexer_for(features.names)] = values
-    return scores
-
-
 def select_features(
     data: Data,
     *,
@@ -86,17 +53,76 @@ def select_features(
     """
     if not callable(score):
         check_choice("score", score, _SCORES)
-    data = data.copy() if copy else data
+    if copy:
+        data = data.copy()
     parts = modalities(data)
-    wanted = dict(n_top) if isinstance(n_top, Mapping) and is_mudata(data) else dict.fromkeys(parts, n_top)
-    if unknown := [name for name in wanted if name not in parts]:
-        raise InputError(f"`n_top`: there is no modality {unknown[0]!r}. {suggest(unknown[0], parts)}")
-    counts = {name: check_count("n_top", value) for name, value in wanted.items()}
-    if all(counts[name] > parts[name].n_vars for name in counts):
-        raise InputError(f"`n_top={n_top}` is more than there are features. {orientation(data)}")
+    n_selected = _n_top_by_modality(data, parts, n_top)
 
-    for name, scores in {name: _scores(parts[name], score, layer) for name in counts}.items():
-        place = np.argsort(np.argsort(-scores, kind="stable"))  # NaN comes last
-        parts[name].var[SELECTED] = (place < counts[name]) & ~np.isnan(scores)
+    # Every modality is scored before any is changed, so that a failure changes nothing.
+    scores_by_modality = {name: _score_features(parts[name], score, layer) for name in n_selected}
+    for name, scores in scores_by_modality.items():
+        best_first = np.argsort(-scores, kind="stable")  # NaN comes last
+        is_top = np.zeros(len(scores), dtype=bool)
+        is_top[best_first[: n_selected[name]]] = True
+        parts[name].var[SELECTED] = is_top & ~np.isnan(scores)
         parts[name].var["selection_score"] = scores
     return data if copy else None
+
+
+def _n_top_by_modality(data: Data, parts: Mapping[str, AnnData], n_top: int | Mapping[str, int]) -> dict[str, int]:
+    wanted = dict.fromkeys(parts, n_top)
+    if isinstance(n_top, Mapping) and is_mudata(data):
+        wanted = dict(n_top)
+    for name in wanted:
+        if name not in parts:
+            raise InputError(f"`n_top`: there is no modality {name!r}. {suggest(name, parts)}")
+    counts = {name: check_count("n_top", count) for name, count in wanted.items()}
+    if all(count > parts[name].n_vars for name, count in counts.items()):
+        raise InputError(f"`n_top={n_top}` is more than there are features. {orientation(data)}")
+    return counts
+
+
+def _score_features(adata: AnnData, score: str | Callable[[np.ndarray], np.ndarray], layer: str | None) -> np.ndarray:
+    """Return a score for each row of `var`, which is NaN for those that aren't features, such as Time."""
+    features = read_features(adata, layer=layer)
+    check_finite(adata, features)
+    if callable(score):
+        matrix = features.rows.load()
+        values = np.asarray(score(matrix))
+    else:
+        values = _SCORES[score](features.rows)
+    n_features = len(features.names)
+    if values.shape != (n_features,):
+        raise InputError(f"`score` must return a number for each of {n_features:,} columns, not {values.shape}.")
+    scores = np.full(adata.n_vars, np.nan)
+    scores[adata.var_names.get_indexer_for(features.names)] = values
+    return scores
+
+
+def _mean_and_variance(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    sums = rows.map(lambda block: block.sum(axis=0, dtype=float))
+    mean = reduce(np.add, sums) / len(rows)
+    sums_of_squares = rows.map(lambda block: ((block - mean) ** 2).sum(axis=0))
+    variance = reduce(np.add, sums_of_squares) / max(1, len(rows) - 1)
+    return mean, variance
+
+
+def _variance(rows: Rows) -> np.ndarray:
+    _, variance = _mean_and_variance(rows)
+    return variance
+
+
+def _median_absolute_deviation(rows: Rows) -> np.ndarray:
+    values = rows.load()
+    deviations = np.abs(values - np.median(values, axis=0))
+    return np.median(deviations, axis=0)
+
+
+def _dispersion(rows: Rows) -> np.ndarray:
+    mean, variance = _mean_and_variance(rows)
+    if (mean < 0).any():
+        raise InputError('`score="dispersion"` is for values that are never negative. Use "variance" or "mad".')
+    return variance / np.where(mean > 0, mean, np.inf)  # a feature whose mean is 0 scores 0
+
+
+_SCORES = {"variance": _variance, "mad": _median_absolute_deviation, "dispersion": _dispersion}

@@ -1,33 +1,21 @@
 """Transforms from the linear scale to one on which distances between cells make sense."""
 
-import numbers
-from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import FILE, MaskVar, var_positions
-from scquorum._channels import (
-    INSTRUMENT,
-    default_markers,
-    is_transformed,
-    looks_transformed,
-    transform_column,
-    transforms,
-    var_kinds,
-)
-from scquorum._utils import InputError, listing, suggest, thread_map, warn
+from scquorum._adata import MaskVar
+from scquorum._utils import InputError, thread_map
 
 from ._matrix import changeable_matrix, dense_copy, float_type, replace_matrix
-
-#: One number for every channel, or one for each marker or channel name.
-PerMarker: TypeAlias = float | Mapping[str, float] | pd.Series
+from ._transform_history import check_and_record
+from ._transform_parameters import PerMarker, channel_parameters
 
 _BLOCK_VALUES = 2**20
-_N_PROBED = 5000
 
 
 def arcsinh(
@@ -73,20 +61,18 @@ def arcsinh(
     array([[7., 3.]])
     """
     matrix = changeable_matrix(adata, layer)
-    settings = _settings(adata.var, mask_var, cofactor=cofactor)
-    if (wrong := settings["cofactor"] <= 0).any():
-        raise InputError(f"`cofactor` must be above 0, not {settings['cofactor'][wrong].iloc[0]:g}.")
-    history = _history(adata, layer, "arcsinh", settings, force)
-    cofactors = settings["cofactor"].to_numpy()
-    if sparse.issparse(matrix):  # zero stays zero
-        result = matrix.tocsr().astype(float_type(matrix))
-        result.sum_duplicates()
-        each = settings["cofactor"].reindex(range(adata.n_vars)).to_numpy()[result.indices]
-        np.arcsinh(result.data / each, out=result.data, where=~np.isnan(each))
-        result = result.asformat(matrix.format)
+    parameters = channel_parameters(adata.var, mask_var, cofactor=cofactor)
+    for value in parameters["cofactor"]:
+        if value <= 0:
+            raise InputError(f"`cofactor` must be above 0, not {value:g}.")
+    record = check_and_record(adata, layer, "arcsinh", parameters, force=force)
+
+    if sparse.issparse(matrix):
+        result = _sparse_arcsinh(matrix, parameters["cofactor"])
     else:
-        result = _apply(matrix, settings.index.to_numpy(), lambda values: np.arcsinh(values / cofactors))
-    return replace_matrix(adata, layer, result, history, copy=copy)
+        cofactors = parameters["cofactor"].to_numpy()
+        result = _apply_to_columns(matrix, parameters.index.to_numpy(), lambda values: np.arcsinh(values / cofactors))
+    return replace_matrix(adata, layer, result, record, copy=copy)
 
 
 def logicle(
@@ -128,98 +114,54 @@ def logicle(
     >>> adata.X.round(2)
     array([[900.,   1.]])
     """
-    from flowutils.transforms import logicle as transform
+    from flowutils import transforms
 
     matrix = changeable_matrix(adata, layer)
-    settings = _settings(adata.var, mask_var, t=t, w=w, m=m, a=a)
-    rows = settings.to_dict("records")
-    for row in rows:
-        if not (min(row["t"], row["m"]) > 0 and row["w"] >= 0 and -row["w"] <= row["a"] <= row["m"] - 2 * row["w"]):
-            raise InputError(f"The logicle scale needs t > 0, m > 0, w >= 0 and -w <= a <= m - 2w, not {row}.")
-    history = _history(adata, layer, "logicle", settings, force)
+    parameters = channel_parameters(adata.var, mask_var, t=t, w=w, m=m, a=a)
+    scales = parameters.to_dict("records")
+    for scale in scales:
+        if not _is_logicle_scale(**scale):
+            raise InputError(f"The logicle scale needs t > 0, m > 0, w >= 0 and -w <= a <= m - 2w, not {scale}.")
+    record = check_and_record(adata, layer, "logicle", parameters, force=force)
 
-    def run(values: np.ndarray) -> np.ndarray:
-        for column, row in zip(values.T, rows, strict=True):
-            finite = np.isfinite(column)  # FlowUtils would turn NaN into a number
-            column[finite] = transform(column[finite], None, **row)
+    def transform_block(values: np.ndarray) -> np.ndarray:
+        for channel, scale in zip(values.T, scales, strict=True):
+            is_finite = np.isfinite(channel)  # FlowUtils would turn NaN into a number
+            channel[is_finite] = transforms.logicle(channel[is_finite], channel_indices=None, **scale)
         return values
 
-    result = _apply(matrix, settings.index.to_numpy(), run)
-    return replace_matrix(adata, layer, result, history, copy=copy)
+    result = _apply_to_columns(matrix, parameters.index.to_numpy(), transform_block)
+    return replace_matrix(adata, layer, result, record, copy=copy)
 
 
-def _signals(var: pd.DataFrame) -> np.ndarray:
-    return np.flatnonzero((var_kinds(var) != INSTRUMENT) | default_markers(var))
+def _is_logicle_scale(t: float, w: float, m: float, a: float) -> bool:
+    return t > 0 and m > 0 and w >= 0 and -w <= a <= m - 2 * w
 
 
-def _settings(var: pd.DataFrame, mask_var: MaskVar, **arguments: PerMarker) -> pd.DataFrame:
-    """Return a row of parameters for each channel to transform, indexed by its position."""
-    chosen = _signals(var) if mask_var is None else var_positions(var, mask_var)
-    table = pd.DataFrame({name: _per_channel(var, name, value) for name, value in arguments.items()})
-    by_name = [name for name, value in arguments.items() if isinstance(value, Mapping | pd.Series)]
-    lacking = chosen[table.iloc[chosen].isna().any(axis=1)]
-    if len(needed := lacking[default_markers(var)[lacking]] if mask_var is None else lacking):
-        raise InputError(
-            f"`{'`, `'.join(by_name)}` has no value for {listing(var.index[needed])}, which would be left raw. "
-            "Give every marker one, or name the channels to transform with `mask_var`."
-        )
-    if len(chosen) == len(lacking):
-        raise InputError(f"There is no channel to transform among {listing(var.index)}. Name them with `mask_var`.")
-    if len(lacking):
-        warn(f"`{'`, `'.join(by_name)}` has no value for the stains {listing(var.index[lacking])}, which stay linear.")
-    if mask_var is None and len(extra := table[by_name].drop(chosen).dropna(how="all").index):
-        warn(f"{listing(var.index[extra])} measure no stain and stay linear. To transform them, pass `mask_var`.")
-    return table.iloc[chosen].dropna()
+def _sparse_arcsinh(matrix: Any, cofactors: pd.Series) -> Any:
+    """Transform only the stored values, since zero stays zero. `cofactors` is indexed by column."""
+    result = matrix.tocsr().astype(float_type(matrix))
+    result.sum_duplicates()
+    cofactor_of_column = cofactors.reindex(range(matrix.shape[1])).to_numpy()  # NaN if it isn't transformed
+    cofactor_of_value = cofactor_of_column[result.indices]
+    np.arcsinh(result.data / cofactor_of_value, out=result.data, where=~np.isnan(cofactor_of_value))
+    return result.asformat(matrix.format)
 
 
-def _per_channel(var: pd.DataFrame, argument: str, value: PerMarker) -> np.ndarray:
-    values = np.full(len(var), np.nan)
-    by_name = isinstance(value, Mapping | pd.Series)
-    for name, number in value.items() if isinstance(value, Mapping | pd.Series) else [("", value)]:
-        if isinstance(number, bool) or not isinstance(number, numbers.Real) or not np.isfinite(float(number)):
-            raise InputError(f"`{argument}` must be a number, or a dict of marker to number, not {number!r}.")
-        found = np.asarray(var.index == name) | (not by_name)
-        if not found.any() and "channel" in var:
-            found = np.asarray(var["channel"] == name)
-        if by_name and not found.any():
-            raise InputError(f"`{argument}`: no marker is called {name!r}. {suggest(name, var.index)}")
-        values[found] = number
-    return values
-
-
-def _history(adata: AnnData, layer: str | None, name: str, settings: pd.DataFrame, force: bool) -> dict[str, Any]:
-    """Refuse a second transform, and return the `var` column that records this one."""
-    matrix, history, chosen = changeable_matrix(adata, layer), transforms(adata, layer), settings.index.to_numpy()
-    done = is_transformed(history)
-    cure = "Start again from the linear values, or pass `force=True` if these are linear."
-    if (again := chosen[done[chosen]]).size and not force:
-        raise InputError(f"{listing(adata.var_names[again])} already had {history[again[0]]}. {cure}")
-    # One dim raw channel can look transformed, so the other channels have to look it too.
-    is_second = looks_transformed(matrix, chosen) and looks_transformed(matrix, np.union1d(chosen, _signals(adata.var)))
-    if is_second and not force and not done.any():
-        raise InputError(f"The values look transformed already: the markers stay under 15. {cure}")
-    # Joining processed files to raw ones drops the record.
-    if not force and layer is None and not any(history) and FILE in adata.obs:
-        for file, rows in pd.DataFrame(adata.obs).groupby(FILE, observed=True).indices.items():
-            if looks_transformed(matrix[rows[:_N_PROBED]], _signals(adata.var)):
-                raise InputError(f"The cells of {file!r} look transformed already, and others don't. {cure}")
-    for position, row in zip(chosen, settings.to_dict("records"), strict=True):
-        step = f"{name}({', '.join(f'{key}={value:.10g}' for key, value in row.items())})"
-        history[position] = f"{history[position]}, {step}" if is_second and done[position] else step
-    return {transform_column(layer): history}
-
-
-def _apply(matrix: Any, columns: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> Any:
+def _apply_to_columns(matrix: Any, columns: np.ndarray, function: Callable[[np.ndarray], np.ndarray]) -> Any:
     """Return a copy of a dense or Dask matrix with `function` applied to some columns, in double precision."""
-    if hasattr(matrix, "map_blocks"):
+    is_dask = hasattr(matrix, "map_blocks")
+    if is_dask:
+        whole_rows = matrix.rechunk({1: -1})
         meta = np.empty((0, 0), float_type(matrix))
-        return matrix.rechunk({1: -1}).map_blocks(lambda block: _apply(block, columns, function), meta=meta)
-    result = dense_copy(matrix)
-    step = max(1, _BLOCK_VALUES // len(columns))
+        return whole_rows.map_blocks(lambda block: _apply_to_columns(block, columns, function), meta=meta)
 
-    def run(start: int) -> None:
-        block = result[start : start + step]
+    result = dense_copy(matrix)
+    block_rows = max(1, _BLOCK_VALUES // len(columns))
+
+    def apply_to_block(start: int) -> None:
+        block = result[start : start + block_rows]
         block[:, columns] = function(block[:, columns].astype(np.float64))
 
-    thread_map(run, range(0, len(result), step))
+    thread_map(apply_to_block, range(0, len(result), block_rows))
     return result

@@ -1,0 +1,74 @@
+"""Reading a CSV, TSV or xlsx file as rows of text, before anything is known about its header."""
+
+import csv
+import io
+import re
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from scquorum._utils import InputError
+
+from ._text import FORMULA, tidy
+
+#: Rows of cells. The rows may differ in length.
+Grid: TypeAlias = list[list[str]]
+
+_MAX_MEGABYTES = 5
+_MAX_CELLS = 10**6
+_SEPARATORS = (",", ";", "\t", "|")
+_APOSTROPHE_BEFORE_FORMULA = re.compile(f"^'(?={FORMULA})")
+
+
+def read_grids(source: str | PathLike[str]) -> list[Grid]:
+    """Return each way to read a file as rows of text: one for each sheet, or for each separator."""
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no table at {str(path)!r}.")
+    if path.stat().st_size > _MAX_MEGABYTES * 2**20:
+        raise InputError(f"{path.name!r} is over {_MAX_MEGABYTES} MB, too large for this table. Check the path.")
+
+    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    try:
+        grids = _read_sheets(path) if is_workbook else _read_with_each_separator(path)
+    except Exception as error:  # openpyxl raises many kinds
+        raise InputError(
+            f"{path.name!r} is neither UTF-8 text nor an xlsx workbook ({error}). Save it as 'CSV UTF-8' or as xlsx."
+        ) from error
+
+    # A sheet or separator that gives a vast, ragged grid is not the table, and would be slow to search.
+    grids = [grid for grid in grids if len(grid) * grid_width(grid) <= _MAX_CELLS]
+    if not grids:
+        raise InputError(f"{path.name!r} has over {_MAX_CELLS:,} cells, too many for this table. Check the path.")
+    return [_clean(grid) for grid in grids]
+
+
+def grid_width(grid: Grid) -> int:
+    """Return the length of the longest row."""
+    return max(map(len, grid), default=0)
+
+
+def _read_sheets(path: Path) -> list[Grid]:
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
+    return [sheet.to_numpy().tolist() for sheet in sheets.values()]
+
+
+def _read_with_each_separator(path: Path) -> list[Grid]:
+    text = path.read_text(encoding="utf-8-sig")
+    grids = []
+    for separator in _SEPARATORS:
+        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        grids.append(list(rows))
+    return grids
+
+
+def _clean(grid: Grid) -> Grid:
+    """Tidy each cell, and drop empty rows."""
+    rows = []
+    for row in grid:
+        cells = [_APOSTROPHE_BEFORE_FORMULA.sub("", tidy(cell)) for cell in row]
+        if any(cells):
+            rows.append(cells)
+    return rows

@@ -1,0 +1,39 @@
+"""The text in a table's cells."""
+
+import re
+import unicodedata
+
+import pandas as pd
+
+from scquorum._utils import InputError, listing
+
+#: What a spreadsheet would run as a formula. `io.write_table` puts an apostrophe before it, which reading takes off.
+FORMULA = r"\s*[=+\-@]"
+
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def tidy(value: object) -> str:
+    """Return a cell as text, without stray or unusual spaces."""
+    text = unicodedata.normalize("NFC", str(value))
+    text = text.replace(_ZERO_WIDTH_SPACE, "").replace("\0", "")
+    return " ".join(text.split())
+
+
+def plain(name: object) -> str:
+    """Reduce a name to its letters and digits, in lower case."""
+    return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def check_spelling(values: pd.Series, what: str, cure: str = "") -> None:
+    """Refuse names that differ only in case or a full stop, which would split one group in two."""
+    names = pd.Series(values.dropna().unique(), dtype=object)
+    folded = names.map(_fold)
+    alike = names[folded.duplicated(keep=False)]
+    if len(alike):
+        spellings = sorted(alike, key=str.casefold)
+        raise InputError(f"{what} has {listing(spellings)}. Spell them alike.{cure}")
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

@@ -1,0 +1,62 @@
+"""The record of each channel's transforms, and the guard against transforming twice."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scquorum._adata import FILE, matrix_of
+from scquorum._channels import is_transformed, looks_transformed, transform_column, transforms
+from scquorum._utils import InputError, listing
+
+from ._transform_parameters import stain_positions
+
+#: The number of each file's cells that are looked at.
+_N_PROBED = 5000
+_CURE = "Start again from the linear values, or pass `force=True` if these are linear."
+
+
+def check_and_record(
+    adata: AnnData, layer: str | None, transform: str, parameters: pd.DataFrame, *, force: bool
+) -> dict[str, Any]:
+    """Refuse a second transform, and return the `var` column that records this one."""
+    matrix = matrix_of(adata, layer)
+    chosen = parameters.index.to_numpy()
+    history = transforms(adata, layer)
+    was_transformed = is_transformed(history)
+
+    repeated = chosen[was_transformed[chosen]]
+    if len(repeated) and not force:
+        raise InputError(f"{listing(adata.var_names[repeated])} already had {history[repeated[0]]}. {_CURE}")
+    # One dim raw channel can look transformed, so the other channels have to look it too.
+    with_other_stains = np.union1d(chosen, stain_positions(adata.var))
+    seems_transformed = looks_transformed(matrix, chosen) and looks_transformed(matrix, with_other_stains)
+    if not force:
+        if seems_transformed and not was_transformed.any():
+            raise InputError(f"The values look transformed already: the markers stay under 15. {_CURE}")
+        # Joining processed files to raw ones drops the record.
+        if layer is None and not any(history) and FILE in adata.obs:
+            _check_each_file(adata, matrix)
+
+    for position, values in zip(chosen, parameters.to_dict("records"), strict=True):
+        step = _describe(transform, values)
+        if was_transformed[position] and seems_transformed:
+            history[position] = f"{history[position]}, {step}"
+        else:  # the values are linear, whatever an earlier record says
+            history[position] = step
+    return {transform_column(layer): history}
+
+
+def _check_each_file(adata: AnnData, matrix: Any) -> None:
+    stains = stain_positions(adata.var)
+    rows_by_file = pd.DataFrame(adata.obs).groupby(FILE, observed=True).indices
+    for file, rows in rows_by_file.items():
+        if looks_transformed(matrix[rows[:_N_PROBED]], stains):
+            raise InputError(f"The cells of {file!r} look transformed already, and others don't. {_CURE}")
+
+
+def _describe(transform: str, values: dict[str, float]) -> str:
+    """Return text such as "arcsinh(cofactor=5)"."""
+    arguments = ", ".join(f"{name}={value:.10g}" for name, value in values.items())
+    return f"{transform}({arguments})"
