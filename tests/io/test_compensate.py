@@ -112,3 +112,9 @@ def test_an_export_that_is_compensated(make_fcs):
     adata = scq.io.read_fcs(make_fcs(panel={"Comp-FITC-A": "CD3", "Comp-PE-A": "CD8"})[0])
     with pytest.raises(InputError, match="compensated already"):
         scq.pp.compensate(adata, pd.DataFrame(S[:2, :2], columns=["CD3", "CD8"]))
+
+
+def test_a_matrix_with_named_rows_that_repeats_a_channel_is_refused(make_fcs):
+    adata, names = scq.io.read_fcs(make_fcs()[0]), ["CD3", "CD8", "CD3"]
+    with pytest.raises(InputError, match="names a channel twice"):
+        scq.pp.compensate(adata, pd.DataFrame(np.eye(3), names, names))

@@ -44,7 +44,8 @@ def given_spillover(adata: AnnData, source: Table) -> Spillover:
             raise InputError(
                 f"The rows of `spillover` ({listing(table.index)}) don't name the same channels as its columns."
             )
-        table = table.loc[table.columns]
+        if table.columns.is_unique:  # a repeated name is refused below
+            table = table.loc[table.columns]
     table = table.set_axis(table.columns)
     return _checked(table, adata.var, np.arange(adata.n_obs), "`spillover`")
 
