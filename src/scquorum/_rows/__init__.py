@@ -1,8 +1,9 @@
 """Reading any matrix in blocks, and finding a row's nearest neighbours."""
 
 from ._blocks import Rows, count_distinct, dask_client
+from ._centres import distance_to_centres, frozen, lloyd, nearest_centre
 from ._fingerprint import fingerprint
-from ._neighbors import NeighborIndex, distance_to_centres, frozen, lloyd, nearest_centre
+from ._neighbors import NeighborIndex
 from ._tiles import WIDTH, as_tiles, manhattan_distances, nearest_in_tiles
 
 __all__ = [

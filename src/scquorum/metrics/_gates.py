@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ._agreement import ami, fmi
-from ._contingency import ari, contingency
+from ._agreement import ami, ari, fmi
+from ._contingency import contingency
 from ._matching import MatchedScores, bootstrap_interval, matched_scores
 
 #: The names of the last row and the last column of a `full_table`.

@@ -1,0 +1,95 @@
+"""Each row's nearest centre, and k-means."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from scquorum._utils import kernel, thread_map
+
+from ._tiles import WIDTH, as_tiles, nearest_in_tiles
+
+_ROWS_PER_TASK = 4096
+
+
+def frozen(X: np.ndarray) -> np.ndarray:
+    """Return `X` as the one kind of array that kernels are compiled for: contiguous, float32 and read-only."""
+    X = np.ascontiguousarray(X, dtype=np.float32).view()
+    X.flags.writeable = False
+    return X
+
+
+def split_into_tasks(X: np.ndarray) -> list[np.ndarray]:
+    """Split the rows into pieces for threads. An empty array gives one empty piece."""
+    X = frozen(X)
+    starts = range(0, max(1, len(X)), _ROWS_PER_TASK)
+    return [X[start : start + _ROWS_PER_TASK] for start in starts]
+
+
+@kernel
+def nearest_points(X: np.ndarray, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the position of each row's nearest point in `tiles`, and the squared distance to it."""
+    nearest = np.empty(len(X), np.int32)
+    squared = np.empty(len(X), np.float32)
+    to_points = np.empty((len(tiles), WIDTH), np.float32)
+    for i in range(len(X)):
+        point = nearest_in_tiles(X, i, tiles, to_points)
+        nearest[i] = point
+        squared[i] = to_points[point // WIDTH, point % WIDTH]
+    return nearest, squared
+
+
+def nearest_centre(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return, exactly, the position of each row's nearest centre."""
+    tiles = as_tiles(centres)
+    parts = thread_map(lambda part: nearest_points(part, tiles)[0], split_into_tasks(X))
+    return np.concatenate(parts)
+
+
+def distance_to_centres(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Return each row's squared distance to its nearest centre."""
+    _, squared = nearest_points(frozen(X), as_tiles(centres))
+    return squared
+
+
+@kernel
+def _weighted_sums(
+    X: np.ndarray, weights: np.ndarray, labels: np.ndarray, n_labels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each label's weighted sum of rows, and its total weight."""
+    sums = np.zeros((n_labels, X.shape[1]))
+    totals = np.zeros(n_labels)
+    for i in range(len(X)):
+        label = labels[i]
+        weight = weights[i]
+        totals[label] += weight
+        for marker in range(X.shape[1]):
+            sums[label, marker] += weight * X[i, marker]
+    return sums, totals
+
+
+def lloyd(
+    X: np.ndarray,
+    centres: np.ndarray,
+    n_steps: int,
+    *,
+    weights: np.ndarray | None = None,
+    assign: Callable[[np.ndarray, np.ndarray], np.ndarray] = nearest_centre,
+    keep_empty: bool = False,
+) -> np.ndarray:
+    """Move centres by a few steps of k-means.
+
+    `assign(X, centres)` gives the position of each row's centre. A centre that loses every row is dropped, or with
+    `keep_empty` stays where it is. scikit-learn's `KMeans` takes no such rule, and its sums depend on the threads.
+    """
+    X = frozen(X)
+    centres = centres.astype(np.float32)
+    if weights is None:
+        weights = np.ones(len(X))
+    for _ in range(n_steps):
+        labels = assign(X, centres).astype(np.int32, copy=False)
+        sums, totals = _weighted_sums(X, weights, labels, len(centres))
+        has_rows = totals > 0
+        centres[has_rows] = sums[has_rows] / totals[has_rows, None]
+        if not keep_empty:
+            centres = centres[has_rows]
+    return centres
