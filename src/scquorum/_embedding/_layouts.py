@@ -10,7 +10,12 @@ from scquorum._utils import InputError, global_seed
 
 METHODS = {"umap": "UMAP", "tsne": "t-SNE", "phate": "PHATE"}
 _LEAST_CELLS = 8
-_BINS = 200
+_UMAP_NEIGHBORS = 15
+_UMAP_MIN_DIST = 0.3
+_TSNE_PERPLEXITY = 30
+#: Density is smoothed on a square grid of this many bins a side, with a kernel whose SD is this share of a side.
+_N_BINS = 200
+_BANDWIDTH = 0.015
 
 
 def embed(X: np.ndarray, method: str, seed: int) -> np.ndarray:
@@ -18,9 +23,11 @@ def embed(X: np.ndarray, method: str, seed: int) -> np.ndarray:
     distinct, copies = np.unique(X, axis=0, return_inverse=True)
     if len(distinct) < _LEAST_CELLS:
         raise InputError(f"An embedding needs at least {_LEAST_CELLS} distinct cells, but there are {len(distinct)}.")
+    layouts = {"umap": _umap, "tsne": _tsne, "phate": _phate}
     # On one thread, the picture doesn't depend on the machine's number of cores.
     with global_seed(seed), threadpool_limits(1):
-        return {"umap": _umap, "tsne": _tsne, "phate": _phate}[method](distinct, seed % 2**32)[copies]
+        points = layouts[method](distinct, seed % 2**32)
+    return points[copies]
 
 
 def _umap(X: np.ndarray, seed: int) -> np.ndarray:
@@ -28,9 +35,9 @@ def _umap(X: np.ndarray, seed: int) -> np.ndarray:
 
     from scquorum._rows import NeighborIndex
 
-    # UMAP's own search takes minutes to compile.
-    k = min(15, len(X) - 1)
-    umap = UMAP(k, min_dist=0.3, precomputed_knn=NeighborIndex(X, seed).query(X, k), random_state=seed, n_jobs=1)
+    k = min(_UMAP_NEIGHBORS, len(X) - 1)
+    neighbors = NeighborIndex(X, seed).query(X, k)  # UMAP's own search takes minutes to compile
+    umap = UMAP(n_neighbors=k, min_dist=_UMAP_MIN_DIST, precomputed_knn=neighbors, random_state=seed, n_jobs=1)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"precomputed_knn\[2\]")  # `transform` won't work, and isn't used
         warnings.filterwarnings("ignore", "compatibility_layout")  # an option that older releases don't take
@@ -41,7 +48,8 @@ def _tsne(X: np.ndarray, seed: int) -> np.ndarray:
     from sklearn.manifold import TSNE
 
     start = "pca" if X.shape[1] > 1 else "random"
-    return TSNE(perplexity=min(30, (len(X) - 1) / 3), init=start, random_state=seed).fit_transform(X)
+    perplexity = min(_TSNE_PERPLEXITY, (len(X) - 1) / 3)  # t-SNE looks at three times as many neighbours
+    return TSNE(perplexity=perplexity, init=start, random_state=seed).fit_transform(X)
 
 
 def _phate(X: np.ndarray, seed: int) -> np.ndarray:
@@ -52,8 +60,12 @@ def _phate(X: np.ndarray, seed: int) -> np.ndarray:
 
 def density(points: np.ndarray) -> np.ndarray:
     """Return a Gaussian kernel density at each point, from 0 to 1. The kernel's SD is 1.5% of each axis's range."""
+    # `scipy.stats.gaussian_kde` would compare every pair of points.
     spans = np.ptp(points, axis=0)
-    x, y = np.rint((points - points.min(axis=0)) / np.where(spans > 0, spans, 1) * (_BINS - 1)).astype(int).T
-    counts = np.bincount(x * _BINS + y, minlength=_BINS**2).reshape(_BINS, _BINS)
-    values = ndimage.gaussian_filter(counts.astype(float), 0.015 * _BINS, mode="constant")[x, y]
+    scaled = (points - points.min(axis=0)) / np.where(spans > 0, spans, 1)
+    bins = np.rint(scaled * (_N_BINS - 1)).astype(int)
+    x, y = bins.T
+    counts = np.bincount(x * _N_BINS + y, minlength=_N_BINS**2).reshape(_N_BINS, _N_BINS)
+    smoothed = ndimage.gaussian_filter(counts.astype(float), sigma=_BANDWIDTH * _N_BINS, mode="constant")
+    values = smoothed[x, y]
     return values / values.max()

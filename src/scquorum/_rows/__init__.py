@@ -4,7 +4,7 @@ from ._blocks import Rows, count_distinct, dask_client
 from ._centres import distance_to_centres, frozen, lloyd, nearest_centre
 from ._fingerprint import fingerprint
 from ._neighbors import NeighborIndex
-from ._tiles import WIDTH, as_tiles, manhattan_distances, nearest_in_tiles
+from ._tiles import WIDTH, as_tiles, from_tiles, manhattan_distances, nearest_in_tiles
 
 __all__ = [
     "WIDTH",
@@ -15,6 +15,7 @@ __all__ = [
     "dask_client",
     "distance_to_centres",
     "fingerprint",
+    "from_tiles",
     "frozen",
     "lloyd",
     "manhattan_distances",

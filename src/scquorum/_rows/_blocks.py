@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,12 +13,16 @@ from scquorum._utils import thread_map
 
 R = TypeVar("R")
 
+#: A block is what one thread works on at a time. It has at most this many rows and, if it can, this many values.
 _BLOCK_ROWS = 2**14
 _BLOCK_VALUES = 2**21
+_LEAST_BLOCK_ROWS = 64
+#: A chunk is the whole blocks that are read from storage at once, with about this many values.
 _READ_VALUES = 2**23
 
 
 def _dense(chunk: Any, columns: np.ndarray | None, dtype: np.dtype) -> np.ndarray:
+    """Return the chosen columns as a contiguous, read-only array."""
     if columns is not None:
         chunk = chunk[:, columns]
     if sparse.issparse(chunk):
@@ -30,13 +35,25 @@ def _dense(chunk: Any, columns: np.ndarray | None, dtype: np.dtype) -> np.ndarra
 
 
 def _map_chunk(
-    function: Callable[..., R], columns: np.ndarray | None, dtype: np.dtype, step: int, chunk: Any, *aligned: np.ndarray
+    function: Callable[..., R],
+    columns: np.ndarray | None,
+    dtype: np.dtype,
+    block_rows: int,
+    chunk: Any,
+    *aligned: np.ndarray,
 ) -> list[R]:
-    def run(start: int) -> R:
-        rows = slice(start, start + step)
-        return function(_dense(chunk[rows], columns, dtype), *(array[rows] for array in aligned))
+    """Call `function` for each block of a chunk. It isn't a method, or Dask would send each worker the whole matrix."""
 
-    return thread_map(run, range(0, chunk.shape[0], step))
+    def run(start: int) -> R:
+        span = slice(start, start + block_rows)
+        block = _dense(chunk[span], columns, dtype)
+        return function(block, *_sliced(aligned, span))
+
+    return thread_map(run, range(0, chunk.shape[0], block_rows))
+
+
+def _sliced(arrays: tuple[np.ndarray, ...], span: slice) -> list[np.ndarray]:
+    return [array[span] for array in arrays]
 
 
 def dask_client() -> Any:
@@ -44,13 +61,12 @@ def dask_client() -> Any:
     distributed = sys.modules.get("distributed")
     if distributed is None:
         return None
-    try:
+    # Each of these calls raises ValueError if there is no such thing.
+    with suppress(ValueError):
         distributed.get_worker()
-    except ValueError:
-        try:
-            return distributed.default_client()
-        except ValueError:
-            return None
+        return None
+    with suppress(ValueError):
+        return distributed.default_client()
     return None
 
 
@@ -67,15 +83,22 @@ class Rows:
             matrix = matrix.tocsr()
         elif getattr(matrix, "format", None) == "csc":
             matrix = matrix.to_memory().tocsr()  # reading any row of a backed CSC matrix reads all of it
-        self.matrix, self.columns, self.dtype = matrix, columns, np.dtype(dtype)
-        self.shape: tuple[int, int] = (matrix.shape[0], matrix.shape[1] if columns is None else len(columns))
-        self._step = max(64, min(_BLOCK_ROWS, _BLOCK_VALUES // max(1, self.shape[1])))
-        self._chunk = self._step * max(1, _READ_VALUES // (self._step * max(1, matrix.shape[1])))
-        if isinstance(matrix, np.ndarray) and (
-            columns is not None or matrix.dtype != self.dtype or not matrix.flags.c_contiguous
-        ):
+        self.matrix = matrix
+        self.columns = columns
+        self.dtype = np.dtype(dtype)
+
+        n_rows, n_stored_columns = matrix.shape
+        n_columns = n_stored_columns if columns is None else len(columns)
+        self.shape: tuple[int, int] = (n_rows, n_columns)
+        rows_that_fit = _BLOCK_VALUES // max(1, n_columns)
+        self._block_rows = max(_LEAST_BLOCK_ROWS, min(_BLOCK_ROWS, rows_that_fit))
+        values_read_per_block = self._block_rows * max(1, n_stored_columns)
+        self._chunk_rows = self._block_rows * max(1, _READ_VALUES // values_read_per_block)
+
+        if isinstance(matrix, np.ndarray) and not self._is_ready_array():
             # One converted copy is cheaper than converting in each of many passes.
-            self.matrix, self.columns = self.load(), None
+            self.matrix = self.load()
+            self.columns = None
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -87,34 +110,43 @@ class Rows:
 
     def map(self, function: Callable[..., R], *aligned: np.ndarray) -> list[R]:
         """Call `function(block, *aligned rows)` for each block, on threads or on the Dask cluster."""
-        run = partial(_map_chunk, function, self.columns, self.dtype, self._step)
+        run = partial(_map_chunk, function, self.columns, self.dtype, self._block_rows)
         if isinstance(self.matrix, np.ndarray):
             return run(self.matrix, *aligned)
-        spans = self._spans()
         if self.is_dask and dask_client() is not None:
-            import dask
+            return self._map_on_cluster(run, aligned)
+        results = []
+        for span in self._spans():
+            results.extend(run(self._read(span), *_sliced(aligned, span)))
+        return results
 
-            chunks = self.matrix.rechunk((self._chunk, -1)).to_delayed().ravel()
-            task = dask.delayed(run, pure=False)
-            tasks = [task(chunk, *(a[span] for a in aligned)) for chunk, span in zip(chunks, spans, strict=True)]
-            parts = list(dask.compute(*tasks))
-        else:
-            parts = [run(self._read(span), *(array[span] for array in aligned)) for span in spans]
-        return [result for part in parts for result in part]
+    def _map_on_cluster(self, run: Callable[..., list[R]], aligned: tuple[np.ndarray, ...]) -> list[R]:
+        import dask
+
+        chunks = self.matrix.rechunk((self._chunk_rows, -1)).to_delayed().ravel()
+        delayed_run = dask.delayed(run, pure=False)
+        tasks = []
+        for chunk, span in zip(chunks, self._spans(), strict=True):
+            tasks.append(delayed_run(chunk, *_sliced(aligned, span)))
+        results = []
+        for chunk_results in dask.compute(*tasks):
+            results.extend(chunk_results)
+        return results
 
     def take(self, index: np.ndarray) -> np.ndarray:
         """Return the rows at the given positions, in that order."""
         if isinstance(self.matrix, np.ndarray) or sparse.issparse(self.matrix):
             return _dense(self.matrix[index], self.columns, self.dtype)
-        wanted = np.zeros(len(self), dtype=bool)
-        wanted[index] = True
-        found = np.concatenate(self.map(lambda block, keep: block[keep], wanted))
-        return _dense(found[np.searchsorted(np.flatnonzero(wanted), index)], None, self.dtype)
+        # On disk and in Dask, one pass in order is far faster than fetching scattered rows.
+        is_wanted = np.zeros(len(self), dtype=bool)
+        is_wanted[index] = True
+        in_stored_order = np.concatenate(self.map(lambda block, keep: block[keep], is_wanted))
+        places = np.searchsorted(np.flatnonzero(is_wanted), index)
+        return _dense(in_stored_order[places], None, self.dtype)
 
     def load(self) -> np.ndarray:
         """Return every row in one array, without a copy where the matrix already is one."""
-        plain = isinstance(self.matrix, np.ndarray) and self.columns is None
-        if plain and self.matrix.dtype == self.dtype and self.matrix.flags.c_contiguous:
+        if self._is_ready_array():
             return _dense(self.matrix, None, self.dtype)
         out = np.empty(self.shape, self.dtype)
         for span, chunk in zip(self._spans(), self.chunks(), strict=True):
@@ -123,14 +155,25 @@ class Rows:
 
     def chunks(self) -> Iterator[np.ndarray]:
         """Yield the rows in order, a few blocks at a time."""
-        return (_dense(self._read(span), self.columns, self.dtype) for span in self._spans())
+        for span in self._spans():
+            yield _dense(self._read(span), self.columns, self.dtype)
+
+    def _is_ready_array(self) -> bool:
+        """Tell whether kernels can use the matrix as it is."""
+        if not isinstance(self.matrix, np.ndarray) or self.columns is not None:
+            return False
+        return self.matrix.dtype == self.dtype and self.matrix.flags.c_contiguous
 
     def _spans(self) -> list[slice]:
-        return [slice(start, start + self._chunk) for start in range(0, len(self), self._chunk)]
+        """Return the rows of each chunk."""
+        starts = range(0, len(self), self._chunk_rows)
+        return [slice(start, start + self._chunk_rows) for start in starts]
 
     def _read(self, span: slice) -> Any:
         chunk = self.matrix[span]
-        return chunk.compute() if self.is_dask else chunk
+        if self.is_dask:
+            return chunk.compute()
+        return chunk
 
 
 def count_distinct(X: np.ndarray) -> int:

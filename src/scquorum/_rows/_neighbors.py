@@ -69,7 +69,7 @@ def _search(
     # Read as integers, the distances keep their order, and SIMD can take their minimum.
     list_ranks = to_lists.reshape(-1).view(np.int32)
 
-    queries = np.arange(len(X))
+    queries: np.ndarray = np.arange(len(X))
     if tiles.size > _CACHED_VALUES:
         # Queries that start in the same list scan much the same points, which then stay in the cache.
         first_lists, _ = nearest_points(X, centres)

@@ -4,6 +4,7 @@ A tile holds 32 points as markers x points, so that one vector operation serves 
 written in LLVM's vector types because numba, left to itself, keeps the 32 sums in memory and is several times slower.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,78 +15,139 @@ from numba.extending import intrinsic
 
 from scquorum._utils import kernel
 
+#: The number of points in a tile.
 WIDTH = 32
+
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 
 
 def as_tiles(points: np.ndarray) -> np.ndarray:
     """Return points as tiles x markers x `WIDTH`. The last tile is filled with points that are infinitely far."""
-    padded = np.full((-(-len(points) // WIDTH) * WIDTH, points.shape[1]), np.inf, np.float32)
-    padded[: len(points)] = points
-    return np.array(padded.reshape(-1, WIDTH, points.shape[1]).transpose(0, 2, 1), order="C")
+    n_points, n_markers = points.shape
+    n_tiles = math.ceil(n_points / WIDTH)
+    padded = np.full((n_tiles * WIDTH, n_markers), np.inf, np.float32)
+    padded[:n_points] = points
+    tiles = padded.reshape(n_tiles, WIDTH, n_markers).transpose(0, 2, 1)
+    return np.array(tiles, order="C")
+
+
+def from_tiles(tiles: np.ndarray, n_points: int) -> np.ndarray:
+    """Undo `as_tiles`."""
+    n_markers = tiles.shape[1]
+    padded = tiles.transpose(0, 2, 1).reshape(-1, n_markers)
+    return padded[:n_points]
 
 
 def _tile_distances(term: Any) -> Any:
-    """Make `f(X, i, tiles, t, out, u)`, which writes the sums of `term` from `X[i]` to `tiles[t]` into `out[u]`.
+    """Make a function `f(X, i, tiles, t, out, u)` for kernels to call. Its arrays are C-contiguous float32.
 
-    It returns the least of them. The arrays are C-contiguous float32.
+    With `term` applied to each difference, it does what this would::
+
+        out[u] = term(tiles[t] - X[i][:, None]).sum(axis=0)
+        return out[u].min()
     """
-    floats, integers = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
-    zeros = ir.Constant(integers, None)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        X, tiles, out = (context.make_array(signature.args[a])(context, builder, args[a]) for a in (0, 2, 4))
-        i, t, u = args[1::2]
-        d = builder.extract_value(X.shape, 1)
-        cell = builder.gep(X.data, [builder.mul(i, d)])
-        tile = builder.gep(builder.bitcast(tiles.data, floats.as_pointer()), [builder.mul(t, d)])
-        # Two running sums take turns, so that an addition needn't wait for the one before.
-        older, newer = (cgutils.alloca_once_value(builder, ir.Constant(floats, None)) for _ in range(2))
-        with cgutils.for_range(builder, d) as loop:
-            value = builder.load(builder.gep(cell, [loop.index]))
-            first = builder.insert_element(ir.Constant(floats, None), value, ir.IntType(32)(0))
-            points = builder.load(builder.gep(tile, [loop.index]), align=4)
-            difference = builder.fsub(points, builder.shuffle_vector(first, first, zeros))
-            total = builder.fadd(builder.load(older), term(builder, difference), flags=["contract"])
-            builder.store(builder.load(newer), older)
-            builder.store(total, newer)
-        sums = builder.fadd(builder.load(older), builder.load(newer))
-        builder.store(sums, builder.gep(builder.bitcast(out.data, floats.as_pointer()), [u]), align=4)
-        # Floats of 0 or more are ordered as their bits are, and the integer minimum has no NaN to care for.
-        least = _call(builder, "llvm.vector.reduce.smin.v32i32", ir.IntType(32), builder.bitcast(sums, integers))
-        return builder.bitcast(least, ir.FloatType())
+        def array_argument(position: int) -> Any:
+            return context.make_array(signature.args[position])(context, builder, args[position])
+
+        X = array_argument(0)
+        tiles = array_argument(2)
+        out = array_argument(4)
+        _, i, _, t, _, u = args
+
+        # `gep` is pointer arithmetic: these point at X[i], tiles[t] and out[u].
+        n_markers = builder.extract_value(X.shape, 1)
+        cell = builder.gep(X.data, [builder.mul(i, n_markers)])
+        tile = builder.gep(_as_vectors(builder, tiles), [builder.mul(t, n_markers)])
+        target = builder.gep(_as_vectors(builder, out), [u])
+
+        sums = _sum_over_markers(builder, term, cell, tile, n_markers)
+        builder.store(sums, target, align=4)
+        return _minimum(builder, sums)
 
     def typed(context: Any, X: Any, i: Any, tiles: Any, t: Any, out: Any, u: Any) -> Any:
-        if all(array.dtype == types.float32 and array.layout == "C" for array in (X, tiles, out)):
-            return types.float32(X, types.intp, tiles, types.intp, out, types.intp), generate
-        return None
+        for array in (X, tiles, out):
+            if array.dtype != types.float32 or array.layout != "C":
+                return None  # numba then reports that the types don't fit
+        signature = types.float32(X, types.intp, tiles, types.intp, out, types.intp)
+        return signature, generate
 
     return intrinsic(typed)
 
 
-def _call(builder: Any, name: str, returns: Any, argument: Any) -> Any:
-    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(returns, [argument.type]), name)
+def _as_vectors(builder: Any, array: Any) -> Any:
+    """Point at an array's data in steps of `WIDTH` floats."""
+    return builder.bitcast(array.data, _FLOATS.as_pointer())
+
+
+def _sum_over_markers(builder: Any, term: Any, cell: Any, tile: Any, n_markers: Any) -> Any:
+    # Two running sums take turns, so that an addition needn't wait for the one before.
+    zeros = ir.Constant(_FLOATS, None)
+    older = cgutils.alloca_once_value(builder, zeros)
+    newer = cgutils.alloca_once_value(builder, zeros)
+    with cgutils.for_range(builder, n_markers) as marker:
+        value = builder.load(builder.gep(cell, [marker.index]))
+        points = builder.load(builder.gep(tile, [marker.index]), align=4)
+        difference = builder.fsub(points, _repeated(builder, value))
+        total = builder.fadd(builder.load(older), term(builder, difference), flags=["contract"])
+        builder.store(builder.load(newer), older)
+        builder.store(total, newer)
+    return builder.fadd(builder.load(older), builder.load(newer))
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    """Fill a vector with one value."""
+    in_first_place = builder.insert_element(ir.Constant(_FLOATS, None), value, ir.IntType(32)(0))
+    always_the_first = ir.Constant(_INTEGERS, None)
+    return builder.shuffle_vector(in_first_place, in_first_place, always_the_first)
+
+
+def _minimum(builder: Any, vector: Any) -> Any:
+    # Floats of 0 or more are ordered as their bits are, and the integer minimum has no NaN to care for.
+    bits = builder.bitcast(vector, _INTEGERS)
+    least = _call(builder, f"llvm.vector.reduce.smin.v{WIDTH}i32", ir.IntType(32), bits)
+    return builder.bitcast(least, ir.FloatType())
+
+
+def _square(builder: Any, vector: Any) -> Any:
+    return builder.fmul(vector, vector, flags=["contract"])
+
+
+def _absolute(builder: Any, vector: Any) -> Any:
+    return _call(builder, f"llvm.fabs.v{WIDTH}f32", _FLOATS, vector)
+
+
+def _call(builder: Any, name: str, return_type: Any, argument: Any) -> Any:
+    """Call one of LLVM's built-in functions."""
+    function_type = ir.FunctionType(return_type, [argument.type])
+    function = cgutils.get_or_insert_function(builder.module, function_type, name)
     return builder.call(function, [argument])
 
 
-squared_distances = _tile_distances(lambda builder, x: builder.fmul(x, x, flags=["contract"]))
-manhattan_distances = _tile_distances(lambda builder, x: _call(builder, "llvm.fabs.v32f32", x.type, x))
+squared_distances = _tile_distances(_square)
+manhattan_distances = _tile_distances(_absolute)
 
 
 @kernel
 def nearest_in_tiles(X: np.ndarray, i: int, tiles: np.ndarray, out: np.ndarray) -> int:
     """Return the first of the points nearest to `X[i]`, leaving the squared distances in `out` (tiles x `WIDTH`)."""
-    least, best = np.float32(np.inf), 0
-    for t in range(len(tiles)):
-        found = squared_distances(X, i, tiles, t, out, t)
-        if found < least:
-            least, best = found, t
-    return best * WIDTH + place_of(least, out, best)
+    least = np.float32(np.inf)
+    best_tile = 0
+    for tile in range(len(tiles)):
+        least_in_tile = squared_distances(X, i, tiles, tile, out, tile)
+        if least_in_tile < least:
+            least = least_in_tile
+            best_tile = tile
+    return best_tile * WIDTH + place_of(least, out, best_tile)
 
 
 @kernel
 def place_of(value: np.float32, out: np.ndarray, t: int) -> int:
     """Return where `value` first stands in `out[t]`. It has no early exit, which the processor would mispredict."""
     place = np.int32(WIDTH - 1)
-    for c in range(out.shape[1]):
-        place = min(place, np.int32(c if out[t, c] == value else WIDTH - 1))
+    for point in range(out.shape[1]):
+        candidate = point if out[t, point] == value else WIDTH - 1
+        place = min(place, np.int32(candidate))
     return int(place)

@@ -35,30 +35,38 @@ class StaleResultWarning(ScquorumWarning):
 def warn(message: str, category: type[Warning] = ScquorumWarning) -> None:
     """Warn, pointing at the first caller outside this package."""
     package = str(Path(__file__).parents[1])
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(package):
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, category, stacklevel=level)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Quote the first few names for a message."""
     quoted = [repr(str(name)) for name in names]
-    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+    shown = ", ".join(quoted[:most])
+    if len(quoted) > most:
+        return f"{shown} and {len(quoted) - most} more"
+    return shown
 
 
 def suggest(name: object, options: Iterable[object]) -> str:
     """Return a sentence that offers the nearest option, or lists the options if none is near."""
     by_lower = {str(option).lower(): str(option) for option in options}
-    if near := difflib.get_close_matches(str(name).lower(), by_lower, n=1):
+    if not by_lower:
+        return "There are none."
+    near = difflib.get_close_matches(str(name).lower(), by_lower, n=1)
+    if near:
         return f"Did you mean {by_lower[near[0]]!r}?"
-    return f"Choose from {listing(by_lower.values(), 12)}." if by_lower else "There are none."
+    return f"Choose from {listing(by_lower.values(), most=12)}."
 
 
 def check_choice(name: str, value: object, options: Collection[str]) -> None:
     """Refuse a value that isn't one of the named options."""
     if not isinstance(value, str) or value not in options:
-        raise InputError(f"`{name}` must be one of {listing(options, 20)}, not {value!r}.")
+        raise InputError(f"`{name}` must be one of {listing(options, most=20)}, not {value!r}.")
 
 
 def check_count(name: str, value: object, least: int = 1) -> int:
@@ -73,7 +81,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
+        package = module.partition(".")[0]
         raise ImportError(
-            f"This needs the {module!r} package. Install it with `pip install {module.partition('.')[0]}`, "
+            f"This needs the {module!r} package. Install it with `pip install {package}`, "
             f'or with the extra: `pip install "scquorum[{extra}]"`.'
         ) from error

@@ -21,28 +21,36 @@ def encode(labels: Any) -> tuple[np.ndarray, np.ndarray]:
         labels = labels.astype(np.float32)  # pandas has no float16 index
     categorical = pd.Categorical(labels)
     names = np.array([str(name) for name in categorical.categories], dtype=object)
-    keep = (count(categorical.codes, len(names)) > 0) & ~np.isin(names, _NO_LABEL)
-    return relabel(categorical.codes, np.where(keep, np.cumsum(keep) - 1, -1)), names[keep]
+    is_used = count(categorical.codes, len(names)) > 0
+    is_kept = is_used & ~np.isin(names, _NO_LABEL)
+    new_codes = np.where(is_kept, np.cumsum(is_kept) - 1, -1)
+    return relabel(categorical.codes, new_codes), names[is_kept]
 
 
 def code_dtype(n_codes: int) -> np.dtype:
     """Return the smallest type in use here for codes below `n_codes` and for -1."""
-    return np.dtype(np.int16 if n_codes < 2**15 - 1 else np.int32)
+    if n_codes < np.iinfo(np.int16).max:
+        return np.dtype(np.int16)
+    return np.dtype(np.int32)
 
 
 def count(codes: np.ndarray, n_codes: int = 0) -> np.ndarray:
     """Count each code, leaving out -1."""
-    return np.bincount(np.add(codes, 1, dtype=np.intp), minlength=n_codes + 1)[1:]
+    shifted = np.add(codes, 1, dtype=np.intp)  # `bincount` takes no negative values
+    return np.bincount(shifted, minlength=n_codes + 1)[1:]
 
 
 def rows_by_code(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
     """Return the positions that hold each of the codes from 0."""
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=n_codes))[:-1])
+    ends = np.cumsum(np.bincount(codes, minlength=n_codes))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 
 def relabel(codes: np.ndarray, mapping: np.ndarray) -> np.ndarray:
     """Replace each code by `mapping[code]`, keeping -1."""
-    return np.append(mapping, -1).astype(code_dtype(int(np.max(mapping, initial=0)) + 1)).take(codes)
+    n_new_codes = int(np.max(mapping, initial=0)) + 1
+    lookup = np.append(mapping, -1).astype(code_dtype(n_new_codes))  # the code -1 reads the last entry
+    return lookup.take(codes)
 
 
 def size_order(codes: np.ndarray, n_codes: int = 0) -> np.ndarray:
@@ -51,13 +59,16 @@ def size_order(codes: np.ndarray, n_codes: int = 0) -> np.ndarray:
     Equal sizes go by first appearance, so the numbering depends on the partition alone and not on its old names.
     """
     sizes = count(codes, n_codes)
-    first = np.zeros(len(sizes), dtype=np.intp)
-    used = np.flatnonzero(sizes)
-    if len(np.unique(sizes[used])) < len(used):
+    used_sizes = sizes[sizes > 0]
+    appearance = np.zeros(len(sizes), dtype=np.intp)
+    has_ties = len(np.unique(used_sizes)) < len(used_sizes)
+    if has_ties:  # only then is it worth another pass over the cells
         seen = pd.unique(codes)
         seen = seen[seen >= 0]
-        first[seen] = np.arange(len(seen))
-    return np.where(sizes > 0, np.argsort(np.lexsort((first, -sizes))), -1)
+        appearance[seen] = np.arange(len(seen))
+    largest_first = np.lexsort((appearance, -sizes))
+    ranks = np.argsort(largest_first)
+    return np.where(sizes > 0, ranks, -1)
 
 
 def full_size_order(codes: np.ndarray, n_codes: int) -> np.ndarray:
@@ -74,4 +85,6 @@ def by_size(codes: np.ndarray) -> np.ndarray:
 
 def as_categorical(codes: np.ndarray) -> pd.Categorical:
     """Return codes as a categorical of the strings "0", "1" and so on, as scanpy stores clusters."""
-    return pd.Categorical.from_codes(codes, [str(code) for code in range(int(codes.max(initial=-1)) + 1)])
+    n_clusters = int(codes.max(initial=-1)) + 1
+    names = [str(code) for code in range(n_clusters)]
+    return pd.Categorical.from_codes(codes, names)

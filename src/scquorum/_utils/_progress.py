@@ -9,6 +9,8 @@ from tqdm import tqdm
 
 T = TypeVar("T")
 
+_DELAY_SECONDS = 2
+
 logger = logging.getLogger("scquorum")
 
 
@@ -30,4 +32,4 @@ settings = Settings()
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
     """Iterate with a bar that appears only if the work is slow."""
-    return tqdm(items, desc=description, total=total, delay=2, leave=False, disable=not settings.progress)
+    return tqdm(items, desc=description, total=total, delay=_DELAY_SECONDS, leave=False, disable=not settings.progress)

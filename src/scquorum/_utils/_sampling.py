@@ -17,9 +17,12 @@ def balanced_sample(n: int, size: int | None, seed: int, groups: np.ndarray | No
         return np.sort(rng.choice(n, size, replace=False, shuffle=False))
     sizes = np.bincount(groups)
     members = rows_by_code(groups)
-    drawn, left = [], size
-    for done, group in enumerate(np.argsort(sizes, kind="stable")):
-        share = min(sizes[group], left // (len(sizes) - done))
+    drawn = []
+    rows_left = size
+    groups_left = len(sizes)
+    for group in np.argsort(sizes, kind="stable"):  # smallest first, so that a shortfall passes to larger groups
+        share = min(sizes[group], rows_left // groups_left)
         drawn.append(rng.choice(members[group], share, replace=False, shuffle=False))
-        left -= share
+        rows_left -= share
+        groups_left -= 1
     return np.sort(np.concatenate(drawn))

@@ -26,23 +26,34 @@ def as_seed(rng: Seed) -> int:
 
 def derive_seed(seed: int, *keys: int | str) -> int:
     """Return a seed that depends only on `seed` and `keys`, not on the order in which work is done."""
-    entropy = [zlib.crc32(key.encode()) if isinstance(key, str) else int(key) for key in keys]
-    return int(np.random.SeedSequence(seed, spawn_key=entropy).generate_state(1)[0] >> 1)
+    numbers = []
+    for key in keys:
+        if isinstance(key, str):
+            numbers.append(zlib.crc32(key.encode()))  # `hash` differs from one process to the next
+        else:
+            numbers.append(int(key))
+    state = np.random.SeedSequence(seed, spawn_key=numbers).generate_state(1)
+    return int(state[0] >> 1)  # 31 bits, which every package takes
 
 
 def seed_estimator(estimator: Any, seed: int) -> Any:
     """Set each seed parameter that is still `None`, those of nested estimators included. Changes `estimator`."""
-    if hasattr(estimator, "get_params"):
-        params = estimator.get_params()
-        unset = [name for name, value in params.items() if name.split("__")[-1] in _SEED_PARAMETERS and value is None]
-        estimator.set_params(**dict.fromkeys(unset, seed))
+    if not hasattr(estimator, "get_params"):
+        return estimator
+    seeds = {}
+    for name, value in estimator.get_params().items():
+        own_name = name.split("__")[-1]  # a nested parameter is "step__name"
+        if own_name in _SEED_PARAMETERS and value is None:
+            seeds[name] = seed
+    estimator.set_params(**seeds)
     return estimator
 
 
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
     """Seed Python's and NumPy's global generators for other packages' code, then put the user's state back."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()  # noqa: NPY002
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
     try:

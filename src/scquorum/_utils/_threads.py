@@ -36,11 +36,16 @@ def kernel(function: F) -> F:
 
 def n_threads() -> int:
     """Return how many threads the current call may use."""
-    if (limit := _limit.get()) is not None:
+    limit = _limit.get()
+    if limit is not None:
         return limit
+    count = _n_cores()
     # joblib and Dask set these in their workers, so that workers don't oversubscribe the cores.
-    caps = [os.environ.get(name, "") for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")]
-    return max(1, min([_n_cores(), *(int(cap) for cap in caps if cap.isdigit())]))
+    for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
+        cap = os.environ.get(name, "")
+        if cap.isdigit():
+            count = min(count, int(cap))
+    return max(1, count)
 
 
 @contextmanager
@@ -51,17 +56,20 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         return
     if isinstance(n_jobs, bool) or not hasattr(n_jobs, "__index__") or n_jobs == 0:
         raise InputError(f"`n_jobs` must be a number of threads, -1 for every core, or None, not {n_jobs!r}.")
-    count = int(n_jobs) if n_jobs > 0 else max(1, _n_cores() + 1 + int(n_jobs))
+    count = int(n_jobs)
+    if count < 0:  # as in joblib, -2 is every core but one
+        count = max(1, _n_cores() + 1 + count)
     import numba
 
-    token, before = _limit.set(count), numba.get_num_threads()
+    numba_before = numba.get_num_threads()
+    token = _limit.set(count)
     try:
-        numba.set_num_threads(min(count, before))  # for other packages' kernels
+        numba.set_num_threads(min(count, numba_before))  # for other packages' kernels
         with threadpool_limits(count):
             yield
     finally:
         _limit.reset(token)
-        numba.set_num_threads(before)
+        numba.set_num_threads(numba_before)
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

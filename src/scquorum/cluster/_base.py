@@ -19,9 +19,10 @@ def validated_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Rows:
         raise InputError(
             f"An estimator takes a matrix, not a {type(X).__name__}. Pass `adata.X`, or use `tl.ensemble`."
         )
-    if not isinstance(X, Rows):
-        return Rows(validate_data(estimator, X, accept_sparse="csr", dtype=np.float32, reset=reset))
-    return validate_data(estimator, X, skip_check_array=True, reset=reset)
+    if isinstance(X, Rows):
+        return validate_data(estimator, X, skip_check_array=True, reset=reset)
+    checked = validate_data(estimator, X, accept_sparse="csr", dtype=np.float32, reset=reset)
+    return Rows(checked)
 
 
 def group_codes(groups: Any, n: int) -> np.ndarray | None:
@@ -30,7 +31,8 @@ def group_codes(groups: Any, n: int) -> np.ndarray | None:
         return None
     if len(groups) != n:
         raise InputError(f"`groups` has {len(groups):,} values for {n:,} rows.")
-    return encode(groups)[0] + 1
+    codes, _ = encode(groups)
+    return codes + 1  # rows without a sample form group 0
 
 
 def nearest_prototypes(index: NeighborIndex, rows: Rows) -> np.ndarray:
@@ -66,13 +68,20 @@ class PrototypeClusterer(ClusterMixin, BaseEstimator):
         """
         rows = validated_rows(self, X, reset=True)
         seed = as_seed(self.random_state)
-        size = None if self.train_size is None else check_count("train_size", self.train_size)
-        index, labels = self._train(Sample(rows, size, seed, group_codes(groups, len(rows))), seed)
-        return self._label(index, labels, nearest_prototypes(index, rows))
+        size = self.train_size
+        if size is not None:
+            size = check_count("train_size", size)
+        sample = Sample(rows, size, seed, group_codes(groups, len(rows)))
+        index, prototype_labels = self._train(sample, seed)
+        return self._label(index, prototype_labels, nearest_prototypes(index, rows))
 
-    def _label(self, index: NeighborIndex, labels: np.ndarray, nearest: np.ndarray) -> Self:
-        order = full_size_order(relabel(nearest, labels), int(labels.max()) + 1)
-        self.index_, self.prototype_labels_ = index, order[labels].astype(np.int32)
+    def _label(self, index: NeighborIndex, prototype_labels: np.ndarray, nearest: np.ndarray) -> Self:
+        """Renumber the clusters by size, and give each cell the label of its `nearest` prototype."""
+        n_clusters = int(prototype_labels.max()) + 1
+        cell_labels = relabel(nearest, prototype_labels)
+        new_numbers = full_size_order(cell_labels, n_clusters)
+        self.index_ = index
+        self.prototype_labels_ = new_numbers[prototype_labels].astype(np.int32)
         self.labels_ = self.prototype_labels_[nearest]
         return self
 
@@ -89,7 +98,8 @@ class PrototypeClusterer(ClusterMixin, BaseEstimator):
         The label of each cell's nearest prototype.
         """
         check_is_fitted(self)
-        return self.prototype_labels_[nearest_prototypes(self.index_, validated_rows(self, X, reset=False))]
+        rows = validated_rows(self, X, reset=False)
+        return self.prototype_labels_[nearest_prototypes(self.index_, rows)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

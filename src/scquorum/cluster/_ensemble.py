@@ -1,8 +1,7 @@
 """Several base methods, run on the same cells."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -31,11 +30,16 @@ NAMED: dict[str, Callable[[], PrototypeClusterer]] = {
 }
 PAPER = ("flowsom", "phenograph", "parc", "spade", "phate")
 _FOREIGN_TRAIN_SIZE = 50_000
+#: The default methods that take a number of clusters get one for each so many cells, within these bounds.
+_CELLS_PER_CLUSTER = 20
+_LEAST_CLUSTERS = 4
+_MOST_CLUSTERS = 40
 
 
 def default_methods(n_cells: int) -> dict[str, Any]:
     """Return the default ensemble. It over-clusters, because a consensus can merge clusters but can't split them."""
-    k = min(40, max(4, n_cells // 20))  # a cluster of one cell is at distance 0 from it, and wins its vote
+    # Small data get fewer clusters: a cluster of one cell is at distance 0 from it, and wins its vote.
+    k = min(_MOST_CLUSTERS, max(_LEAST_CLUSTERS, n_cells // _CELLS_PER_CLUSTER))
     return {
         "flowsom": FlowSOM(k, train_size=20_000),
         "phenograph": PhenoGraph(),
@@ -48,14 +52,7 @@ def resolve_methods(methods: Methods, n_cells: int) -> dict[str, Any]:
     """Return an unfitted estimator for each method's name."""
     if methods is None:
         return default_methods(n_cells)
-    if isinstance(methods, str):
-        methods = PAPER if methods == "paper" else [methods]
-    elif hasattr(methods, "fit_predict"):
-        methods = [methods]
-    if isinstance(methods, Mapping):
-        pairs = list(methods.items())
-    else:
-        pairs = [item if isinstance(item, tuple) else (_name_of(item), item) for item in methods]
+    pairs = _with_names(methods)
     resolved = {name: _estimator_of(method) for name, method in pairs}
     if not pairs or len(resolved) < len(pairs):
         raise InputError("`methods` must hold one or more methods, each named once. Pass `{name: estimator}`.")
@@ -65,8 +62,24 @@ def resolve_methods(methods: Methods, n_cells: int) -> dict[str, Any]:
     return resolved
 
 
-def _name_of(method: Any) -> str:
-    return (method if isinstance(method, str) else type(method).__name__).lower()
+def _with_names(methods: Any) -> list[tuple[Any, Any]]:
+    """Turn each way of giving methods into a list of (name, method)."""
+    if isinstance(methods, str):
+        methods = PAPER if methods == "paper" else [methods]
+    elif hasattr(methods, "fit_predict"):
+        methods = [methods]
+    if isinstance(methods, Mapping):
+        return list(methods.items())
+
+    pairs = []
+    for method in methods:
+        if isinstance(method, tuple):
+            pairs.append(method)
+        elif isinstance(method, str):
+            pairs.append((method.lower(), method))
+        else:
+            pairs.append((type(method).__name__.lower(), method))
+    return pairs
 
 
 def _estimator_of(method: Any) -> Any:
@@ -83,57 +96,113 @@ def _estimator_of(method: Any) -> Any:
     return method
 
 
-def _train(estimator: PrototypeClusterer, sample: Sample, seed: int) -> tuple[Any, NeighborIndex | None, np.ndarray]:
-    """Return the trained estimator, its prototypes (`None` for the sample's own cells) and their labels."""
+class _Samples:
+    """Draws training samples, each only once, so that methods with the same size and seed share one."""
+
+    def __init__(self, rows: Rows, groups: np.ndarray | None, train_size: TrainSize) -> None:
+        self._rows = rows
+        self._groups = groups
+        self._train_size = train_size
+        self._drawn: dict[tuple[int, int], Sample] = {}
+        self._unusualness: dict[int, np.ndarray] = {}
+
+    def get(self, own_size: int | None, seed: int) -> Sample:
+        """Return the sample for a method that would by itself train on `own_size` cells."""
+        size = self._size(own_size)
+        if (size, seed) not in self._drawn:
+            self._drawn[size, seed] = self._draw(size, seed)
+        return self._drawn[size, seed]
+
+    def _size(self, own_size: int | None) -> int:
+        is_auto = isinstance(self._train_size, str) and self._train_size == "auto"
+        size = own_size if is_auto else self._train_size
+        if size is None:
+            return len(self._rows)
+        return min(check_count("train_size", size), len(self._rows))
+
+    def _draw(self, size: int, seed: int) -> Sample:
+        if size == len(self._rows):
+            return Sample(self._rows, size, seed, self._groups)
+        if seed not in self._unusualness:
+            self._unusualness[seed] = unusualness(self._rows, seed)
+        return Sample(self._rows, size, seed, self._groups, self._unusualness[seed])
+
+
+class _Job(NamedTuple):
+    """An estimator that is ready to train."""
+
+    estimator: PrototypeClusterer
+    sample: Sample
+    seed: int
+
+
+class _Trained(NamedTuple):
+    """A trained estimator with its prototypes and their labels."""
+
+    estimator: Any
+    #: `None` stands for the sample's own cells, which a Dask worker then needn't send back.
+    prototypes: NeighborIndex | None
+    labels: np.ndarray
+
+
+def _train(estimator: PrototypeClusterer, sample: Sample, seed: int) -> _Trained:
     index, labels = estimator._train(sample, seed)
-    return estimator, None if sample.owns(index) else index, labels
+    if sample.owns(index):
+        return _Trained(estimator, None, labels)
+    return _Trained(estimator, index, labels)
 
 
-def _train_all(
-    jobs: list[tuple[PrototypeClusterer, Sample, int]],
-) -> list[tuple[Any, NeighborIndex | None, np.ndarray]]:
-    if (client := dask_client()) is None:
-        return [_train(*job) for job in progress(jobs, "Training")]
-    for estimator, sample, _ in jobs:  # search here, once, before each worker gets its own copy of the sample
-        if isinstance(estimator, PhenoGraph | PARC):
-            sample.neighbors(check_count("n_neighbors", estimator.n_neighbors))
-    scattered = (client.scatter([sample], hash=False)[0] for _, sample, _ in jobs)
-    tasks = [
-        client.submit(_train, job[0], sample, job[2], pure=False) for job, sample in zip(jobs, scattered, strict=True)
-    ]
+def _train_all(jobs: list[_Job]) -> list[_Trained]:
+    """Train one job after another, or all at once if there is a Dask cluster."""
+    client = dask_client()
+    if client is None:
+        return [_train(job.estimator, job.sample, job.seed) for job in progress(jobs, "Training")]
+
+    for job in jobs:  # search here, once, before each worker gets its own copy of the sample
+        if isinstance(job.estimator, PhenoGraph | PARC):
+            job.sample.neighbors(check_count("n_neighbors", job.estimator.n_neighbors))
+    tasks = []
+    for job in jobs:
+        remote_sample = client.scatter([job.sample], hash=False)[0]
+        tasks.append(client.submit(_train, job.estimator, remote_sample, job.seed, pure=False))
     return client.gather(tasks)
+
+
+def _fit_jobs(rows: Rows, jobs: dict[str, _Job]) -> dict[str, PrototypeClusterer]:
+    """Train each job and label every cell. Methods with the same prototypes share one pass over the cells."""
+    results = _train_all(list(jobs.values()))
+    nearest: dict[NeighborIndex, np.ndarray] = {}
+    fitted = {}
+    for name, trained in zip(progress(jobs, "Labelling cells"), results, strict=True):
+        index = trained.prototypes
+        if index is None:
+            index = jobs[name].sample.index
+        if index not in nearest:
+            nearest[index] = nearest_prototypes(index, rows)
+        trained.estimator.n_features_in_ = rows.shape[1]
+        fitted[name] = trained.estimator._label(index, trained.labels, nearest[index])
+    return fitted
 
 
 def fit_ensemble(
     rows: Rows, estimators: Mapping[str, Any], seed: int, groups: np.ndarray | None, train_size: TrainSize
 ) -> dict[str, PrototypeClusterer | Foreign]:
     """Fit a copy of each estimator. Those that train on the same sample share its neighbour search."""
-    scores = cache(partial(unusualness, rows))
-
-    @cache
-    def draw(size: int, sample_seed: int) -> Sample:
-        return Sample(rows, size, sample_seed, groups, scores(sample_seed) if size < len(rows) else None)
-
-    def sample_for(estimator: Any, sample_seed: int) -> Sample:
-        own = estimator.train_size if isinstance(estimator, PrototypeClusterer) else _FOREIGN_TRAIN_SIZE
-        size = own if isinstance(train_size, str) and train_size == "auto" else train_size
-        return draw(len(rows) if size is None else min(check_count("train_size", size), len(rows)), sample_seed)
-
+    samples = _Samples(rows, groups, train_size)
     fitted: dict[str, PrototypeClusterer | Foreign] = {}
-    jobs: dict[str, tuple[PrototypeClusterer, Sample, int]] = {}
+    jobs: dict[str, _Job] = {}
     for name, estimator in progress(estimators.items(), "Base methods"):
         if not isinstance(estimator, PrototypeClusterer):
-            fitted[name] = Foreign(estimator).fit(rows, sample_for(estimator, seed), derive_seed(seed, name))
+            sample = samples.get(_FOREIGN_TRAIN_SIZE, seed)
+            fitted[name] = Foreign(estimator).fit(rows, sample, derive_seed(seed, name))
         elif estimator.random_state is None:
-            jobs[name] = clone(estimator), sample_for(estimator, seed), derive_seed(seed, name)
+            sample = samples.get(estimator.train_size, seed)
+            jobs[name] = _Job(clone(estimator), sample, derive_seed(seed, name))
         else:
-            own = as_seed(estimator.random_state)
-            jobs[name] = clone(estimator), sample_for(estimator, own), own
+            # An estimator with its own seed gives the same labels whatever the ensemble's seed.
+            own_seed = as_seed(estimator.random_state)
+            sample = samples.get(estimator.train_size, own_seed)
+            jobs[name] = _Job(clone(estimator), sample, own_seed)
 
-    nearest = cache(partial(nearest_prototypes, rows=rows))
-    trained = _train_all(list(jobs.values()))
-    for name, (estimator, index, labels) in zip(progress(jobs, "Labelling cells"), trained, strict=True):
-        index = jobs[name][1].index if index is None else index
-        estimator.n_features_in_ = rows.shape[1]
-        fitted[name] = estimator._label(index, labels, nearest(index))
+    fitted.update(_fit_jobs(rows, jobs))
     return {name: fitted[name] for name in estimators}

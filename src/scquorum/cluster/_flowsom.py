@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from scquorum._rows import NeighborIndex, as_tiles, nearest_centre, nearest_in_tiles
+from scquorum._rows import NeighborIndex, as_tiles, from_tiles, nearest_centre, nearest_in_tiles
 from scquorum._utils import Seed, check_count, kernel
 
 from ._base import PrototypeClusterer
@@ -11,27 +11,52 @@ from ._monti import ClusterCounts, candidate_ks, monti
 from ._sample import Sample
 from ._tree import build_tree, cut_tree
 
+#: The radius starts at this quantile of the distances on the grid.
+_RADIUS_QUANTILE = 0.67
+
 
 @kernel
-def _train_map(
-    X: np.ndarray, order: np.ndarray, nodes: np.ndarray, on_grid: np.ndarray, radius: np.ndarray, rate: np.ndarray
+def _train_pass(
+    X: np.ndarray, order: np.ndarray, nodes: np.ndarray, on_grid: np.ndarray, radii: np.ndarray, rates: np.ndarray
 ) -> None:
-    """Present the cells in `order`, moving the tiles of `nodes`. `radius` and `rate` are (first, last)."""
-    n_tiles, d, width = nodes.shape
-    distances, pull = np.empty((n_tiles, width), np.float32), np.empty(width, np.float32)
-    for step, i in enumerate(order):
-        reach = np.float32(radius[0] + (radius[1] - radius[0]) * step / len(order))
-        alpha = np.float32(rate[0] + (rate[1] - rate[0]) * step / len(order))
-        winner = nearest_in_tiles(X, i, nodes, distances)
-        for t in range(n_tiles):
-            n_nodes, n_moved = min(width, len(on_grid) - t * width), 0
-            for c in range(n_nodes):
-                is_near = on_grid[winner, t * width + c] <= reach
-                pull[c], n_moved = alpha * is_near, n_moved + is_near
-            for j in range(d if n_moved else 0):
-                value = X[i, j]
-                for c in range(n_nodes):
-                    nodes[t, j, c] += pull[c] * (value - nodes[t, j, c])
+    """Present the cells in `order`. Each pulls its nearest node, and the nodes near that on the grid, towards itself.
+
+    `nodes` are tiles, and are moved in place. `on_grid` holds their distances on the grid. `radii` and `rates` are the
+    values at the start and at the end of the pass.
+    """
+    n_tiles, n_markers, width = nodes.shape
+    distances = np.empty((n_tiles, width), np.float32)
+    pull = np.empty(width, np.float32)
+    for step, cell in enumerate(order):
+        radius = np.float32(radii[0] + (radii[1] - radii[0]) * step / len(order))
+        rate = np.float32(rates[0] + (rates[1] - rates[0]) * step / len(order))
+        winner = nearest_in_tiles(X, cell, nodes, distances)
+        for tile in range(n_tiles):
+            first_node = tile * width
+            n_nodes = min(width, len(on_grid) - first_node)
+            # Nodes beyond the radius get a pull of 0, so that a whole tile moves in one vector operation.
+            n_near = 0
+            for node in range(n_nodes):
+                is_near = on_grid[winner, first_node + node] <= radius
+                pull[node] = rate * is_near
+                n_near += is_near
+            if n_near == 0:
+                continue
+            for marker in range(n_markers):
+                value = X[cell, marker]
+                for node in range(n_nodes):
+                    nodes[tile, marker, node] += pull[node] * (value - nodes[tile, marker, node])
+
+
+def _grid_distances(grid: tuple[int, int]) -> np.ndarray:
+    """Return the number of steps between every two nodes of the map, where a step may be diagonal."""
+    sides = [check_count("grid", side) for side in grid]
+    places = list(np.ndindex(*sides))
+    return squareform(pdist(places, "chebyshev")).astype(np.float32)
+
+
+def _average_linkage(nodes: np.ndarray, ks: np.ndarray) -> np.ndarray:
+    return cut_tree(build_tree(nodes, "average"), ks)
 
 
 class FlowSOM(PrototypeClusterer):
@@ -93,19 +118,30 @@ class FlowSOM(PrototypeClusterer):
 
     def _train(self, sample: Sample, seed: int) -> tuple[NeighborIndex, np.ndarray]:
         ks = candidate_ks(self.n_clusters)
-        nodes = self._map(sample.X, np.random.default_rng(seed))
+        nodes = self._train_map(sample.X, np.random.default_rng(seed))
         # An empty node lies between populations: it would chain them together, or use up a metacluster.
-        self.nodes_ = nodes[np.unique(nearest_centre(sample.X, nodes))]
-        scan = monti(self.nodes_, ks, lambda X, ks: cut_tree(build_tree(X), ks), seed, n_resamples=self.n_resamples)
-        self.n_clusters_, self.scan_ = scan.k, scan.table
+        occupied = np.unique(nearest_centre(sample.X, nodes))
+        self.nodes_ = nodes[occupied]
+
+        scan = monti(self.nodes_, ks, _average_linkage, seed, n_resamples=self.n_resamples)
+        self.n_clusters_ = scan.k
+        self.scan_ = scan.table
         return NeighborIndex(self.nodes_, seed), scan.labels
 
-    def _map(self, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        places = np.indices([check_count("grid", side) for side in self.grid]).reshape(len(self.grid), -1).T
-        on_grid = squareform(pdist(places, "chebyshev")).astype(np.float32)
-        nodes = as_tiles(X[rng.choice(len(X), len(places), replace=len(X) < len(places))])
-        radii = np.linspace(np.quantile(on_grid, 0.67), 0, check_count("n_passes", self.n_passes) + 1, dtype=float)
-        rates = np.linspace(*self.learning_rate, len(radii), dtype=float)
-        for i in range(self.n_passes):
-            _train_map(X, rng.permutation(len(X)), nodes, on_grid, radii[i : i + 2], rates[i : i + 2])
-        return nodes.transpose(0, 2, 1).reshape(-1, X.shape[1])[: len(places)]
+    def _train_map(self, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return the nodes of the trained map, by markers."""
+        on_grid = _grid_distances(self.grid)
+        n_nodes = len(on_grid)
+        starting_cells = rng.choice(len(X), n_nodes, replace=len(X) < n_nodes)
+        nodes = as_tiles(X[starting_cells])
+
+        # Pass i takes the radius and the rate from entry i to entry i + 1.
+        n_passes = check_count("n_passes", self.n_passes)
+        first_radius = np.quantile(on_grid, _RADIUS_QUANTILE)
+        first_rate, last_rate = self.learning_rate
+        radii = np.linspace(first_radius, 0, n_passes + 1, dtype=float)
+        rates = np.linspace(first_rate, last_rate, n_passes + 1, dtype=float)
+        for i in range(n_passes):
+            order = rng.permutation(len(X))
+            _train_pass(X, order, nodes, on_grid, radii[i : i + 2], rates[i : i + 2])
+        return from_tiles(nodes, n_nodes)

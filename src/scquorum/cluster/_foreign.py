@@ -26,25 +26,39 @@ class Foreign:
     def fit(self, rows: Rows, sample: Sample, seed: int) -> "Foreign":
         """Train, and set `labels_`, where -1 is a cell that the estimator left unlabelled."""
         with global_seed(seed):
-            found = np.asarray(seed_estimator(self.estimator, seed % 2**32).fit_predict(sample.X.copy()))
+            seed_estimator(self.estimator, seed % 2**32)
+            found = np.asarray(self.estimator.fit_predict(sample.X.copy()))  # a copy, which it may write to
         if found.shape != (len(sample.X),):
             raise InputError(
                 f"`{type(self.estimator).__name__}.fit_predict` must return one label for each of {len(sample.X):,} "
                 f"cells, but returned the shape {found.shape}."
             )
-        self._seed, self._found = seed, found
+        self._seed = seed
+        self._training_labels = found
         self._index = None if hasattr(self.estimator, "predict") else sample.index
-        labels = found if len(found) == len(rows) else self._their_labels(rows)
-        self.labels_ = by_size(encode(labels)[0])
-        self._names = pd.Series(self.labels_, index=labels)[lambda codes: ~codes.index.duplicated()]
+
+        their_labels = found
+        if len(found) < len(rows):
+            their_labels = self._their_labels(rows)
+        codes, _ = encode(their_labels)
+        self.labels_ = by_size(codes)
+
+        # `predict` looks up our number for each of their labels.
+        numbers = pd.Series(self.labels_, index=their_labels)
+        self._numbers = numbers[~numbers.index.duplicated()]
         return self
 
     def predict(self, rows: Rows) -> np.ndarray:
         """Label new cells. A label that no training cell had becomes -1."""
-        return self._names.reindex(self._their_labels(rows), fill_value=-1).to_numpy()
+        their_labels = self._their_labels(rows)
+        return self._numbers.reindex(their_labels, fill_value=-1).to_numpy()
 
     def _their_labels(self, rows: Rows) -> np.ndarray:
+        """Label cells with the estimator's own names for its clusters."""
         if self._index is not None:
-            return self._found[nearest_prototypes(self._index, rows)]
-        with global_seed(self._seed):  # one chunk at a time: `predict` may not be safe to call from threads
-            return np.concatenate([np.asarray(self.estimator.predict(chunk.copy())) for chunk in rows.chunks()])
+            return self._training_labels[nearest_prototypes(self._index, rows)]
+        labels = []
+        with global_seed(self._seed):
+            for chunk in rows.chunks():  # one at a time: `predict` may not be safe to call from threads
+                labels.append(np.asarray(self.estimator.predict(chunk.copy())))
+        return np.concatenate(labels)

@@ -14,65 +14,97 @@ _IGRAPH_LOCK = threading.Lock()
 
 @kernel
 def _count_shared(neighbors: np.ndarray) -> np.ndarray:
-    n, k = neighbors.shape
-    shared = np.zeros((n, k), np.int32)
-    is_mine = np.zeros(n + 1, np.uint8)  # the last place stands for -1
-    for i in range(n):
-        for j in neighbors[i]:
-            is_mine[j] = j >= 0
-        for place, j in enumerate(neighbors[i]):
-            if j >= 0:
-                for other in neighbors[j]:
-                    shared[i, place] += is_mine[other]
-        for j in neighbors[i]:
-            is_mine[j] = 0
+    """Count the neighbours that each cell shares with each of its neighbours."""
+    n_cells, k = neighbors.shape
+    shared = np.zeros((n_cells, k), np.int32)
+    # Marks the neighbours of the cell in hand. A dropped neighbour, -1, reads the extra place, which stays 0.
+    is_marked = np.zeros(n_cells + 1, np.uint8)
+    for cell in range(n_cells):
+        for neighbor in neighbors[cell]:
+            is_marked[neighbor] = neighbor >= 0
+        for place, neighbor in enumerate(neighbors[cell]):
+            if neighbor >= 0:
+                for other in neighbors[neighbor]:
+                    shared[cell, place] += is_marked[other]
+        for neighbor in neighbors[cell]:
+            is_marked[neighbor] = 0
     return shared
 
 
 def jaccard(neighbors: np.ndarray) -> np.ndarray:
     """Return the Jaccard overlap of each cell's neighbours with each neighbour's own. -1 is a dropped neighbour."""
-    shared, degree = _count_shared(neighbors), (neighbors >= 0).sum(axis=1)
-    return shared / np.maximum(degree[:, None] + degree[neighbors] - shared, 1)
+    shared = _count_shared(neighbors)
+    n_neighbors = (neighbors >= 0).sum(axis=1)
+    in_either = n_neighbors[:, None] + n_neighbors[neighbors] - shared
+    return shared / np.maximum(in_either, 1)
 
 
 def undirected(neighbors: np.ndarray, weights: np.ndarray) -> sparse.coo_array:
     """Average the edges of positive weight with their transpose, and return the upper triangle."""
+    n_cells = len(neighbors)
     cells, places = np.nonzero(weights > 0)
     others = neighbors[cells, places]
-    ends = np.minimum(cells, others), np.maximum(cells, others)
-    return sparse.csr_array((weights[cells, places] / 2, ends), shape=(len(neighbors),) * 2).tocoo()
+    lower = np.minimum(cells, others)
+    upper = np.maximum(cells, others)
+    halves = weights[cells, places] / 2
+    # An edge that runs both ways stands here twice, and CSR adds up its two halves.
+    return sparse.csr_array((halves, (lower, upper)), shape=(n_cells, n_cells)).tocoo()
 
 
 def leiden(edges: sparse.coo_array, seed: int, *, resolution: float, n_iterations: int, flavor: str) -> np.ndarray:
-    """Return the communities that Leiden finds by modularity."""
+    """Return the communities that Leiden finds by modularity. scanpy's function would need an AnnData."""
     import igraph
 
     check_choice("flavor", flavor, ("igraph", "leidenalg"))
-    graph = igraph.Graph(edges.shape[0], zip(edges.row.tolist(), edges.col.tolist(), strict=True))
-    options = {"weights": edges.data.tolist() or None, "n_iterations": n_iterations}
+    pairs = zip(edges.row.tolist(), edges.col.tolist(), strict=True)
+    graph = igraph.Graph(edges.shape[0], pairs)
+    weights = edges.data.tolist() or None
+
     if flavor == "leidenalg":
         leidenalg = require("leidenalg", "leidenalg")
-        kind = leidenalg.RBConfigurationVertexPartition
-        found = leidenalg.find_partition(graph, kind, resolution_parameter=resolution, seed=seed % 2**31, **options)
+        found = leidenalg.find_partition(
+            graph,
+            leidenalg.RBConfigurationVertexPartition,
+            weights=weights,
+            resolution_parameter=resolution,
+            n_iterations=n_iterations,
+            seed=seed % 2**31,
+        )
         return np.array(found.membership)
+
     with _IGRAPH_LOCK:
         igraph.set_random_number_generator(random.Random(seed))
         try:
-            return np.array(graph.community_leiden("modularity", resolution=resolution, **options).membership)
+            found = graph.community_leiden(
+                "modularity", weights=weights, resolution=resolution, n_iterations=n_iterations
+            )
         finally:
             igraph.set_random_number_generator(random)
+    return np.array(found.membership)
+
+
+def without_gaps(labels: np.ndarray) -> np.ndarray:
+    """Renumber labels from 0, in the same order."""
+    _, renumbered = np.unique(labels, return_inverse=True)
+    return renumbered
 
 
 def absorb_small(labels: np.ndarray, neighbors: np.ndarray, min_size: int) -> np.ndarray:
-    """Give each cell of a cluster under `min_size` the commonest label among its neighbours in larger clusters."""
+    """Give each cell of a cluster under `min_size` the commonest label among its neighbours in larger clusters.
+
+    A cell that has joined one votes in the next round. Cells that are never reached keep their clusters.
+    """
     is_large = np.bincount(labels) >= min_size
     labels = labels.copy()
     while True:
-        cells = np.flatnonzero(~is_large[labels])
-        around = labels[neighbors[cells]]
-        row, place = np.nonzero(is_large[around])
-        if len(row) == 0:
-            return np.unique(labels, return_inverse=True)[1]
-        votes = sparse.csr_array((np.ones(len(row)), (row, around[row, place])), shape=(len(cells), len(is_large)))
-        voted = np.unique(row)
-        labels[cells[voted]] = np.ravel(votes[voted].argmax(axis=1))
+        waiting = np.flatnonzero(~is_large[labels])
+        labels_around = labels[neighbors[waiting]]
+        rows, places = np.nonzero(is_large[labels_around])
+        if len(rows) == 0:
+            return without_gaps(labels)
+
+        # Waiting cells x clusters. The sparse array adds up the votes.
+        choices = labels_around[rows, places]
+        votes = sparse.csr_array((np.ones(len(rows)), (rows, choices)), shape=(len(waiting), len(is_large)))
+        with_votes = np.unique(rows)
+        labels[waiting[with_votes]] = np.ravel(votes[with_votes].argmax(axis=1))

@@ -19,13 +19,21 @@ ClusterCounts: TypeAlias = int | tuple[int, int] | Sequence[int]
 Cut: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 CDF_GRID = np.linspace(0, 1, 101)
+#: A pair whose consensus lies between these is ambiguous.
+_SURELY_APART = 0.1
+_SURELY_TOGETHER = 0.9
 
 
 def candidate_ks(value: Any, name: str = "n_clusters") -> np.ndarray:
     """Return the sorted values of k that a `ClusterCounts` stands for."""
     if isinstance(value, tuple) and len(value) == 2:
-        value = range(check_count(name, value[0]), check_count(name, value[1]) + 1)
-    values = list(value) if isinstance(value, tuple | list | range | np.ndarray) else [value]
+        smallest = check_count(name, value[0])
+        largest = check_count(name, value[1])
+        values = list(range(smallest, largest + 1))
+    elif isinstance(value, tuple | list | range | np.ndarray):
+        values = list(value)
+    else:
+        values = [value]
     if not values:
         raise InputError(f"`{name}` holds no values. Give the smallest k first.")
     return np.unique([check_count(name, k) for k in values])
@@ -42,11 +50,40 @@ class Scan:
 
 
 @kernel
-def _count_pairs(together: np.ndarray, drawn: np.ndarray, labels: np.ndarray) -> None:
-    for k in range(len(labels)):
+def _add_pairs(together: np.ndarray, drawn: np.ndarray, labels: np.ndarray) -> None:
+    """Count the pairs of `drawn` rows that share a cluster, in the upper triangle of each level of `together`."""
+    for level in range(len(labels)):
         for a in range(len(drawn)):
             for b in range(a + 1, len(drawn)):
-                together[k, drawn[a], drawn[b]] += labels[k, a] == labels[k, b]
+                together[level, drawn[a], drawn[b]] += labels[level, a] == labels[level, b]
+
+
+def _count_together(
+    X: np.ndarray, ks: np.ndarray, cut: Cut, seed: int, n_resamples: int, fraction: float
+) -> np.ndarray:
+    """Return how many resamples put each pair of rows in one cluster, as ks x pairs in the order of `pdist`."""
+    n = len(X)
+    size = max(2, round(fraction * n))
+    together = np.zeros((len(ks), n, n), np.int32)
+    rng = np.random.default_rng(seed)
+    for _ in progress(range(n_resamples), "Resampling"):
+        drawn = np.sort(rng.choice(n, size, replace=False))
+        labels = cut(X[drawn], np.minimum(ks, size))
+        _add_pairs(together, drawn, np.asarray(labels, dtype=np.int32))
+    return np.array([squareform(counts, checks=False) for counts in together])
+
+
+def _scan_table(ks: np.ndarray, area: np.ndarray, consensus: np.ndarray) -> pd.DataFrame:
+    """Return the area, delta area and PAC of each k. `area` starts at the k before `ks`."""
+    area_before = area[:-1]
+    delta_area = np.diff(area) / np.where(area_before > 0, area_before, 1)
+    is_ambiguous = (consensus > _SURELY_APART) & (consensus < _SURELY_TOGETHER)
+    return pd.DataFrame({"k": ks, "area": area[1:], "delta_area": delta_area, "pac": is_ambiguous.mean(axis=1)})
+
+
+def _cdf(values: np.ndarray) -> np.ndarray:
+    """Return the share of the values at or below each point of `CDF_GRID`."""
+    return np.searchsorted(np.sort(values), CDF_GRID, side="right") / len(values)
 
 
 def _choose(ks: np.ndarray, area: np.ndarray, consensus: np.ndarray) -> int:
@@ -56,10 +93,14 @@ def _choose(ks: np.ndarray, area: np.ndarray, consensus: np.ndarray) -> int:
     between the curve's ends) still merges small groups, which hold few pairs. PAC falls with k whatever the data, so
     ambiguous pairs are counted as a share of those that tend to be together. `area` starts at the k before `ks`.
     """
-    best = int(np.argmax(area[1:] - np.interp(ks, [ks[0] - 1, ks[-1]], [area[0], area[-1]])))
-    end = int(np.searchsorted(ks, 2 * ks[best], side="right"))
-    ambiguity = 1 - (consensus >= 0.9).sum(axis=1) / np.maximum((consensus > 0.1).sum(axis=1), 1)
-    best += int(np.argmin(ambiguity[best:end]))
+    line = np.interp(ks, [ks[0] - 1, ks[-1]], [area[0], area[-1]])
+    elbow = int(np.argmax(area[1:] - line))
+    end = int(np.searchsorted(ks, 2 * ks[elbow], side="right"))
+
+    n_sure = (consensus >= _SURELY_TOGETHER).sum(axis=1)
+    n_not_apart = (consensus > _SURELY_APART).sum(axis=1)
+    ambiguity = 1 - n_sure / np.maximum(n_not_apart, 1)
+    best = elbow + int(np.argmin(ambiguity[elbow:end]))
     while best + 1 < end and ambiguity[best + 1] == ambiguity[best]:  # a further split that is just as sure
         best += 1
     return best
@@ -71,33 +112,25 @@ def monti(X: np.ndarray, ks: np.ndarray, cut: Cut, seed: int, *, n_resamples: in
     The consensus of two rows is the share of the resamples holding both in which they share a cluster. Values of k
     above the number of rows are lowered to it. `_choose` describes the choice.
     """
-    n = len(X)
-    ks = np.unique(np.minimum(ks, n))
-    if n == 1:
+    ks = np.unique(np.minimum(ks, len(X)))
+    if len(X) == 1:
         table = pd.DataFrame({"k": [1], "area": 0.0, "delta_area": 0.0, "pac": 0.0})
         return Scan(1, np.zeros(1, np.int32), table, np.zeros((1, len(CDF_GRID))))
-    # Delta area needs the k before the first. A first row of k = 1 counts how often a pair is drawn.
-    tried = np.concatenate([[1, max(1, ks[0] - 1)], ks])
-    together = np.zeros((len(tried), n, n), np.int32)
-    rng = np.random.default_rng(seed)
-    size = max(2, round(fraction * n))
-    for _ in progress(range(check_count("n_resamples", n_resamples)), "Resampling"):
-        drawn = np.sort(rng.choice(n, size, replace=False))
-        _count_pairs(together, drawn, np.asarray(cut(X[drawn], np.minimum(tried, size)), dtype=np.int32))
+    n_resamples = check_count("n_resamples", n_resamples)
 
-    pairs = np.array([squareform(counts, checks=False) for counts in together])
-    seen = pairs[0] > 0
-    consensus = pairs[1:, seen] / pairs[0, seen]
+    # Also cut at 1, which counts how often a pair is drawn, and at the k before the first, for its delta area.
+    k_before = max(1, ks[0] - 1)
+    counts = _count_together(X, np.concatenate([[1, k_before], ks]), cut, seed, n_resamples, fraction)
+    times_drawn = counts[0]
+    was_drawn = times_drawn > 0
+    consensus = counts[1:, was_drawn] / times_drawn[was_drawn]
     area = 1 - consensus.mean(axis=1)
-    table = pd.DataFrame(
-        {
-            "k": ks,
-            "area": area[1:],
-            "delta_area": np.diff(area) / np.where(area[:-1] > 0, area[:-1], 1),
-            "pac": ((consensus[1:] > 0.1) & (consensus[1:] < 0.9)).mean(axis=1),
-        }
-    )
-    cdf = np.array([np.searchsorted(np.sort(row), CDF_GRID, side="right") / len(row) for row in consensus[1:]])
-    best = _choose(ks, area, consensus[1:])
-    distances = 1 - pairs[2 + best] / np.maximum(pairs[0], 1)
-    return Scan(int(ks[best]), cut_tree(linkage(distances, "average"), [ks[best]])[0], table, cdf)
+    consensus = consensus[1:]  # from here on, a row for each of `ks`
+
+    best = _choose(ks, area, consensus)
+    k = int(ks[best])
+    times_together = counts[2:][best]
+    distances = 1 - times_together / np.maximum(times_drawn, 1)
+    labels = cut_tree(linkage(distances, "average"), [k])[0]
+    cdf = np.array([_cdf(values) for values in consensus])
+    return Scan(k, labels, _scan_table(ks, area, consensus), cdf)

@@ -9,8 +9,38 @@ from scquorum._rows import NeighborIndex, Rows
 from scquorum._utils import Seed, check_count
 
 from ._base import PrototypeClusterer
-from ._graph import absorb_small, jaccard, leiden, undirected
+from ._graph import absorb_small, jaccard, leiden, undirected, without_gaps
 from ._sample import Sample
+
+
+def _prune_locally(distances: np.ndarray, max_distance: float) -> np.ndarray:
+    """Tell which neighbours lie within `max_distance` standard deviations of the cell's mean neighbour distance."""
+    distances = distances.astype(float)
+    limits = distances.mean(axis=1) + max_distance * distances.std(axis=1)
+    return distances <= limits[:, None]
+
+
+def _prune_globally(overlap: np.ndarray, is_near: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """Return the weights of the edges: their overlap, or 0 for a far neighbour or an overlap under the median."""
+    # Identical cells overlap almost fully, and enough of them would raise the median above every other edge.
+    is_informative = is_near & (distances > 0)
+    median = 0.0
+    if is_informative.any():
+        median = np.median(overlap[is_informative])
+    # Edges at the median stay, or a graph whose overlaps are all equal would lose every edge.
+    return np.where(is_near & (overlap >= median), overlap, 0)
+
+
+def _group_strays(labels: np.ndarray, neighbors: np.ndarray, min_size: int) -> np.ndarray:
+    """Make a cluster of each connected group of the cells that are still in small clusters.
+
+    Pruning can cut every edge of a diffuse population, whose cells then have no large cluster to join.
+    """
+    is_stray = np.bincount(labels)[labels] < min_size
+    joins_strays = is_stray[:, None] & is_stray[neighbors]
+    _, components = connected_components(undirected(neighbors, joins_strays.astype(float)))
+    unused_labels = len(labels) + components
+    return without_gaps(np.where(is_stray, unused_labels, labels))
 
 
 class PARC(PrototypeClusterer):
@@ -76,26 +106,26 @@ class PARC(PrototypeClusterer):
     def _train(self, sample: Sample, seed: int) -> tuple[NeighborIndex, np.ndarray]:
         min_size = check_count("min_size", self.min_size, 0)
         labels = self._communities(sample, seed)
-        for large in np.flatnonzero(np.bincount(labels) > self.max_share * len(labels)):
-            members = labels == large
-            labels[members] = labels.max() + 1 + self._communities(Sample(Rows(sample.X[members]), None, seed), seed)
-        neighbors = sample.neighbors(self.n_neighbors)[0]
+
+        too_large = np.flatnonzero(np.bincount(labels) > self.max_share * len(labels))
+        for cluster in too_large:
+            is_member = labels == cluster
+            members = Sample(Rows(sample.X[is_member]), None, seed)
+            first_unused = labels.max() + 1
+            labels[is_member] = first_unused + self._communities(members, seed)
+
+        neighbors, _ = sample.neighbors(self.n_neighbors)
         labels = absorb_small(labels, neighbors, min_size)
-        # Pruning can cut every edge of a diffuse population, whose cells then have no large cluster to join.
-        stray = np.bincount(labels)[labels] < min_size
-        pieces = connected_components(undirected(neighbors, 1.0 * (stray[:, None] & stray[neighbors])))[1]
-        return sample.index, np.unique(np.where(stray, len(labels) + pieces, labels), return_inverse=True)[1]
+        labels = _group_strays(labels, neighbors, min_size)
+        return sample.index, labels
 
     def _communities(self, sample: Sample, seed: int) -> np.ndarray:
+        """Prune the sample's neighbour graph, and return its communities."""
         neighbors, distances = sample.neighbors(check_count("n_neighbors", self.n_neighbors))
         if neighbors.size == 0:
             return np.zeros(len(neighbors), dtype=int)
-        distances = distances.astype(float)
-        near = distances <= (distances.mean(axis=1) + self.max_distance * distances.std(axis=1))[:, None]
-        overlap = jaccard(np.where(near, neighbors, -1))
-        # Identical cells overlap almost fully, and enough of them would raise the median above every other edge.
-        informative = near & (distances > 0)
-        median = np.median(overlap[informative]) if informative.any() else 0
-        # Edges at the median stay, or a graph whose overlaps are all equal would lose every edge.
-        edges = undirected(neighbors, np.where(near & (overlap >= median), overlap, 0))
+        is_near = _prune_locally(distances, self.max_distance)
+        overlap = jaccard(np.where(is_near, neighbors, -1))
+        weights = _prune_globally(overlap, is_near, distances)
+        edges = undirected(neighbors, weights)
         return leiden(edges, seed, resolution=self.resolution, n_iterations=self.n_iterations, flavor=self.flavor)

@@ -10,12 +10,15 @@ from scquorum._utils import InputError, Seed, check_count, global_seed, require
 from ._base import PrototypeClusterer
 from ._sample import Sample
 
+_N_KMEANS_STARTS = 10
+
 
 def phate_embedding(X: np.ndarray, seed: int, *, n_components: int = 2, knn: int = 5) -> np.ndarray:
     """Embed rows with the `phate` package. Identical rows, which it can't take, share one point."""
     phate = require("phate", "phate")
     distinct, copies = np.unique(X, axis=0, return_inverse=True)
-    if len(distinct) < (least := max(knn, n_components) + 3):
+    least = max(knn, n_components) + 3
+    if len(distinct) < least:
         raise InputError(
             f"PHATE needs at least {least} distinct cells, but there are {len(distinct)} (n_samples={len(X)})."
         )
@@ -23,7 +26,8 @@ def phate_embedding(X: np.ndarray, seed: int, *, n_components: int = 2, knn: int
     # Its sums are ordered by the number of threads, and k-means magnifies the difference.
     with global_seed(seed), threadpool_limits(1):
         operator = phate.PHATE(n_components=n_components, knn=knn, random_state=seed, verbose=0)
-        return operator.fit_transform(distinct.astype(float))[copies]
+        points = operator.fit_transform(distinct.astype(float))
+    return points[copies]
 
 
 class PhateKMeans(PrototypeClusterer):
@@ -76,6 +80,8 @@ class PhateKMeans(PrototypeClusterer):
     def _train(self, sample: Sample, seed: int) -> tuple[NeighborIndex, np.ndarray]:
         k = check_count("n_clusters", self.n_clusters)
         self.embedding_ = phate_embedding(sample.X, seed, n_components=self.n_components, knn=self.knn)
-        kmeans = KMeans(min(k, len(np.unique(self.embedding_, axis=0))), n_init=10, random_state=seed % 2**32)
+        n_distinct = len(np.unique(self.embedding_, axis=0))
+        kmeans = KMeans(min(k, n_distinct), n_init=_N_KMEANS_STARTS, random_state=seed % 2**32)
         with threadpool_limits(1):
-            return sample.index, kmeans.fit_predict(self.embedding_)
+            labels = kmeans.fit_predict(self.embedding_)
+        return sample.index, labels

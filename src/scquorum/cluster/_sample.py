@@ -7,8 +7,13 @@ import numpy as np
 from scquorum._rows import NeighborIndex, Rows, distance_to_centres, lloyd, nearest_centre
 from scquorum._utils import balanced_sample, derive_seed, rows_by_code
 
-_UNUSUAL_SHARE = 0.04  # at 0.1, stray cells took clusters that small real populations needed
-_N_CENTRES, _N_FOR_CENTRES, _LEAST_PER_CENTRE = 64, 10_000, 20
+#: The share of a sample that goes to unusual cells. With much more, stray cells take the clusters of small populations.
+_UNUSUAL_SHARE = 0.04
+#: Unusual cells are those far from every centre of a short k-means on an even sample.
+_N_CENTRES = 64
+_N_CELLS_FOR_CENTRES = 10_000
+_N_KMEANS_STEPS = 5
+_LEAST_CELLS_PER_CENTRE = 20
 
 
 class Sample:
@@ -30,20 +35,30 @@ class Sample:
         self.positions = balanced_sample(len(rows), size, self._seed, groups)
         if unusualness is not None and len(self.positions) < len(rows):
             self.positions = self._with_unusual(unusualness, groups)
-        self.X = rows.load() if len(self.positions) == len(rows) else rows.take(self.positions)
+        if len(self.positions) == len(rows):
+            self.X = rows.load()
+        else:
+            self.X = rows.take(self.positions)
         self._index: NeighborIndex | None = None
         self._neighbors: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def _with_unusual(self, unusualness: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+        """Return the positions after a few of each group's drawn cells have given way to its most unusual."""
         if groups is None:
             groups = np.zeros(len(unusualness), np.int8)
-        drawn = np.random.default_rng(self._seed).permutation(self.positions)
-        scores, chosen = unusualness.copy(), []
+        shuffled = np.random.default_rng(self._seed).permutation(self.positions)
+        priority = unusualness.copy()
+        chosen = []
         for group, cells in enumerate(rows_by_code(groups)):
-            own = drawn[groups[drawn] == group]
-            scores[own[int(_UNUSUAL_SHARE * len(own)) :]] = np.inf
-            if len(own):
-                chosen.append(cells[np.argpartition(scores[cells], -len(own))[-len(own) :]])
+            drawn = shuffled[groups[shuffled] == group]
+            quota = len(drawn)
+            if quota == 0:
+                continue
+            # Most drawn cells are sure of their place. The places of the others go to the most unusual cells.
+            n_open_places = int(_UNUSUAL_SHARE * quota)
+            priority[drawn[n_open_places:]] = np.inf
+            highest = np.argpartition(priority[cells], -quota)[-quota:]
+            chosen.append(cells[highest])
         return np.sort(np.concatenate(chosen))
 
     @property
@@ -61,18 +76,27 @@ class Sample:
         """Return the positions of each cell's `k` nearest other cells, and the distances to them."""
         k = min(k, len(self.X) - 1)
         if k not in self._neighbors:
-            found, distances = self.index.query(self.X, k + 1)
-            other = found != np.arange(len(found))[:, None]
-            other[other.all(axis=1), -1] = False  # among many identical cells, a cell may not find itself
-            self._neighbors[k] = found[other].reshape(len(found), k), distances[other].reshape(len(found), k)
+            self._neighbors[k] = self._find_neighbors(k)
         return self._neighbors[k]
+
+    def _find_neighbors(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        n_cells = len(self.X)
+        found, distances = self.index.query(self.X, k + 1)
+        is_kept = found != np.arange(n_cells)[:, None]
+        # Among many identical cells, a cell may not find itself. It then drops its last neighbour instead.
+        missed_itself = is_kept.all(axis=1)
+        is_kept[missed_itself, -1] = False
+        return found[is_kept].reshape(n_cells, k), distances[is_kept].reshape(n_cells, k)
 
 
 def unusualness(rows: Rows, seed: int) -> np.ndarray:
     """Return each cell's squared distance to the nearest of a few centres of common cells."""
-    X = np.random.default_rng(seed).permutation(Sample(rows, _N_FOR_CENTRES, derive_seed(seed, "centres")).X)
-    centres = lloyd(X, X[:_N_CENTRES], n_steps=5)
-    sizes = np.bincount(nearest_centre(X, centres), minlength=len(centres))
+    sample = Sample(rows, _N_CELLS_FOR_CENTRES, derive_seed(seed, "centres"))
+    X = np.random.default_rng(seed).permutation(sample.X)
+    centres = lloyd(X, X[:_N_CENTRES], _N_KMEANS_STEPS)
+
     # A centre that happened to start in a rare population would hide it.
-    common = centres[sizes >= min(_LEAST_PER_CENTRE, int(sizes.max()))]
-    return np.concatenate(rows.map(partial(distance_to_centres, centres=common)))
+    sizes = np.bincount(nearest_centre(X, centres), minlength=len(centres))
+    least_size = min(_LEAST_CELLS_PER_CENTRE, int(sizes.max()))
+    common_centres = centres[sizes >= least_size]
+    return np.concatenate(rows.map(partial(distance_to_centres, centres=common_centres)))

@@ -23,16 +23,21 @@ from scquorum._utils import (
 )
 from scquorum.metrics import internal_indices
 
+#: 1 where higher is better, and -1 where lower is.
 _SIGNS = {"silhouette": 1, "calinski_harabasz": 1, "davies_bouldin": -1}
 
 
 def fit_labels(estimator: Any, X: Any, groups: Any = None) -> np.ndarray:
     """Fit any kind of clusterer and return its labels. `groups` goes to those that take it."""
-    options = {"groups": groups} if groups is not None and has_fit_parameter(estimator, "groups") else {}
+    options = {}
+    if groups is not None and has_fit_parameter(estimator, "groups"):
+        options["groups"] = groups
     if hasattr(estimator, "fit_predict"):
         return estimator.fit_predict(X, **options)
     estimator.fit(X, **options)
-    return estimator.labels_ if hasattr(estimator, "labels_") else estimator.predict(X)
+    if hasattr(estimator, "labels_"):
+        return estimator.labels_
+    return estimator.predict(X)
 
 
 class SelectK(ClusterMixin, BaseEstimator):
@@ -105,27 +110,47 @@ class SelectK(ClusterMixin, BaseEstimator):
         -------
         The estimator.
         """
-        if not isinstance(self.values, Iterable) or not (values := list(self.values)):
-            raise InputError(f"`values` must list the values to try, such as `range(2, 9)`, not {self.values!r}.")
-        if self.param not in (known := self.estimator.get_params()):
-            raise InputError(f"`param`: the estimator has no parameter {self.param!r}. {suggest(self.param, known)}")
+        values = self._checked_values()
+        sign = 1
         if not callable(self.criterion):
             check_choice("criterion", self.criterion, _SIGNS)
+            sign = _SIGNS[self.criterion]
         X = validate_data(self, X, accept_sparse="csr")
         seed = as_seed(self.random_state)
-        sample = balanced_sample(X.shape[0], check_count("sample_size", self.sample_size, 3), seed)
-        sign = 1 if callable(self.criterion) else _SIGNS[self.criterion]
+        sample_size = check_count("sample_size", self.sample_size, least=3)
+        sample = balanced_sample(X.shape[0], sample_size, seed)
 
-        self.scores_, best = np.full(len(values), np.nan), -np.inf
+        self.scores_ = np.full(len(values), np.nan)
+        best_merit = -np.inf
         for i, value in enumerate(values):
-            estimator = seed_estimator(clone(self.estimator).set_params(**{self.param: value}), seed)
+            params = {self.param: value}
+            estimator = clone(self.estimator).set_params(**params)
+            seed_estimator(estimator, seed)
             labels = fit_labels(estimator, X, groups)
             if len(values) > 1:
                 self.scores_[i] = self._score(X, labels, sample)
-            if (is_better := sign * self.scores_[i] > best) or i == 0:
-                best = sign * self.scores_[i] if is_better else best
-                self.best_params_, self.best_estimator_, self.labels_ = {self.param: value}, estimator, labels
+
+            merit = sign * self.scores_[i]
+            is_better = merit > best_merit  # never true of NaN
+            if is_better:
+                best_merit = merit
+            if is_better or i == 0:
+                self.best_params_ = params
+                self.best_estimator_ = estimator
+                self.labels_ = labels
         return self
+
+    def _checked_values(self) -> list[Any]:
+        """Return the values to try, and refuse them if there are none or the estimator has no such parameter."""
+        values = []
+        if isinstance(self.values, Iterable):
+            values = list(self.values)
+        if not values:
+            raise InputError(f"`values` must list the values to try, such as `range(2, 9)`, not {self.values!r}.")
+        known = self.estimator.get_params()
+        if self.param not in known:
+            raise InputError(f"`param`: the estimator has no parameter {self.param!r}. {suggest(self.param, known)}")
+        return values
 
     def _score(self, X: Any, labels: np.ndarray, sample: np.ndarray) -> float:
         if callable(self.criterion):
@@ -133,8 +158,11 @@ class SelectK(ClusterMixin, BaseEstimator):
         codes, names = encode(labels)
         if len(names) < 2:
             return np.nan
-        rows = X[sample].toarray() if sparse.issparse(X) else X[sample]
-        return internal_indices(rows, codes[sample] + 1)[self.criterion].item()
+        rows = X[sample]
+        if sparse.issparse(rows):
+            rows = rows.toarray()
+        with_noise_as_cluster = codes[sample] + 1
+        return internal_indices(rows, with_noise_as_cluster)[self.criterion].item()
 
     @available_if(lambda self: hasattr(self.estimator, "predict"))
     def predict(self, X: Any) -> np.ndarray:
@@ -150,7 +178,8 @@ class SelectK(ClusterMixin, BaseEstimator):
         A label for each row.
         """
         check_is_fitted(self)
-        return self.best_estimator_.predict(validate_data(self, X, accept_sparse="csr", reset=False))
+        X = validate_data(self, X, accept_sparse="csr", reset=False)
+        return self.best_estimator_.predict(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -10,47 +10,71 @@ from ._monti import ClusterCounts, candidate_ks, monti
 from ._sample import Sample
 from ._tree import build_tree, cut_tree
 
-_N_FOR_RADIUS = 2000
-_N_FOR_SCAN = 500
+#: Density is counted among at most this many reference cells, and the radius is measured on some of those.
 _N_REFERENCE = 10_000
+_N_FOR_RADIUS = 2000
+#: Reference cells are scanned in pieces that stay in the processor's cache.
+_CELLS_PER_PIECE = 1024
+#: Cells under this quantile of the density are outliers.
+_OUTLIER_QUANTILE = 0.01
+#: How many kept cells are used to choose k.
+_N_FOR_SCAN = 500
 
 
 @kernel
 def _scan_manhattan(X: np.ndarray, tiles: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
     """For each row, count the points within `radius`, and find the distance to the nearest that differs from it."""
-    counts, nearest = np.zeros(len(X), np.int32), np.full(len(X), np.inf, np.float32)
+    counts = np.zeros(len(X), np.int32)
+    nearest = np.full(len(X), np.inf, np.float32)
     distances = np.empty((len(tiles), WIDTH), np.float32)
-    flat, limit = distances.reshape(-1), np.float32(radius)
+    all_distances = distances.reshape(-1)
+    limit = np.float32(radius)
     for i in range(len(X)):
-        for t in range(len(tiles)):
-            if manhattan_distances(X, i, tiles, t, distances, t) < nearest[i]:
-                for c in range(WIDTH):
-                    if 0 < distances[t, c] < nearest[i]:
-                        nearest[i] = distances[t, c]
-        within = 0
-        for c in range(len(flat)):
-            within += flat[c] <= limit
-        counts[i] = within
+        for tile in range(len(tiles)):
+            least = manhattan_distances(X, i, tiles, tile, distances, tile)
+            if least < nearest[i]:
+                for point in range(WIDTH):
+                    if 0 < distances[tile, point] < nearest[i]:
+                        nearest[i] = distances[tile, point]
+        n_within = 0
+        for point in range(len(all_distances)):
+            n_within += all_distances[point] <= limit
+        counts[i] = n_within
     return counts, nearest
 
 
 def local_density(X: np.ndarray, factor: float, rng: np.random.Generator) -> np.ndarray:
     """Count the cells within a Manhattan radius of `factor` times the median nearest-neighbour distance."""
     X = frozen(X)
-    reference = X[rng.permutation(len(X))[:_N_REFERENCE]]
-    # Pieces small enough to stay in the cache.
-    pieces = [as_tiles(reference[start : start + 1024]) for start in range(0, len(reference), 1024)]
+    shuffled = rng.permutation(len(X))
+    reference = X[shuffled[:_N_REFERENCE]]
     probes = frozen(reference[:_N_FOR_RADIUS])
-    nearest = np.min(thread_map(lambda piece: _scan_manhattan(probes, piece, 0.0)[1], pieces), axis=0)
-    radius = factor * float(np.median(nearest))
-    return np.sum(thread_map(lambda piece: _scan_manhattan(X, piece, radius)[0], pieces), axis=0)
+    pieces = []
+    for start in range(0, len(reference), _CELLS_PER_PIECE):
+        pieces.append(as_tiles(reference[start : start + _CELLS_PER_PIECE]))
+
+    def nearest_in(piece: np.ndarray) -> np.ndarray:
+        _, nearest = _scan_manhattan(probes, piece, 0.0)
+        return nearest
+
+    nearest_distances = np.min(thread_map(nearest_in, pieces), axis=0)
+    radius = factor * float(np.median(nearest_distances))
+
+    def count_in(piece: np.ndarray) -> np.ndarray:
+        counts, _ = _scan_manhattan(X, piece, radius)
+        return counts
+
+    return np.sum(thread_map(count_in, pieces), axis=0)
 
 
 def thin(density: np.ndarray, n_kept: int, rng: np.random.Generator) -> np.ndarray:
     """Drop the sparsest 1%, and draw cells with chance min(1, target / density), at a target that keeps `n_kept`."""
-    candidates = np.flatnonzero(density >= np.quantile(density, 0.01, method="lower"))
-    priority = rng.random(len(candidates)) * np.maximum(density[candidates], 1)
-    return np.sort(candidates[np.argsort(priority, kind="stable")[:n_kept]])
+    least_density = np.quantile(density, _OUTLIER_QUANTILE, method="lower")
+    candidates = np.flatnonzero(density >= least_density)
+    # A cell is drawn if a uniform number times its density is under the target, so the lowest products are kept.
+    products = rng.random(len(candidates)) * np.maximum(density[candidates], 1)
+    lowest = np.argsort(products, kind="stable")[:n_kept]
+    return np.sort(candidates[lowest])
 
 
 class SPADE(PrototypeClusterer):
@@ -111,13 +135,22 @@ class SPADE(PrototypeClusterer):
         self.random_state = random_state
 
     def _train(self, sample: Sample, seed: int) -> tuple[NeighborIndex, np.ndarray]:
-        ks, rng = candidate_ks(self.n_clusters), np.random.default_rng(seed)
-        kept = sample.X[thin(local_density(sample.X, self.radius, rng), check_count("n_kept", self.n_kept), rng)]
-        self.n_clusters_, self.scan_ = min(int(ks[0]), len(kept)), None
+        ks = candidate_ks(self.n_clusters)
+        rng = np.random.default_rng(seed)
+        density = local_density(sample.X, self.radius, rng)
+        n_kept = check_count("n_kept", self.n_kept)
+        kept = sample.X[thin(density, n_kept, rng)]
+
+        self.n_clusters_ = min(int(ks[0]), len(kept))
+        self.scan_ = None
         if len(ks) > 1:
-            scan = monti(rng.permutation(kept)[:_N_FOR_SCAN], ks, self._cut, seed)
-            self.n_clusters_, self.scan_ = scan.k, scan.table
-        return NeighborIndex(kept, seed), self._cut(kept, np.array([self.n_clusters_]))[0]
+            scanned = rng.permutation(kept)[:_N_FOR_SCAN]
+            scan = monti(scanned, ks, self._cut, seed)
+            self.n_clusters_ = scan.k
+            self.scan_ = scan.table
+
+        labels = self._cut(kept, np.array([self.n_clusters_]))[0]
+        return NeighborIndex(kept, seed), labels
 
     def _cut(self, X: np.ndarray, ks: np.ndarray) -> np.ndarray:
         return cut_tree(build_tree(X, self.linkage, self.metric), ks)

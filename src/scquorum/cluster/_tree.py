@@ -28,21 +28,32 @@ def build_tree(X: np.ndarray, method: str = "average", metric: str = "euclidean"
         raise InputError(
             f"The {metric!r} distance is undefined for some rows, such as constant ones. Use another metric."
         )
-    return linkage(distances, method) if len(X) > 1 else np.empty((0, 4))
+    if len(X) <= 1:
+        return np.empty((0, 4))
+    return linkage(distances, method)
 
 
 @kernel
 def _cut(children: np.ndarray, ks: np.ndarray) -> np.ndarray:
-    n = len(children) + 1
-    labels = np.zeros((len(ks), 2 * n - 1), np.int32)
+    """Hand labels down from the root. As in SciPy, the leaves are nodes 0 to n - 1, and merge i makes node n + i."""
+    n_leaves = len(children) + 1
+    labels = np.zeros((len(ks), 2 * n_leaves - 1), np.int32)
     for row, k in enumerate(ks):
-        for step in range(n - 2, -1, -1):
-            undone = n - 1 - step  # undoing the last k - 1 merges leaves k clusters
-            labels[row, children[step, 0]] = labels[row, n + step]
-            labels[row, children[step, 1]] = undone if undone < k else labels[row, n + step]
-    return labels[:, :n].copy()
+        n_clusters = 1
+        for merge in range(n_leaves - 2, -1, -1):
+            parent_label = labels[row, n_leaves + merge]
+            left = children[merge, 0]
+            right = children[merge, 1]
+            labels[row, left] = parent_label
+            if n_clusters < k:  # undo this merge
+                labels[row, right] = n_clusters
+                n_clusters += 1
+            else:
+                labels[row, right] = parent_label
+    return labels[:, :n_leaves].copy()
 
 
 def cut_tree(tree: np.ndarray, ks: Sequence[int] | np.ndarray) -> np.ndarray:
     """Return a row of labels for each k. SciPy's `fcluster` gives fewer than k on ties, and its `cut_tree` is slow."""
-    return _cut(np.ascontiguousarray(tree[:, :2], dtype=np.intp), np.array(ks, dtype=np.intp))
+    children = np.ascontiguousarray(tree[:, :2], dtype=np.intp)
+    return _cut(children, np.array(ks, dtype=np.intp))

@@ -1,4 +1,8 @@
-"""Indices that judge a partition by the data alone."""
+"""Indices that judge a partition by the data alone.
+
+scikit-learn's functions find the distances and the means again for each index and partition. Sharing them is over ten
+times faster when 20 partitions are compared.
+"""
 
 import numpy as np
 import pandas as pd
@@ -44,28 +48,57 @@ def internal_indices(X: np.ndarray, partitions: np.ndarray) -> pd.DataFrame:
         )
     X = X - X.mean(axis=0, dtype=np.float64)
     distances = euclidean_distances(X)
-    return pd.DataFrame([_indices(X, distances, codes) for codes in np.atleast_2d(partitions)], columns=INDICES)
+    scores = [_indices(X, distances, codes) for codes in np.atleast_2d(partitions)]
+    return pd.DataFrame(scores, columns=INDICES)
 
 
 def _indices(X: np.ndarray, distances: np.ndarray, codes: np.ndarray) -> tuple[float, ...]:
+    """Return the `INDICES` of one partition."""
     rows = np.flatnonzero(codes >= 0)
     _, labels, sizes = np.unique(codes[rows], return_inverse=True, return_counts=True)
-    n, k = len(rows), len(sizes)
-    if not 1 < k < n:
+    if not 1 < len(sizes) < len(rows):
         return (np.nan,) * len(INDICES)
-    averaging = sparse.csr_array((1 / sizes[labels], (labels, rows)), shape=(k, len(X)))
+
+    # Multiplying by this averages over the rows of each cluster.
+    averaging = sparse.csr_array((1 / sizes[labels], (labels, rows)), shape=(len(sizes), len(X)))
     means = averaging @ X
-    squares = ((X[rows] - means[labels]) ** 2).sum(axis=1)
-    between = sizes @ ((means - sizes @ means / n) ** 2).sum(axis=1)
+    squared_to_mean = ((X[rows] - means[labels]) ** 2).sum(axis=1)
+    to_clusters = (averaging @ distances)[:, rows]
+    return (
+        _calinski_harabasz(means, sizes, squared_to_mean),
+        _davies_bouldin(means, sizes, labels, squared_to_mean),
+        squared_to_mean.mean(),
+        _silhouette(to_clusters, sizes, labels),
+    )
 
-    spreads, gaps = np.bincount(labels, np.sqrt(squares)) / sizes, cdist(means, means)
-    likeness = np.add.outer(spreads, spreads) / np.where(gaps > 0, gaps, np.inf)
 
-    to_cluster, own = (averaging @ distances)[:, rows], (labels, np.arange(n))
-    with np.errstate(divide="ignore", invalid="ignore"):  # a cluster of one scores 0
-        inside = to_cluster[own] * sizes[labels] / (sizes[labels] - 1)
-        to_cluster[own] = np.inf
-        outside = to_cluster.min(axis=0)
-        silhouette = np.nan_to_num((outside - inside) / np.maximum(inside, outside)).mean()
-        variance_ratio = between * (n - k) / (squares.sum() * (k - 1))
-    return variance_ratio, likeness.max(axis=1).mean(), squares.mean(), silhouette
+def _calinski_harabasz(means: np.ndarray, sizes: np.ndarray, squared_to_mean: np.ndarray) -> float:
+    """Return the variance between clusters over that within them."""
+    n = len(squared_to_mean)
+    k = len(sizes)
+    overall_mean = sizes @ means / n
+    between = sizes @ ((means - overall_mean) ** 2).sum(axis=1)
+    within = squared_to_mean.sum()
+    with np.errstate(divide="ignore", invalid="ignore"):  # clusters may hold only identical rows
+        return between * (n - k) / (within * (k - 1))
+
+
+def _davies_bouldin(means: np.ndarray, sizes: np.ndarray, labels: np.ndarray, squared_to_mean: np.ndarray) -> float:
+    """Return the mean likeness of each cluster to its most similar: their two spreads over the gap between them."""
+    spreads = np.bincount(labels, weights=np.sqrt(squared_to_mean)) / sizes
+    gaps = cdist(means, means)
+    gaps[gaps == 0] = np.inf  # a cluster isn't compared with itself
+    likeness = np.add.outer(spreads, spreads) / gaps
+    return likeness.max(axis=1).mean()
+
+
+def _silhouette(to_clusters: np.ndarray, sizes: np.ndarray, labels: np.ndarray) -> float:
+    """Return the mean silhouette from the mean distance of each cluster to each row, which it overwrites."""
+    own_cluster = (labels, np.arange(len(labels)))
+    own_size = sizes[labels]
+    with np.errstate(divide="ignore", invalid="ignore"):  # a cluster of one gives NaN, and scores 0
+        inside = to_clusters[own_cluster] * own_size / (own_size - 1)  # leaves out the row itself
+        to_clusters[own_cluster] = np.inf
+        outside = to_clusters.min(axis=0)
+        silhouettes = (outside - inside) / np.maximum(inside, outside)
+    return np.nan_to_num(silhouettes).mean()

@@ -44,14 +44,25 @@ def matched_scores(
     >>> scores.cluster.tolist(), float(scores.f1.mean())
     ([1, 0], 0.75)
     """
-    populations = np.maximum(table.sum(axis=1) if population_sizes is None else population_sizes, 1)[:, None]
-    clusters = np.maximum(table.sum(axis=0) if cluster_sizes is None else cluster_sizes, 1)
-    every_pair = np.array([table / clusters, table / populations, 2 * table / (populations + clusters)])
-    rows, columns = linear_sum_assignment(every_pair[2], maximize=True)
-    cluster, scores = np.full(len(table), -1), np.zeros((3, len(table)))
-    cluster[rows] = np.where(table[rows, columns] > 0, columns, -1)
-    scores[:, rows] = every_pair[:, rows, columns]
-    return MatchedScores(cluster, *scores)
+    if population_sizes is None:
+        population_sizes = table.sum(axis=1)
+    if cluster_sizes is None:
+        cluster_sizes = table.sum(axis=0)
+    # An empty population or cluster scores 0, not NaN.
+    row_sizes = np.maximum(population_sizes, 1)
+    column_sizes = np.maximum(cluster_sizes, 1)
+
+    f1_of_pairs = 2 * table / np.add.outer(row_sizes, column_sizes)
+    rows, columns = linear_sum_assignment(f1_of_pairs, maximize=True)
+    shared = table[rows, columns]
+
+    n = len(table)
+    scores = MatchedScores(cluster=np.full(n, -1), precision=np.zeros(n), recall=np.zeros(n), f1=np.zeros(n))
+    scores.cluster[rows] = np.where(shared > 0, columns, -1)
+    scores.precision[rows] = shared / column_sizes[columns]
+    scores.recall[rows] = shared / row_sizes[rows]
+    scores.f1[rows] = f1_of_pairs[rows, columns]
+    return scores
 
 
 def bootstrap_interval(values: np.ndarray, *, n_resamples: int = 1000, rng: Seed = 0) -> tuple[float, float]:
@@ -76,7 +87,9 @@ def bootstrap_interval(values: np.ndarray, *, n_resamples: int = 1000, rng: Seed
     >>> scq.metrics.bootstrap_interval(np.array([0.5, 1.0]))
     (0.5, 1.0)
     """
-    shape = check_count("n_resamples", n_resamples), len(values)
-    means = np.random.default_rng(as_seed(rng)).choice(values, shape).mean(axis=1)
-    low, high = np.quantile(means, [0.025, 0.975])
+    # `scipy.stats.bootstrap` gives the same interval, but refuses a single value and is three times slower.
+    n_resamples = check_count("n_resamples", n_resamples)
+    generator = np.random.default_rng(as_seed(rng))
+    resamples = generator.choice(values, size=(n_resamples, len(values)))
+    low, high = np.quantile(resamples.mean(axis=1), [0.025, 0.975])
     return float(low), float(high)
