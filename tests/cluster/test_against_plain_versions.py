@@ -212,8 +212,8 @@ def test_phate_with_k_means(optional):
     phate = optional("phate")
     X = np.unique(cloud(120), axis=0)
     embedding = phate.PHATE(n_components=3, knn=8, random_state=SEED, verbose=0).fit_transform(X)
-    expected = KMeans(9, n_init=10, random_state=SEED).fit_predict(embedding)
+    expected = KMeans(20, n_init=10, random_state=SEED).fit_predict(embedding)
 
-    fitted = PhateKMeans(9, n_components=3, knn=8, random_state=SEED).fit(X)
+    fitted = PhateKMeans(n_components=3, knn=8, random_state=SEED).fit(X)
     np.testing.assert_allclose(fitted.embedding_, embedding, atol=1e-6)
     assert_same_clusters(fitted.labels_, expected)

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, squareform
 from sklearn.metrics import adjusted_rand_score
 
 from scquorum.cluster._monti import CDF_GRID, monti
@@ -77,3 +77,21 @@ def test_k_follows_the_documented_rule(seed):
     while expected + 1 in span and ambiguity[expected + 1] == ambiguity[expected]:
         expected += 1
     assert scan.k == expected
+
+
+def test_groups_come_from_the_share_of_draws_and_not_their_number():
+    truth = np.repeat([0, 1], 15)
+    rng = np.random.default_rng(0)
+    drawn = np.zeros((30, 30))
+    together = np.zeros((30, 30))
+
+    def cut(rows, ks):
+        cells = rows.ravel()
+        labels = np.where(rng.random(len(cells)) < 0.5, truth[cells], rng.integers(4, size=len(cells)))
+        drawn[np.ix_(cells, cells)] += 1
+        together[np.ix_(cells, cells)] += np.equal.outer(labels, labels)
+        return np.array([labels * (k > 1) for k in ks])
+
+    scan = monti(np.arange(30)[:, None], np.array([4]), cut, 0, n_resamples=60, fraction=0.5)
+    tree = hierarchy.linkage(squareform(1 - together / drawn, checks=False), "average")
+    assert adjusted_rand_score(scan.labels, hierarchy.cut_tree(tree, 4).ravel()) == 1
