@@ -31,9 +31,9 @@ def test_600_points_are_searched_exactly_even_without_structure():
 def test_large_searches_find_the_nearest_point_of_most_new_cells():
     X = scq.datasets.levine32_h2().X
     points = X[::3]
-    queries = X[1::60]
+    queries = X[1::15]
     exact = cdist(queries, points).argmin(axis=1)
-    assert np.mean(NeighborIndex(points).nearest(queries) == exact) > 0.82
+    assert np.mean(NeighborIndex(points).nearest(queries) == exact) > 0.9
 
 
 def test_asking_for_more_than_all_points_gives_each_once():
