@@ -5,8 +5,13 @@ from scipy import linalg, special, stats
 
 from scquorum._utils import InputError
 
-MAX_VALUES, MAX_RANK = 400_000_000, 10_000
+MAX_VALUES = 400_000_000
+MAX_RANK = 10_000
+
+# The axes of a marginal null are corrected by this many trial draws, each time by at most this factor.
 _N_TRIALS = 3
+_MAX_STRETCH = 2
+_MIN_LENGTH = 1e-9
 
 
 def check_size(n: int, p: int) -> None:
@@ -18,24 +23,43 @@ def check_size(n: int, p: int) -> None:
         )
 
 
-def _basis(n: int, rank: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw orthonormal columns with mean 0, uniformly."""
-    normal = rng.standard_normal((n, rank))
-    q, r = np.linalg.qr(normal - normal.mean(axis=0))
-    return q * np.sign(np.diag(r))
-
-
-def _axes(centred: np.ndarray) -> np.ndarray:
+def _principal_axes(centred: np.ndarray) -> np.ndarray:
     """Return the principal axes as rows, longest first, with the same cross-products as `centred`."""
-    n, p = centred.shape
-    root = np.linalg.qr(centred, mode="r") if p < n else linalg.helmert(n) @ centred
-    return np.linalg.eigh(root @ root.T)[1][:, ::-1].T @ root
+    n_rows, n_columns = centred.shape
+    # First reduce the data to as few rows as its rank allows. Centring took away one degree of freedom, and
+    # Helmert's contrasts drop just that one.
+    if n_columns < n_rows:  # noqa: SIM108
+        reduced = np.linalg.qr(centred, mode="r")
+    else:
+        reduced = linalg.helmert(n_rows) @ centred
+    _, vectors = np.linalg.eigh(reduced @ reduced.T)
+    longest_first = vectors[:, ::-1]
+    return longest_first.T @ reduced
+
+
+def _random_cloud(n_rows: int, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw Gaussian rows with a mean of exactly 0, and exactly the cross-products of `axes`."""
+    # `scipy.stats.ortho_group` would draw a whole n x n rotation, of which only one column for each axis is needed.
+    normal = rng.standard_normal((n_rows, len(axes)))
+    q, r = np.linalg.qr(normal - normal.mean(axis=0))
+    rotation = q * np.sign(np.diag(r))  # QR picks signs by a convention, which would favour some rotations
+    return rotation @ axes
 
 
 def _unit_means(values: np.ndarray, units: np.ndarray) -> np.ndarray:
     sums = np.zeros((units.max() + 1, values.shape[1]))
     np.add.at(sums, units, values)
     return sums / np.bincount(units)[:, None]
+
+
+def _in_order_of(observed: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """Rearrange each column of `observed` so that its values rank as those of `drawn` do."""
+    # NaN sorts last in both, so missing values keep their places.
+    order = np.argsort(drawn, axis=0)
+    ascending = np.sort(observed, axis=0)
+    rearranged = np.empty_like(ascending)
+    np.put_along_axis(rearranged, order, ascending, axis=0)
+    return rearranged
 
 
 class NullModel:
@@ -46,44 +70,74 @@ class NullModel:
     """
 
     def __init__(self, X: np.ndarray, marginal: np.ndarray, units: np.ndarray | None = None) -> None:
-        self.X, self.varies = X, np.flatnonzero(np.fmax.reduce(X) > np.fmin.reduce(X))
-        self.marginal, self.missing = marginal[self.varies], np.isnan(X[:, self.varies])
-        self.units = None if units is None or len(np.unique(units)) == len(X) else np.unique_inverse(units)[1]
-        self.mean, self.axes = np.nanmean(X[:, self.varies], axis=0, dtype=float), self._measure(X)
-        # Ties blur correlations, which would leave null counts rounder than the data, and so too easy to beat.
-        # Each axis is stretched until trial draws are as long in it as the data.
-        lengths = [np.linalg.norm(axes, axis=1) for axes in self.axes]
-        for trial in range(_N_TRIALS if self.marginal.any() else 0):
-            for axes, wanted, drawn in zip(self.axes, lengths, self._measure(self.draw(trial)), strict=True):
-                axes *= np.minimum(wanted / np.maximum(np.linalg.norm(drawn, axis=1), 1e-9), 2)[:, None]
+        self.X = X
+        # Constant columns are copied as they are, so the attributes below cover only the columns that vary.
+        self.varies = np.flatnonzero(np.fmax.reduce(X) > np.fmin.reduce(X))
+        self.marginal = marginal[self.varies]
+        self.missing = np.isnan(X[:, self.varies])
+        self.mean = np.nanmean(X[:, self.varies], axis=0, dtype=float)
 
-    def _measure(self, X: np.ndarray) -> list[np.ndarray]:
-        """Return the axes of the rows or, with units, those within units and those between them."""
-        values, n, n_present = X[:, self.varies].astype(float), len(X), (~self.missing).sum(axis=0)
+        self.units: np.ndarray | None = None
+        if units is not None and len(np.unique(units)) < len(X):
+            self.units = np.unique_inverse(units).inverse_indices
+
+        self.axes = self._measure_axes(X)
+        if self.marginal.any():
+            self._stretch_axes()
+
+    def _measure_axes(self, X: np.ndarray) -> list[np.ndarray]:
+        """Return the principal axes of the rows or, with units, those within units and then those between them."""
+        n_rows = len(X)
+        n_present = (~self.missing).sum(axis=0)
+        values = X[:, self.varies].astype(float)
         if self.marginal.any():
             ranks = stats.rankdata(values[:, self.marginal], axis=0, nan_policy="omit")
-            values[:, self.marginal] = special.ndtri((ranks - 0.5) / n_present[self.marginal])
-        values = np.nan_to_num(values - np.nanmean(values, axis=0), copy=False) * np.sqrt((n - 1) / (n_present - 1))
+            quantiles = (ranks - 0.5) / n_present[self.marginal]
+            values[:, self.marginal] = special.ndtri(quantiles)
+
+        # A missing value is set to the mean. That shrinks the column's variance, so the others are scaled up.
+        values -= np.nanmean(values, axis=0)
+        np.nan_to_num(values, copy=False)
+        values *= np.sqrt((n_rows - 1) / (n_present - 1))
         if self.units is None:
-            return [_axes(values)]
+            return [_principal_axes(values)]
+
         means = _unit_means(values, self.units)
-        within = (values - means[self.units]) * np.sqrt((n - 1) / (n - len(means)))
-        return [_axes(within), _axes(means - means.mean(axis=0))]
+        between = means - means.mean(axis=0)
+        # `draw` centres each unit again, which costs a degree of freedom a unit. The scaling makes up for it.
+        within = values - means[self.units]
+        within *= np.sqrt((n_rows - 1) / (n_rows - len(means)))
+        return [_principal_axes(within), _principal_axes(between)]
+
+    def _stretch_axes(self) -> None:
+        """Stretch each axis until trial draws are as long in it as the data.
+
+        Ties blur correlations, which would leave null counts rounder than the data, and so too easy to beat.
+        """
+        observed_lengths = [np.linalg.norm(axes, axis=1) for axes in self.axes]
+        for trial in range(_N_TRIALS):
+            trial_axes = self._measure_axes(self.draw(trial))
+            for axes, wanted, drawn in zip(self.axes, observed_lengths, trial_axes, strict=True):
+                reached = np.maximum(np.linalg.norm(drawn, axis=1), _MIN_LENGTH)
+                stretch = np.minimum(wanted / reached, _MAX_STRETCH)
+                axes *= stretch[:, None]
 
     def draw(self, seed: int) -> np.ndarray:
         """Return one null data set, of the shape and type of `X`."""
         rng = np.random.default_rng(seed)
-        values = _basis(len(self.X), len(self.axes[0]), rng) @ self.axes[0]
+        values = _random_cloud(len(self.X), self.axes[0], rng)
         if self.units is not None:
-            means = _basis(int(self.units.max()) + 1, len(self.axes[1]), rng) @ self.axes[1]
-            values += (means - _unit_means(values, self.units))[self.units]
+            n_units = int(self.units.max()) + 1
+            drawn_means = _random_cloud(n_units, self.axes[1], rng)
+            shifts = drawn_means - _unit_means(values, self.units)
+            values += shifts[self.units]
         values += self.mean
         values[self.missing] = np.nan
+
         if self.marginal.any():
-            observed = np.sort(self.X[:, self.varies[self.marginal]], axis=0)  # NaN sorts last on both sides
-            drawn = np.empty_like(observed)
-            np.put_along_axis(drawn, np.argsort(values[:, self.marginal], axis=0), observed, axis=0)
-            values[:, self.marginal] = drawn
+            observed = self.X[:, self.varies[self.marginal]]
+            values[:, self.marginal] = _in_order_of(observed, values[:, self.marginal])
+
         null = self.X.copy()
         null[:, self.varies] = values
         return null

@@ -25,12 +25,20 @@ def recording(notes: Notes, n_features: Mapping[str, int]) -> Iterator[None]:
         _current.reset(token)
 
 
+def _as_json_value(item: Any) -> Any:
+    """Stand in for what JSON can't hold: an array becomes a list, and any other object its `repr`."""
+    if hasattr(item, "tolist"):
+        return item.tolist()
+    return repr(item)
+
+
 def plain(value: Any) -> bool | int | float | str | None:
     """Return a number or text as it is, and anything else as JSON text."""
-    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    return json.dumps(value, default=lambda item: item.tolist() if hasattr(item, "tolist") else repr(item))
+    return json.dumps(value, default=_as_json_value)
 
 
 def record(**values: Any) -> None:
@@ -54,15 +62,30 @@ def record(**values: Any) -> None:
     >>> scq.get.stability(adata).runs["cut"].nunique()
     3
     """
-    if (current := _current.get()) is None:
+    current = _current.get()
+    if current is None:
         return
     notes, n_features = current
-    if isinstance(values.get("features"), Iterable):  # a count of features is a value like any other
-        features = values.pop("features")
-        for modality, chosen in (features if isinstance(features, Mapping) else {"": features}).items():
-            names = np.array([chosen] if isinstance(chosen, str) else list(chosen))
-            if names.dtype == bool:
-                raise InputError("`record(features=...)` takes names, such as `adata.var_names[mask]`, not a mask.")
-            notes.selected[modality] = list(dict.fromkeys(map(str, names)))
-            notes.n_candidates[modality] = n_features.get(modality, sum(n_features.values()))
-    notes.recorded.update({name: plain(value) for name, value in values.items()})
+
+    # `features=200` is a count and not a list of names, so it is kept like any other value.
+    if isinstance(values.get("features"), Iterable):
+        _record_features(values.pop("features"), notes, n_features)
+    for name, value in values.items():
+        notes.recorded[name] = plain(value)
+
+
+def _record_features(features: Any, notes: Notes, n_features: Mapping[str, int]) -> None:
+    """Note the names that a pipeline says it selected, in place of any selection noted before."""
+    if not isinstance(features, Mapping):
+        features = {"": features}
+    n_in_all_modalities = sum(n_features.values())
+
+    for modality, chosen in features.items():
+        if isinstance(chosen, str):
+            chosen = [chosen]
+        names = np.array(list(chosen))
+        if names.dtype == bool:
+            raise InputError("`record(features=...)` takes names, such as `adata.var_names[mask]`, not a mask.")
+        without_repeats = dict.fromkeys(str(name) for name in names)
+        notes.selected[modality] = list(without_repeats)
+        notes.n_candidates[modality] = n_features.get(modality, n_in_all_modalities)

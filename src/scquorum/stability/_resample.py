@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scquorum._utils import InputError, derive_seed
+from scquorum._utils import InputError, derive_seed, rows_by_code
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,12 @@ class Subsample:
 
     def times(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Return how often each of `n` units is drawn."""
-        size = n if self.fraction == 1 else max(1, min(n - 1, round(self.fraction * n)))
-        return np.bincount(rng.choice(n, size, replace=False, shuffle=False), minlength=n)
+        n_drawn = round(self.fraction * n)
+        if self.fraction < 1:
+            n_drawn = min(n_drawn, n - 1)
+            n_drawn = max(n_drawn, 1)
+        drawn = rng.choice(n, n_drawn, replace=False, shuffle=False)
+        return np.bincount(drawn, minlength=n)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,8 @@ class Bootstrap:
 
     def times(self, n: int, rng: np.random.Generator) -> np.ndarray:
         """Return how often each of `n` units is drawn."""
-        return np.bincount(rng.integers(n, size=n), minlength=n)
+        drawn = rng.integers(n, size=n)
+        return np.bincount(drawn, minlength=n)
 
 
 class Draws:
@@ -68,20 +73,18 @@ class Draws:
             raise InputError(
                 f"`resampler` must be `scq.stability.Subsample(0.8)` or `scq.stability.Bootstrap()`, not {resampler!r}."
             )
-        self.resampler, self.seed, self.units, self.pool = resampler, seed, units, pool
+        self.resampler = resampler
+        self.seed = seed
+        self.units = units
+        self.pool = pool
         self.n_units = int(units.max()) + 1
+        #: Whether the resamples differ from the data at all.
         self.perturbs = resampler != Subsample(1.0)
-        stratum_of = np.full(self.n_units, -1)
-        stratum_of[units[pool]] = strata[pool]
-        if (stratum_of[units[pool]] != strata[pool]).any():
-            raise InputError(
-                "A unit of `unit_key` lies in several strata of `strata_key`, so it can't be drawn whole within one. "
-                "Leave `strata_key` out, or use one that is the same for all rows of a unit."
-            )
-        order = np.argsort(stratum_of, kind="stable")
-        groups = np.split(order, np.cumsum(np.bincount(stratum_of + 1))[:-1])[1:]
-        self.strata = [group for group in groups if len(group)]
-        if self.perturbs and max(map(len, self.strata), default=0) < 2:
+        #: The units that may be drawn, stratum by stratum.
+        self.strata = _units_by_stratum(units[pool], strata[pool], self.n_units)
+
+        has_choice = any(len(stratum) > 1 for stratum in self.strata)
+        if self.perturbs and not has_choice:
             raise InputError(
                 "There is only one unit to draw (in each stratum), so every resample would be the same. "
                 "Check `unit_key` and `strata_key`."
@@ -91,16 +94,33 @@ class Draws:
         """Return how often each unit is drawn."""
         rng = np.random.default_rng(derive_seed(self.seed, "resample", run))
         times = np.zeros(self.n_units, dtype=np.int32)
-        for group in self.strata:
-            times[group] = self.resampler.times(len(group), rng)
+        for stratum in self.strata:
+            times[stratum] = self.resampler.times(len(stratum), rng)
         return times
 
     def of_rows(self, run: int) -> np.ndarray:
-        """Return how often each row is drawn."""
-        return self.of_units(run)[self.units] * self.pool
+        """Return how often each row is drawn: as often as its unit, or never if it is outside the pool."""
+        times = self.of_units(run)[self.units]
+        return np.where(self.pool, times, 0)
+
+
+def _units_by_stratum(units: np.ndarray, strata: np.ndarray, n_units: int) -> list[np.ndarray]:
+    """List the units of each stratum that has any, given the unit and the stratum of each row."""
+    stratum_of_unit = np.full(n_units, -1)
+    stratum_of_unit[units] = strata
+    if (stratum_of_unit[units] != strata).any():
+        raise InputError(
+            "A unit of `unit_key` lies in several strata of `strata_key`, so it can't be drawn whole within one. "
+            "Leave `strata_key` out, or use one that is the same for all rows of a unit."
+        )
+    # The first group holds the units that have no row here, whose stratum is still -1.
+    groups = rows_by_code(stratum_of_unit + 1)[1:]
+    return [group for group in groups if len(group) > 0]
 
 
 def expand(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the drawn positions in their old order, and which copy of its row each one is, from 0."""
     rows = np.repeat(np.arange(len(times)), times)
-    return rows, np.arange(len(rows)) - (np.cumsum(times) - times)[rows]
+    first_copy_at = np.cumsum(times) - times
+    copy_number = np.arange(len(rows)) - first_copy_at[rows]
+    return rows, copy_number

@@ -16,19 +16,24 @@ FAILED = -4
 
 #: The arm in which every step is fitted again.
 REFIT = "refit"
+#: What the name of a frozen arm starts with.
 FROZEN = "frozen:"
 
 
 def frozen_arm(step: str | None) -> str:
     """Name the arm that is frozen through a step, or through none."""
-    return REFIT if step is None else FROZEN + step
+    if step is None:
+        return REFIT
+    return FROZEN + step
 
 
 @dataclass
 class Notes:
     """What a run learned on the way to its labels, in types that JSON holds."""
 
+    #: The values that the pipeline passed to `record`.
     recorded: dict[str, Any] = field(default_factory=dict)
+    #: The parameter values that tuning steps chose.
     tuned: dict[str, Any] = field(default_factory=dict)
     #: The selected features of each modality ("" for an AnnData), and how many there were to choose from.
     selected: dict[str, list[str]] = field(default_factory=dict)
@@ -39,10 +44,16 @@ class Notes:
     inputs: dict[str, str] = field(default_factory=dict)
 
     def select(self, modality: str, names: list[str], n_candidates: int) -> None:
-        """Note a selection. A later one counts only if it narrows this one, since others are of derived features."""
-        if modality not in self.selected or set(names) <= set(self.selected[modality]):
-            self.selected[modality] = names
-            self.n_candidates.setdefault(modality, n_candidates)
+        """Note that a step selected `names` from `n_candidates` features.
+
+        A later selection replaces an earlier one only if it is a subset of it. Otherwise it was made among derived
+        features, such as principal components, and says nothing about the original ones.
+        """
+        earlier = self.selected.get(modality)
+        if earlier is not None and not set(names) <= set(earlier):
+            return
+        self.selected[modality] = names
+        self.n_candidates.setdefault(modality, n_candidates)
 
 
 @dataclass

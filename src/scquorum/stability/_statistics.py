@@ -6,54 +6,79 @@ Labels are observations x runs. Only `consensus_matrix` makes an n x n array.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from scquorum import metrics
-from scquorum._utils import kernel, thread_map
+from scquorum._utils import thread_map
 
 from ._run import NOISE
+from ._tables import typed_table
 
 METRICS = ("ari", "ami", "fmi")
+
 #: The `status` of a pair of runs.
-COMPARED, TOO_SMALL, ONE_CLUSTER = "compared", "too small", "one cluster"
+COMPARED = "compared"
+TOO_SMALL = "too small"
+ONE_CLUSTER = "one cluster"
+
 #: Hennig's bounds on a cluster's Jaccard index in one run.
-DISSOLVED, RECOVERED = 0.5, 0.75
+DISSOLVED = 0.5
+RECOVERED = 0.75
+
+# Two observations are an ambiguous pair if their consensus lies strictly between these.
+_AMBIGUOUS_ABOVE = 0.1
+_AMBIGUOUS_BELOW = 0.9
 
 
-@kernel
-def _contingency(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Do what `metrics.contingency` does, without temporary arrays or branches, since it runs for every pair."""
-    table = np.zeros((max(a.max(), -1) + 2, max(b.max(), -1) + 2), dtype=np.int64)
-    for i in range(len(a)):
-        table[max(a[i], -1) + 1, max(b[i], -1) + 1] += 1
-    return table[1:, 1:]
+class Agreement(NamedTuple):
+    """How well two runs agree."""
+
+    #: The number of observations that both runs put in a cluster.
+    n_shared: int
+    status: str
+    #: The value of each metric that was asked for. They are NaN unless the status is `COMPARED`.
+    scores: list[float]
 
 
-def agreement(a: np.ndarray, b: np.ndarray, names: Sequence[str], min_shared: int) -> tuple[object, ...]:
-    """Return the number of observations that both runs put in a cluster, the pair's status, and each metric."""
-    table = _contingency(a, b)
+def agreement(a: np.ndarray, b: np.ndarray, names: Sequence[str], min_shared: int) -> Agreement:
+    """Compare the labels of two runs by the named metrics."""
+    # Every metric is read from one table. scikit-learn's functions would each encode the labels and count again.
+    table = metrics.contingency(a, b)
     n_shared = int(table.sum())
+    no_scores = [np.nan] * len(names)
     if n_shared < min_shared:
-        return n_shared, TOO_SMALL, *[np.nan] * len(names)
+        return Agreement(n_shared, TOO_SMALL, no_scores)
+
     # Two runs that lump everything, or that group nothing, agree by convention only.
-    if table.max() == n_shared or max(table.sum(axis=0).max(), table.sum(axis=1).max()) == 1:
-        return n_shared, ONE_CLUSTER, *[np.nan] * len(names)
-    return n_shared, COMPARED, *(getattr(metrics, name)(table) for name in names)
+    both_lump_all = table.max() == n_shared
+    both_group_nothing = table.sum(axis=0).max() == 1 and table.sum(axis=1).max() == 1
+    if both_lump_all or both_group_nothing:
+        return Agreement(n_shared, ONE_CLUSTER, no_scores)
+
+    scores = [getattr(metrics, name)(table) for name in names]
+    return Agreement(n_shared, COMPARED, scores)
 
 
 def compare_pairs(labels: np.ndarray, runs: Sequence[int], names: Sequence[str], min_shared: int) -> pd.DataFrame:
     """Compare each pair of the given runs on the observations that they share."""
-    pairs = list(combinations(runs, 2))
-    rows = thread_map(lambda p: (*p, *agreement(labels[:, p[0]], labels[:, p[1]], names, min_shared)), pairs)
-    types = {"run_a": int, "run_b": int, "n_shared": int, "status": object, **dict.fromkeys(names, float)}
-    return pd.DataFrame(rows, columns=list(types)).astype(types)
+
+    def compare(pair: tuple[int, int]) -> tuple[object, ...]:
+        run_a, run_b = pair
+        found = agreement(labels[:, run_a], labels[:, run_b], names, min_shared)
+        return run_a, run_b, found.n_shared, found.status, *found.scores
+
+    rows = thread_map(compare, combinations(runs, 2))
+    score_columns = dict.fromkeys(names, float)
+    return typed_table(rows, run_a=int, run_b=int, n_shared=int, status=object, **score_columns)
 
 
 def evidence(pairs: pd.DataFrame) -> float:
     """Return the mean ARI that is set against the null, in which two runs without clusters count as 0."""
-    return float(pairs["ari"].mask(pairs["status"] == ONE_CLUSTER, 0).mean())
+    has_no_clusters = pairs["status"] == ONE_CLUSTER
+    return float(pairs["ari"].mask(has_no_clusters, 0).mean())
 
 
 @dataclass(frozen=True)
@@ -69,54 +94,101 @@ class Recovery:
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
+    """Divide, with NaN where `bottom` is 0."""
+    undefined = np.full(np.shape(top), np.nan)
+    return np.divide(top, bottom, out=undefined, where=bottom > 0)
+
+
+def _best_jaccard(shared: np.ndarray, reference_sizes: np.ndarray, run_sizes: np.ndarray) -> np.ndarray:
+    """Return each reference cluster's highest Jaccard index with a cluster of one run, or NaN if it is empty."""
+    union = reference_sizes[:, None] + run_sizes - shared
+    jaccard = np.nan_to_num(_ratio(shared, union))
+    best = jaccard.max(axis=1, initial=0)
+    return np.where(reference_sizes > 0, best, np.nan)
 
 
 def recovery(reference: np.ndarray, labels: np.ndarray) -> Recovery:
-    """Pool counts of pairs over runs, from contingency tables. Noise was seen, and is together with nothing."""
-    k = max(0, int(reference.max()) + 1)
-    jaccard = np.full((labels.shape[1], k), np.nan)
-    together, seen = np.zeros((2, k, k))
-    item_together, item_seen = np.zeros((2, len(reference)))
+    """Measure how each run recovers the reference's clusters, and how often their members stay together.
+
+    Pairs of observations are counted from contingency tables and summed over the runs. An observation that a run calls
+    noise counts as seen by that run, and as together with no other.
+    """
+    n_obs, n_runs = labels.shape
+    n_clusters = max(0, int(reference.max()) + 1)
+    jaccard = np.full((n_runs, n_clusters), np.nan)
+    pairs_together = np.zeros((n_clusters, n_clusters))
+    pairs_seen = np.zeros((n_clusters, n_clusters))
+    mates_together = np.zeros(n_obs)
+    mates_seen = np.zeros(n_obs)
+
     for run, codes in enumerate(labels.T):
         if codes.max() < NOISE:
-            continue
-        full = metrics.contingency(reference - NOISE, codes - NOISE)  # noise is row and column 0
-        table, sizes = full[1:, 1:].astype(float), full[1:].sum(axis=1)
-        best = np.nan_to_num(_ratio(table, sizes[:, None] + full[:, 1:].sum(axis=0) - table)).max(axis=1, initial=0)
-        jaccard[run] = np.where(sizes > 0, best, np.nan)
-        together += table @ table.T - np.diag(table.sum(axis=1))
-        seen += np.outer(sizes, sizes) - np.diag(sizes)
+            continue  # the run failed, or saw nothing
+
+        # Shifting the codes makes noise row and column 0. What wasn't seen stays negative, and isn't counted.
+        with_noise = metrics.contingency(reference - NOISE, codes - NOISE)
+        shared = with_noise[1:, 1:].astype(float)
+        reference_sizes = with_noise[1:].sum(axis=1)
+        run_sizes = with_noise[:, 1:].sum(axis=0)
+        jaccard[run] = _best_jaccard(shared, reference_sizes, run_sizes)
+
+        # The diagonal terms take out each observation's pair with itself.
+        pairs_together += shared @ shared.T - np.diag(shared.sum(axis=1))
+        pairs_seen += np.outer(reference_sizes, reference_sizes) - np.diag(reference_sizes)
+
+        # An observation's mates are the other members of its reference cluster.
         rows = np.flatnonzero((reference >= 0) & (codes >= NOISE))
-        own, other = reference[rows], codes[rows]
-        item_together[rows] += np.where(other >= 0, full[own + 1, other + 1] - 1, 0)
-        item_seen[rows] += sizes[own] - 1
-    return Recovery(jaccard, _ratio(together, seen), _ratio(item_together, item_seen))
+        in_reference = reference[rows]
+        in_run = codes[rows]
+        n_with_same_labels = with_noise[in_reference + 1, in_run + 1]
+        mates_together[rows] += np.where(in_run == NOISE, 0, n_with_same_labels - 1)
+        mates_seen[rows] += reference_sizes[in_reference] - 1
+
+    return Recovery(
+        jaccard=jaccard,
+        coclustering=_ratio(pairs_together, pairs_seen),
+        score=_ratio(mates_together, mates_seen),
+    )
 
 
 def consensus_matrix(labels: np.ndarray) -> np.ndarray:
     """Return Monti's matrix: the runs that put two observations together, over the runs that saw both."""
-    together = np.zeros((len(labels), len(labels)), dtype=np.uint16)
+    n_obs = len(labels)
+    n_together = np.zeros((n_obs, n_obs), dtype=np.uint16)
+    matches_nothing = np.iinfo(labels.dtype).min
     for codes in np.ascontiguousarray(labels.T):
-        together += codes[:, None] == np.where(codes >= 0, codes, np.iinfo(codes.dtype).min)
-    seen = (labels >= NOISE).astype(np.float32)
-    matrix = _ratio(together, seen @ seen.T)
-    np.fill_diagonal(matrix, np.where(seen.any(axis=1), 1, np.nan))
+        # Two observations with the same negative code, such as noise, aren't together.
+        clustered = np.where(codes >= 0, codes, matches_nothing)
+        n_together += codes[:, None] == clustered
+
+    is_seen = (labels >= NOISE).astype(np.float32)
+    n_seen_both = is_seen @ is_seen.T
+    matrix = _ratio(n_together, n_seen_both)
+    np.fill_diagonal(matrix, np.where(is_seen.any(axis=1), 1, np.nan))
     return matrix
 
 
 def ambiguity(matrix: np.ndarray) -> dict[str, float]:
     """Return the share of pairs strictly between 0.1 and 0.9 (PAC), and the area under the entries' CDF."""
-    values = matrix[np.triu(~np.isnan(matrix), 1)]
-    if not len(values):
+    is_known_pair = np.triu(~np.isnan(matrix), 1)
+    consensus = matrix[is_known_pair]
+    if len(consensus) == 0:
         return {"pac": np.nan, "cdf_area": np.nan}
-    return {"pac": float(np.mean((values > 0.1) & (values < 0.9))), "cdf_area": float(1 - values.mean())}
+    is_ambiguous = (consensus > _AMBIGUOUS_ABOVE) & (consensus < _AMBIGUOUS_BELOW)
+    return {"pac": float(is_ambiguous.mean()), "cdf_area": float(1 - consensus.mean())}
 
 
 def nogueira(frequencies: np.ndarray, n_runs: int, n_candidates: int) -> float:
-    """Return Nogueira's index of selection stability. Features that were never selected may be left out."""
-    share = frequencies.sum() / max(1, n_candidates)
-    if n_runs < 2 or not 0 < share < 1:
+    """Return Nogueira's index of selection stability. Features that were never selected may be left out.
+
+    It is 1 minus the mean variance of a feature's selection over the runs, divided by what that variance would be if
+    runs picked as many features at random.
+    """
+    share_selected = frequencies.sum() / max(1, n_candidates)
+    if n_runs < 2 or not 0 < share_selected < 1:
         return np.nan
-    variance = n_runs / (n_runs - 1) * (frequencies * (1 - frequencies)).sum() / n_candidates
-    return float(1 - variance / (share * (1 - share)))
+    variances = frequencies * (1 - frequencies)
+    bessel_correction = n_runs / (n_runs - 1)
+    mean_variance = bessel_correction * variances.sum() / n_candidates
+    variance_by_chance = share_selected * (1 - share_selected)
+    return float(1 - mean_variance / variance_by_chance)

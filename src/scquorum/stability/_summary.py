@@ -1,8 +1,6 @@
-"""Turning runs into tables that h5ad, Zarr and h5mu all store."""
+"""Summarising the runs of an assessment as the tables that are stored."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from operator import itemgetter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,104 +8,32 @@ import pandas as pd
 
 from scquorum._utils import count
 
+from ._features import feature_tables
 from ._resample import Draws
-from ._run import DROPPED, NOISE, NOT_DRAWN, REFIT, Notes, Run
-from ._statistics import agreement, compare_pairs, evidence, nogueira, recovery
+from ._run import DROPPED, NOISE, NOT_DRAWN, REFIT, Run
+from ._statistics import Recovery, agreement, compare_pairs, evidence, recovery
+from ._tables import storable, typed_table
 
 _RUN_COLUMNS = {
-    **{"run": int, "n_obs": int, "n_distinct": int, "n_dropped": int, "n_noise": int, "n_clusters": int},
-    **{"ari_reference": float, "seconds": float, "failed": bool, "failed_step": object, "error": object},
+    "run": int,
+    "n_obs": int,
+    "n_distinct": int,
+    "n_dropped": int,
+    "n_noise": int,
+    "n_clusters": int,
+    "ari_reference": float,
+    "seconds": float,
+    "failed": bool,
+    "failed_step": object,
+    "error": object,
 }
-
-
-def _table(rows: Iterable[Sequence[Any]], **types: Any) -> pd.DataFrame:
-    return pd.DataFrame(list(rows), columns=list(types)).astype(types)
-
-
-def _storable(table: pd.DataFrame) -> pd.DataFrame:
-    """Make text categorical, the one form of it that every version of anndata writes."""
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        codes, values = pd.factorize(table[name].astype(object).fillna("").astype(str))
-        table[name] = pd.Categorical.from_codes(codes, list(values) or [""])
-    return table
-
-
-def value_columns(run: Run) -> dict[str, Any]:
-    """Return a run's tuned and recorded values, under names that can be stored beside the other columns."""
-    taken = {"arm", *_RUN_COLUMNS}
-    values = {**run.notes.tuned, **run.notes.recorded}
-    return {("recorded_" if name in taken else "") + name.replace("/", "_"): value for name, value in values.items()}
-
-
-def _stack(runs: Sequence[Run]) -> np.ndarray:
-    """Return the observations x runs matrix, and let the runs share its memory."""
-    labels = np.empty((len(runs[0].labels), len(runs)), dtype=np.int16, order="F")
-    for column, run in zip(labels.T, runs, strict=True):
-        column[:], run.labels = run.labels, column
-    return labels
-
-
-def _pairs(labels: np.ndarray, runs: Sequence[Run], metrics: Sequence[str], min_shared: int) -> pd.DataFrame:
-    return compare_pairs(labels, [i for i, run in enumerate(runs) if not run.error], metrics, min_shared)
-
-
-def null_row(runs: Sequence[Run], min_shared: int) -> dict[str, Any]:
-    """Summarise the assessment of one null data set."""
-    pairs = _pairs(_stack(runs), runs, ["ari"], min_shared)
-    return {
-        "mean": evidence(pairs),
-        "n_comparisons": int(pairs["ari"].count()),
-        "n_one_cluster": sum(run.n_clusters < 2 and not run.error for run in runs),
-        "n_failed": sum(bool(run.error) for run in runs),
-        "error": next((run.error for run in runs if run.error), ""),
-    }
-
-
-def _runs(runs: Sequence[Run], reference: Run, min_shared: int) -> pd.DataFrame:
-    def row(i: int, run: Run) -> tuple[Any, ...]:
-        codes = run.labels
-        counts = (codes != NOT_DRAWN).sum(), (codes == DROPPED).sum(), (codes == NOISE).sum(), run.n_clusters
-        ari = agreement(reference.labels, codes, ["ari"], min_shared)[-1]
-        return i, run.n_obs, *counts, ari, run.seconds, bool(run.error), run.failed_step, run.error
-
-    return _table((row(i, run) for i, run in enumerate(runs)), **_RUN_COLUMNS)
-
-
-def _selected(notes: Mapping[int, Notes], candidates: Mapping[str, pd.Index]) -> list[tuple[int, str, str]]:
-    """List each run's features. Where a filter found nothing to drop in some runs, those used them all."""
-    rows = []
-    for modality in dict.fromkeys(modality for note in notes.values() for modality in note.selected):
-        chosen = {i: note.selected.get(modality) for i, note in notes.items()}
-        everything = list(map(str, candidates.get(modality, [])))
-        are_given = set(everything).issuperset(name for names in chosen.values() for name in names or ())
-        for i, names in chosen.items():
-            rows += [(i, modality, name) for name in (everything if names is None and are_given else names or ())]
-    return sorted(rows, key=itemgetter(0))
-
-
-def _notes(good: Mapping[int, Run], candidates: Mapping[str, pd.Index]) -> dict[str, pd.DataFrame]:
-    notes = {i: run.notes for i, run in good.items()}
-    selected = _selected(notes, candidates)
-    estimates = (
-        (i, name, *item)
-        for i, note in notes.items()
-        for name, values in note.estimates.items()
-        for item in values.items()
-    )
-    times = Counter(row[1:] for row in selected)
-    features = _table(
-        ((*key, n / len(good)) for key, n in times.most_common()), modality=object, feature=object, frequency=float
-    )
-    selection = []
-    for modality, rows in features.groupby("modality", sort=False):
-        shares, d = rows["frequency"].to_numpy(), max(note.n_candidates.get(modality, 0) for note in notes.values())
-        selection.append((modality, d, shares.sum(), nogueira(shares, len(good), d)))
-    return {
-        "selected": _table(selected, run=np.int16, modality=object, feature=object),
-        "features": features,
-        "selection": _table(selection, modality=object, n_candidates=int, mean_selected=float, nogueira=float),
-        "estimates": _table(estimates, run=np.int16, estimate=object, feature=object, value=float),
-    }
+_NULL_COLUMNS = {
+    "mean": float,
+    "n_comparisons": int,
+    "n_one_cluster": int,
+    "n_failed": int,
+    "error": object,
+}
 
 
 def summarise(
@@ -122,42 +48,154 @@ def summarise(
 
     `draws` adds counts of shared units, and `candidates` names the features of each modality.
     """
-    every_run = [run for runs in arms.values() for run in runs]
-    labels, n_runs, sizes = _stack(every_run), len(arms[REFIT]), count(np.maximum(reference.labels, NOISE))
-    units = None if draws is None else np.array([draws.of_units(i) > 0 for i in range(n_runs)], dtype=float)
-    by_arm, matrices, score = {}, [], np.empty(0)
-    for (arm, runs), own in zip(arms.items(), np.split(labels, len(arms), axis=1), strict=True):
-        good = {i: run for i, run in enumerate(runs) if not run.error}
-        pairs = _pairs(own, runs, metrics, min_shared)
-        if units is not None:
-            pairs["n_shared_units"] = (units @ units.T).astype(int)[pairs["run_a"], pairs["run_b"]]
-        # Where there is only one cluster, everything keeps its company, and that says nothing.
-        has_clusters = reference.n_clusters > 1 and any(run.n_clusters > 1 for run in runs)
-        found = recovery(reference.labels, own if has_clusters else own[:, :0])
-        matrices.append(found.coclustering)
-        score = found.score if arm == REFIT else score
-        jaccard = ((i, str(k), value) for (i, k), value in np.ndenumerate(found.jaccard) if not np.isnan(value))
-        counts = ((i, str(k), n) for i, run in good.items() for k, n in enumerate(count(np.maximum(run.labels, NOISE))))
-        by_arm[arm] = {
+    all_runs = []
+    for runs in arms.values():
+        all_runs.extend(runs)
+    labels = _stack_labels(all_runs)
+    labels_of_arm = dict(zip(arms, np.split(labels, len(arms), axis=1), strict=True))
+
+    n_shared_units = None
+    if draws is not None:
+        n_shared_units = _count_shared_units(draws, n_runs=len(arms[REFIT]))
+
+    tables_of_arm = {}
+    recovery_of_arm = {}
+    for arm, runs in arms.items():
+        succeeded = _succeeded(runs)
+        pairs = compare_pairs(labels_of_arm[arm], list(succeeded), metrics, min_shared)
+        if n_shared_units is not None:
+            pairs["n_shared_units"] = n_shared_units[pairs["run_a"], pairs["run_b"]]
+        recovery_of_arm[arm] = _recovery_of_clusters(reference, runs, labels_of_arm[arm])
+        notes = {number: run.notes for number, run in succeeded.items()}
+        tables_of_arm[arm] = {
             "pairs": pairs,
-            "runs": _runs(runs, reference, min_shared),
-            "jaccard": _table(jaccard, run=int, cluster=object, jaccard=float),
-            "sizes": _table(counts, run=int, cluster=object, size=int),
-            **_notes(good, candidates),
+            "runs": _run_table(runs, reference, min_shared),
+            "jaccard": _jaccard_table(recovery_of_arm[arm].jaccard),
+            "sizes": _size_table(succeeded),
+            **feature_tables(notes, candidates),
         }
-    tables = {
-        name: pd.concat({arm: own[name] for arm, own in by_arm.items()}, names=["arm"])
-        .reset_index("arm")
-        .reset_index(drop=True)
-        for name in by_arm[REFIT]
+
+    stored: dict[str, Any] = {}
+    for name in tables_of_arm[REFIT]:
+        table = _join_arms(tables_of_arm, name)
+        if name == "runs":
+            values = pd.DataFrame([value_columns(run) for run in all_runs], index=table.index)
+            table = table.join(values.infer_objects())
+        stored[name] = storable(table)
+    stored["coclustering"] = np.array([found.coclustering for found in recovery_of_arm.values()])
+    stored["reference_sizes"] = _cluster_sizes(reference)
+    return stored, labels, recovery_of_arm[REFIT].score
+
+
+def value_columns(run: Run) -> dict[str, Any]:
+    """Return a run's tuned and recorded values, under names that can be stored beside the other columns."""
+    values = run.notes.tuned | run.notes.recorded
+    columns = {}
+    for name, value in values.items():
+        column = name.replace("/", "_")  # in h5ad and Zarr, a slash would start a new group
+        if name == "arm" or name in _RUN_COLUMNS:
+            column = "recorded_" + column
+        columns[column] = value
+    return columns
+
+
+def null_row(runs: Sequence[Run], min_shared: int) -> dict[str, Any]:
+    """Summarise the assessment of one null data set."""
+    succeeded = _succeeded(runs)
+    errors = [run.error for run in runs if run.error]
+    pairs = compare_pairs(_stack_labels(runs), list(succeeded), ["ari"], min_shared)
+    return {
+        "mean": evidence(pairs),
+        "n_comparisons": int(pairs["ari"].count()),
+        "n_one_cluster": sum(run.n_clusters < 2 for run in succeeded.values()),
+        "n_failed": len(errors),
+        "error": errors[0] if errors else "",
     }
-    values = pd.DataFrame([value_columns(run) for run in every_run], index=tables["runs"].index)
-    tables["runs"] = tables["runs"].join(values.infer_objects())
-    extra = {"coclustering": np.array(matrices), "reference_sizes": sizes}
-    return {name: _storable(table) for name, table in tables.items()} | extra, labels, score
 
 
 def null_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """Return a row for each null data set."""
-    types = {"mean": float, "n_comparisons": int, "n_one_cluster": int, "n_failed": int, "error": object}
-    return _storable(_table(([row[name] for name in types] for row in rows), **types))
+    table = pd.DataFrame(rows, columns=list(_NULL_COLUMNS))
+    return storable(table.astype(_NULL_COLUMNS))
+
+
+def _succeeded(runs: Sequence[Run]) -> dict[int, Run]:
+    """Return the runs that raised no error, by their numbers."""
+    return {number: run for number, run in enumerate(runs) if not run.error}
+
+
+def _stack_labels(runs: Sequence[Run]) -> np.ndarray:
+    """Return the observations x runs matrix. Each run's labels become a view of its column, to save memory."""
+    n_obs = len(runs[0].labels)
+    labels = np.empty((n_obs, len(runs)), dtype=np.int16, order="F")
+    for number, run in enumerate(runs):
+        labels[:, number] = run.labels
+        run.labels = labels[:, number]
+    return labels
+
+
+def _count_shared_units(draws: Draws, n_runs: int) -> np.ndarray:
+    """Return runs x runs: the number of units that both drew."""
+    is_drawn = np.array([draws.of_units(run) > 0 for run in range(n_runs)], dtype=float)
+    return (is_drawn @ is_drawn.T).astype(int)
+
+
+def _recovery_of_clusters(reference: Run, runs: Sequence[Run], labels: np.ndarray) -> Recovery:
+    """Measure recovery, or leave it undefined if the reference or all the runs have a single cluster.
+
+    The members of a single cluster always stay together, which would read as perfect stability.
+    """
+    has_clusters = reference.n_clusters > 1 and any(run.n_clusters > 1 for run in runs)
+    if not has_clusters:
+        no_runs = labels[:, :0]
+        return recovery(reference.labels, no_runs)
+    return recovery(reference.labels, labels)
+
+
+def _cluster_sizes(run: Run) -> np.ndarray:
+    # `count` leaves out -1 and takes no lower code.
+    return count(np.maximum(run.labels, NOISE))
+
+
+def _run_table(runs: Sequence[Run], reference: Run, min_shared: int) -> pd.DataFrame:
+    rows = []
+    for number, run in enumerate(runs):
+        with_reference = agreement(reference.labels, run.labels, ["ari"], min_shared)
+        row = {
+            "run": number,
+            "n_obs": run.n_obs,
+            "n_distinct": np.count_nonzero(run.labels != NOT_DRAWN),
+            "n_dropped": np.count_nonzero(run.labels == DROPPED),
+            "n_noise": np.count_nonzero(run.labels == NOISE),
+            "n_clusters": run.n_clusters,
+            "ari_reference": with_reference.scores[0],
+            "seconds": run.seconds,
+            "failed": bool(run.error),
+            "failed_step": run.failed_step,
+            "error": run.error,
+        }
+        rows.append(row)
+    return pd.DataFrame(rows, columns=list(_RUN_COLUMNS)).astype(_RUN_COLUMNS)
+
+
+def _jaccard_table(jaccard: np.ndarray) -> pd.DataFrame:
+    rows = []
+    for (run, cluster), value in np.ndenumerate(jaccard):
+        if not np.isnan(value):
+            rows.append((run, str(cluster), value))
+    return typed_table(rows, run=int, cluster=object, jaccard=float)
+
+
+def _size_table(runs: Mapping[int, Run]) -> pd.DataFrame:
+    rows = []
+    for number, run in runs.items():
+        for cluster, size in enumerate(_cluster_sizes(run)):
+            rows.append((number, str(cluster), size))
+    return typed_table(rows, run=int, cluster=object, size=int)
+
+
+def _join_arms(tables_of_arm: Mapping[str, Mapping[str, pd.DataFrame]], name: str) -> pd.DataFrame:
+    """Put the arms' tables of one name below each other, with the arm as the first column."""
+    parts = {arm: tables[name] for arm, tables in tables_of_arm.items()}
+    joined = pd.concat(parts, names=["arm"])
+    return joined.reset_index("arm").reset_index(drop=True)
