@@ -105,17 +105,33 @@ class GeoWaVe(ClusterMixin, BaseEstimator):
         -------
         The fitted estimator.
         """
-        grouping = Grouping(self.n_clusters, self.metaclusterer, self.linkage, self.metric, self.scale, self.k_range)
+        grouping = Grouping(
+            n_clusters=self.n_clusters,
+            metaclusterer=self.metaclusterer,
+            linkage=self.linkage,
+            metric=self.metric,
+            scale=self.scale,
+            k_range=self.k_range,
+        )
         with limit_threads(self.n_jobs):
             rows = validated_rows(self, X, reset=True)
-            estimators, seed = resolve_methods(self.estimators, len(rows)), as_seed(self.random_state)
-            self.estimators_ = fit_ensemble(rows, estimators, seed, group_codes(groups, len(rows)), self.train_size)
-            pool = Pool.of(rows, [estimator.labels_ for estimator in self.estimators_.values()])
-            self._consensus = found = fit_consensus(rows, pool, grouping, seed)
+            estimators = resolve_methods(self.estimators, len(rows))
+            seed = as_seed(self.random_state)
+            samples = group_codes(groups, len(rows))
+            self.estimators_ = fit_ensemble(rows, estimators, seed, samples, self.train_size)
+            partitions = [estimator.labels_ for estimator in self.estimators_.values()]
+            pool = Pool.of(rows, partitions)
+            consensus = fit_consensus(rows, pool, grouping, seed)
+
+        self._consensus = consensus
         self._n_codes = np.bincount(pool.partition, minlength=len(estimators))
-        self.labels_, self.confidence_ = found.populations.labels.astype(np.int32), found.confidence
-        self.fine_labels_ = None if found.subsets is None else found.subsets.labels.astype(np.int32)
-        self.medians_, self.n_clusters_ = pool.medians, int(self.labels_.max()) + 1
+        self.medians_ = pool.medians
+        self.labels_ = consensus.populations.labels.astype(np.int32)
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        self.confidence_ = consensus.confidence
+        self.fine_labels_ = None
+        if consensus.subsets is not None:
+            self.fine_labels_ = consensus.subsets.labels.astype(np.int32)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -133,10 +149,13 @@ class GeoWaVe(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
             rows = validated_rows(self, X, reset=False)
-            codes = [estimator.predict(rows) for estimator in self.estimators_.values()]
-            # A base cluster that took no cell in `fit` has no median, and so no vote.
-            codes = [np.where(labels < n, labels, -1) for labels, n in zip(codes, self._n_codes, strict=True)]
-            return self._consensus.label(rows, memberships(codes, self._n_codes)).astype(np.int32)
+            partitions = []
+            for estimator, n_codes in zip(self.estimators_.values(), self._n_codes, strict=True):
+                labels = estimator.predict(rows)
+                # A base cluster that took no cell in `fit` has no median, and so no vote.
+                partitions.append(np.where(labels < n_codes, labels, -1))
+            members = memberships(partitions, self._n_codes)
+            return self._consensus.label(rows, members).astype(np.int32)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

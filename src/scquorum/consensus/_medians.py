@@ -1,100 +1,89 @@
-"""Geometric medians of many overlapping clusters, in a few passes over the cells."""
+"""Geometric medians of many overlapping clusters, in a few passes over the cells.
 
-from functools import partial
+Neither SciPy nor scikit-learn has a public geometric median, and a general minimiser would read the cells again for
+each cluster.
+"""
+
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
 
 from scquorum._rows import Rows
-from scquorum._utils import kernel
+
+from ._pulls import Pulls, means_and_sizes, nearest_cells, pulls_on
 
 _MAX_PASSES = 2000
-_MEMORY = 4  # steps that Anderson's extrapolation looks back on
+# The number of steps that Anderson's extrapolation looks back on.
+_MEMORY = 4
+# How often the nearest cell is tried as the median.
 _PASSES_PER_PROBE = 20
-_COINCIDENT = 1e-9  # relative to the cluster's mean distance
+# A cell coincides with an estimate if it is within this share of the cluster's mean distance, plus what rounding may
+# have added to the estimate.
+_COINCIDENT = 1e-9
+_COORDINATE_ROUNDING = 1e-15
+# A sum of distances that rose by less than this share may have done so by rounding.
+_COST_ROUNDING = 1e-12
+# This keeps the extrapolation's equations solvable when recent steps lie on one line.
+_RIDGE = 1e-12
+# Once the unfinished clusters hold less than this share of the cells, only their cells are read.
+_FEW_CELLS = 1 / 16
 
 
-@kernel
-def _sum_members(X: np.ndarray, members: np.ndarray, n_clusters: int) -> np.ndarray:
-    d = X.shape[1]
-    sums = np.zeros((n_clusters, d + 1))
-    for i in range(len(X)):
-        for c in members[i]:
-            if c >= 0:
-                for j in range(d):
-                    sums[c, j] += X[i, j]
-                sums[c, d] += 1
-    return sums
+def _weiszfeld_steps(pulls: Pulls, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the step of each of the given clusters, and the net pull that causes it.
+
+    Weiszfeld's step is the pull divided by the weight. In the correction of Vardi and Zhang, each cell that coincides
+    with the estimate holds it back with a force of 1.
+    """
+    pull = pulls.pull[clusters]
+    force = np.linalg.norm(pull, axis=1)
+    net_force = np.maximum(force - pulls.n_coincident[clusters], 0)
+    factor = np.zeros(len(clusters))
+    np.divide(net_force, force * pulls.weight[clusters], out=factor, where=net_force > 0)
+    return pull * factor[:, None], net_force
 
 
-@kernel
-def _sum_pulls(X: np.ndarray, members: np.ndarray, at: np.ndarray, near: np.ndarray, active: np.ndarray) -> np.ndarray:
-    """Per cluster: the sum of unit vectors to its cells, of inverse distances, of distances, and of cells `near`."""
-    d = X.shape[1]
-    sums = np.zeros((len(at), d + 3))
-    weights = np.empty(members.shape[1])
-    for i in range(len(X)):
-        # All of a cell's distances come first, so that their square roots and divisions overlap in the processor.
-        for p in range(len(weights)):
-            c, weights[p] = members[i, p], 0.0
-            if c >= 0 and active[c]:
-                squared = 0.0
-                for j in range(d):
-                    squared += (X[i, j] - at[c, j]) ** 2
-                distance = np.sqrt(squared)
-                sums[c, d + 1] += distance
-                if distance > near[c]:
-                    weights[p] = 1 / distance
-                else:
-                    sums[c, d + 2] += 1
-        for p in range(len(weights)):
-            c, weight = members[i, p], weights[p]
-            if weight > 0:
-                for j in range(d):
-                    sums[c, j] += weight * (X[i, j] - at[c, j])
-                sums[c, d] += weight
-    return sums
+class _History:
+    """Each cluster's last few estimates and Weiszfeld's steps from them: clusters x memory x markers, newest last."""
+
+    def __init__(self, n_clusters: int, n_markers: int) -> None:
+        self.points = np.zeros((n_clusters, _MEMORY, n_markers))
+        self.steps = np.zeros((n_clusters, _MEMORY, n_markers))
+
+    def add(self, clusters: np.ndarray, points: np.ndarray, steps: np.ndarray, restart: np.ndarray) -> None:
+        """Add a point and a step to each of the clusters. Where `restart` is set, they replace all earlier ones."""
+        for memory, newest in [(self.points, points), (self.steps, steps)]:
+            memory[clusters, :-1] = memory[clusters, 1:]
+            memory[clusters, -1] = newest
+            memory[clusters[restart]] = newest[restart, None]
+
+    def after_plain_step(self, clusters: np.ndarray) -> np.ndarray:
+        """Return where the last step leads without extrapolation, which never raises the sum of distances."""
+        return self.points[clusters, -1] + self.steps[clusters, -1]
+
+    def extrapolate(self, clusters: np.ndarray) -> np.ndarray:
+        """Return Anderson's extrapolation: the mix of recent estimates whose mixed step is shortest, moved by it."""
+        steps = self.steps[clusters]
+        step_changes = np.diff(steps, axis=1)
+        point_changes = np.diff(self.points[clusters], axis=1)
+
+        # Least squares by the normal equations, since `np.linalg.lstsq` takes only one cluster at a time.
+        gram = np.einsum("cad,cbd->cab", step_changes, step_changes)
+        ridge = _RIDGE * np.trace(gram, axis1=1, axis2=2) + np.finfo(float).tiny
+        gram += ridge[:, None, None] * np.eye(_MEMORY - 1)
+        target = np.einsum("cad,cd->ca", step_changes, steps[:, -1])
+        mix = np.linalg.solve(gram, target[..., None])
+
+        correction = (mix * (point_changes + step_changes)).sum(axis=1)
+        return self.after_plain_step(clusters) - correction
 
 
-@kernel
-def _nearest_members(X: np.ndarray, members: np.ndarray, at: np.ndarray, active: np.ndarray) -> np.ndarray:
-    """Per cluster: its cell nearest to `at`, and then the squared distance."""
-    d = X.shape[1]
-    found = np.zeros((len(at), d + 1))
-    for c in range(len(at)):
-        found[c, d] = np.inf
-    for i in range(len(X)):
-        for c in members[i]:
-            if c >= 0 and active[c]:
-                squared = 0.0
-                for j in range(d):
-                    squared += (X[i, j] - at[c, j]) ** 2
-                if squared < found[c, d]:
-                    found[c, d] = squared
-                    for j in range(d):
-                        found[c, j] = X[i, j]
-    return found
-
-
-def _probe_cells(
-    rows: Rows, members: np.ndarray, at: np.ndarray, near: np.ndarray, active: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each cluster's nearest cell, and the pull on it beyond what its copies hold. At 0 it is the median."""
-    found = np.array(rows.map(partial(_nearest_members, at=at, active=active), members))
-    cells = np.ascontiguousarray(found[found[..., -1].argmin(axis=0), np.arange(len(at)), :-1])
-    sums = np.sum(rows.map(partial(_sum_pulls, at=cells, near=near, active=active), members), axis=0)
-    return cells, np.linalg.norm(sums[:, : rows.shape[1]], axis=1) - sums[:, -1]
-
-
-def _extrapolate(points: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Anderson's mix of each cluster's last points and steps (clusters x memory x markers, newest last)."""
-    changes = np.diff(steps, axis=1)
-    gram = np.einsum("cad,cbd->cab", changes, changes)
-    ridge = 1e-12 * np.trace(gram, axis1=1, axis2=2) + np.finfo(float).tiny
-    overlap = np.einsum("cad,cd->ca", changes, steps[:, -1])
-    mix = np.linalg.solve(gram + ridge[:, None, None] * np.eye(gram.shape[1]), overlap[..., None])
-    return points[:, -1] + steps[:, -1] - (mix * (np.diff(points, axis=1) + changes)).sum(axis=1)
+def _cells_of(rows: Rows, members: np.ndarray, active: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """Keep only the cells that are in an active cluster."""
+    is_active = np.append(active, False)  # the padding, -1, reads this last entry
+    kept = np.flatnonzero(is_active[members].any(axis=1))
+    return Rows(rows.take(kept), dtype=rows.dtype.type), members[kept]
 
 
 def cluster_medians(rows: Rows, members: np.ndarray, n_clusters: int, tolerance: float = 1e-6) -> np.ndarray:
@@ -104,43 +93,51 @@ def cluster_medians(rows: Rows, members: np.ndarray, n_clusters: int, tolerance:
     cuts the number of passes, and is undone where it raises the sum of distances. A cluster is done when the mean of
     the unit vectors to its cells is shorter than `tolerance`.
     """
-    d = rows.shape[1]
-    sums = np.sum(rows.map(partial(_sum_members, n_clusters=n_clusters), members), axis=0)
-    sizes = sums[:, d]
-    at = sums[:, :d] / sizes[:, None]
-    active, near, least = np.ones(n_clusters, dtype=bool), np.zeros(n_clusters), np.full(n_clusters, np.inf)
-    points, steps = np.zeros((2, n_clusters, _MEMORY, d))
-    fresh = active.copy()
+    medians, sizes = means_and_sizes(rows, members, n_clusters)
+    allowed_force = tolerance * sizes
+    history = _History(n_clusters, rows.shape[1])
+    active = np.ones(n_clusters, dtype=bool)
+    restart = np.ones(n_clusters, dtype=bool)
+    radii = np.zeros(n_clusters)
+    last_cost = np.full(n_clusters, np.inf)
+
     for n_passes in range(1, _MAX_PASSES + 1):
-        sums = np.sum(rows.map(partial(_sum_pulls, at=at, near=near, active=active), members), axis=0)
-        pull, (weight, cost, n_coincident) = sums[:, :d], sums[:, d:].T
+        pulls = pulls_on(rows, members, medians, radii, active)
 
-        worse = active & ~fresh & (cost > least * (1 + 1e-12))
-        at[worse] = points[worse, -1] + steps[worse, -1]
+        # Take back each extrapolation that made things worse. That cluster starts afresh in the next pass.
+        cost_rose = pulls.cost > last_cost * (1 + _COST_ROUNDING)
+        overshot = active & ~restart & cost_rose
+        medians[overshot] = history.after_plain_step(overshot)
 
-        c = np.flatnonzero(active & ~worse)
-        force = np.linalg.norm(pull[c], axis=1)
-        excess = np.maximum(force - n_coincident[c], 0)
-        step = pull[c] * np.divide(excess, force * weight[c], out=np.zeros(len(c)), where=excess > 0)[:, None]
-        for history, newest in ((points, at[c]), (steps, step)):
-            history[c] = np.concatenate([history[c, 1:], newest[:, None]], axis=1)
-            history[c[fresh[c]]] = newest[fresh[c], None]
-        active[c] = excess > tolerance * sizes[c]
-        at[c] = np.where(active[c, None], _extrapolate(points[c], steps[c]), at[c] + step)
-        least[c], fresh = cost[c], worse
-        near[c] = _COINCIDENT * cost[c] / sizes[c] + 1e-15 * np.abs(at[c]).sum(axis=1)
+        # The others move on. One that has converged ends with a plain step.
+        moving = np.flatnonzero(active & ~overshot)
+        steps, net_force = _weiszfeld_steps(pulls, moving)
+        history.add(moving, medians[moving], steps, restart[moving])
+        active[moving] = net_force > allowed_force[moving]
+        medians[moving] = np.where(active[moving, None], history.extrapolate(moving), history.after_plain_step(moving))
 
-        if n_passes % _PASSES_PER_PROBE == 0 and active.any():  # the iteration only creeps towards a median on a cell
-            cells, unheld = _probe_cells(rows, members, at, near, active)
-            on_cell = active & (unheld <= tolerance * sizes)
-            at[on_cell], active[on_cell] = cells[on_cell], False
+        restart = overshot
+        last_cost[moving] = pulls.cost[moving]
+        rounding = _COORDINATE_ROUNDING * np.abs(medians[moving]).sum(axis=1)
+        radii[moving] = _COINCIDENT * pulls.cost[moving] / sizes[moving] + rounding
+
+        # The iteration only creeps towards a median that lies on a cell, so now and then try the nearest cell itself.
+        if n_passes % _PASSES_PER_PROBE == 0 and active.any():
+            cells = nearest_cells(rows, members, medians, active)
+            at_cells = pulls_on(rows, members, cells, radii, active)
+            net_force = np.linalg.norm(at_cells.pull, axis=1) - at_cells.n_coincident
+            is_on_cell = active & (net_force <= allowed_force)
+            medians[is_on_cell] = cells[is_on_cell]
+            active[is_on_cell] = False
+
         if not active.any():
             break
-        if sizes[active].sum() < len(rows) / 16:  # go on with just the cells of the slow clusters
-            left = np.flatnonzero(np.append(active, False)[members].any(axis=1))
-            rows, members = Rows(rows.take(left), dtype=rows.dtype.type), members[left]
-    at[active] = points[active, -1] + steps[active, -1]  # out of passes: don't end on an untested extrapolation
-    return at
+        if sizes[active].sum() < _FEW_CELLS * len(rows):
+            rows, members = _cells_of(rows, members, active)
+
+    # A cluster that ran out of passes mustn't end on an extrapolation that was never tested.
+    medians[active] = history.after_plain_step(active)
+    return medians
 
 
 def geometric_median(X: Any) -> np.ndarray:
@@ -164,4 +161,6 @@ def geometric_median(X: Any) -> np.ndarray:
     array([1., 1.])
     """
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32])
-    return cluster_medians(Rows(X, dtype=X.dtype.type), np.zeros((X.shape[0], 1), np.int16), 1, tolerance=1e-10)[0]
+    rows = Rows(X, dtype=X.dtype.type)
+    all_in_one_cluster = np.zeros((len(rows), 1), np.int16)
+    return cluster_medians(rows, all_in_one_cluster, n_clusters=1, tolerance=1e-10)[0]

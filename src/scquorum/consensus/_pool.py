@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scquorum._rows import Rows
-from scquorum._utils import InputError, count
+from scquorum._utils import InputError, count, relabel
 
 from ._medians import cluster_medians
 
@@ -15,9 +15,13 @@ MAX_POOLED = 5000
 
 def memberships(codes: Sequence[np.ndarray], n_codes: Sequence[int] | np.ndarray) -> np.ndarray:
     """Return each cell's pooled cluster in each partition (cells x partitions), where -1 abstains."""
-    members = np.empty((len(codes[0]), len(codes)), np.int16)
-    for p, (labels, offset, n) in enumerate(zip(codes, np.cumsum([0, *n_codes[:-1]]), n_codes, strict=True)):
-        members[:, p] = np.append(offset + np.arange(n), -1).astype(np.int16).take(labels)
+    n_cells = len(codes[0])
+    members = np.empty((n_cells, len(codes)), np.int16)
+    n_pooled = 0
+    for partition, labels in enumerate(codes):
+        pooled_numbers = n_pooled + np.arange(n_codes[partition])
+        members[:, partition] = relabel(labels, pooled_numbers)
+        n_pooled += n_codes[partition]
     return members
 
 
@@ -25,6 +29,7 @@ def memberships(codes: Sequence[np.ndarray], n_codes: Sequence[int] | np.ndarray
 class Pool:
     """Base clusters, listed partition by partition."""
 
+    #: Cells x partitions: the base cluster that holds the cell, or -1.
     members: np.ndarray
     #: For each base cluster: its partition, its number of cells and its geometric median.
     partition: np.ndarray
@@ -34,19 +39,26 @@ class Pool:
     @classmethod
     def of(cls, rows: Rows, codes: Sequence[np.ndarray], medians: np.ndarray | None = None) -> "Pool":
         """Pool partitions, given as codes with none unused. `medians` are those of an earlier, identical pool."""
-        counts = [count(labels) for labels in codes]
-        n_codes = [len(sizes) for sizes in counts]
-        if not 0 < sum(n_codes) <= MAX_POOLED:
+        sizes_by_partition = [count(labels) for labels in codes]
+        n_codes = [len(sizes) for sizes in sizes_by_partition]
+        n_pooled = sum(n_codes)
+        if not 0 < n_pooled <= MAX_POOLED:
             raise InputError(
-                f"The partitions hold {sum(n_codes):,} clusters in all, and GeoWaVe takes 1 to {MAX_POOLED:,}. "
+                f"The partitions hold {n_pooled:,} clusters in all, and GeoWaVe takes 1 to {MAX_POOLED:,}. "
                 "Use fewer or coarser partitions."
             )
         members = memberships(codes, n_codes)
         if medians is None:
-            medians = cluster_medians(rows, members, sum(n_codes))
-        return cls(members, np.repeat(np.arange(len(codes)), n_codes), np.concatenate(counts), medians)
+            medians = cluster_medians(rows, members, n_pooled)
+        return cls(
+            members=members,
+            partition=np.repeat(np.arange(len(codes)), n_codes),
+            sizes=np.concatenate(sizes_by_partition),
+            medians=medians,
+        )
 
     @property
     def order(self) -> np.ndarray:
         """An order of the base clusters that depends neither on their names nor on the order of the partitions."""
+        # The last key sorts first: by falling size, and then by the median.
         return np.lexsort((*self.medians.T, -self.sizes))

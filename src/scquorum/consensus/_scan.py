@@ -1,7 +1,7 @@
 """Choosing the number of consensus clusters by internal indices on resamples."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,18 +12,32 @@ from scquorum._utils import InputError, check_choice, check_count, progress
 from scquorum.metrics import INDICES, MAX_ROWS, internal_indices
 
 _MAX_DEFAULT_VALUES = 60
+# A resample of a small data set holds at most this share of it, so that resamples differ.
+_MAX_SHARE_DRAWN = 0.8
+# How many values of the matrix are read at once.
 _READ_VALUES = 2**24
+_HIGHER_IS_BETTER = ("calinski_harabasz", "silhouette")
+
+
+def _default_values(counts: Sequence[int], most: int) -> Iterable[int]:
+    """Span the base partitions' numbers of clusters. A wide span is thinned, most at its upper end."""
+    low = int(np.clip(min(counts), 2, most))
+    high = int(np.clip(max(counts), 2, most))
+    if high - low < _MAX_DEFAULT_VALUES:
+        return range(low, high + 1)
+    return np.geomspace(low, high, _MAX_DEFAULT_VALUES).round().astype(int)
 
 
 def values_to_try(values: Iterable[int] | None, counts: Sequence[int], most: int) -> list[int]:
-    """Check the user's numbers of clusters, or span the base partitions' `counts`. A wide span is thinned."""
+    """Check the user's numbers of clusters, or span the base partitions' `counts`. None may be above `most`."""
     if most < 2:
         raise InputError("The partitions put every cell in one cluster, so there is nothing to split. Use finer ones.")
     if values is None:
-        low, high = np.clip([min(counts), max(counts)], 2, most).tolist()
-        is_wide = high - low >= _MAX_DEFAULT_VALUES
-        values = np.geomspace(low, high, _MAX_DEFAULT_VALUES).round().astype(int) if is_wide else range(low, high + 1)
-    checked = sorted({check_count("values", k, 2) for k in values}) if isinstance(values, Iterable) else []
+        values = _default_values(counts, most)
+
+    checked = []
+    if isinstance(values, Iterable):
+        checked = sorted({check_count("values", k, 2) for k in values})
     if not checked or checked[-1] > most:
         raise InputError(f"`values` must list numbers of clusters from 2 to {most} for these partitions, not {values}.")
     return checked
@@ -47,28 +61,61 @@ class IndexScan:
         self, rows: Rows, labels: Callable[[int, np.ndarray], np.ndarray], values: Sequence[int], seed: int
     ) -> tuple[int, pd.DataFrame]:
         """Score `labels(k, cells)` for each k on the same resamples. Return the best k and all the scores."""
-        rng, size = np.random.default_rng(seed), min(self.sample_size, math.ceil(0.8 * len(rows)))
+        rng = np.random.default_rng(seed)
+        size = min(self.sample_size, math.ceil(_MAX_SHARE_DRAWN * len(rows)))
         draws = np.array([rng.choice(len(rows), size, replace=False) for _ in range(self.n_resamples)])
-        cells, places = np.unique(draws.ravel(), return_inverse=True)
-        codes = np.array([labels(k, cells) for k in progress(values, "Numbers of clusters")])
-        places = places.reshape(draws.shape)
 
-        parts, step = [], max(1, _READ_VALUES // (size * rows.shape[1]))
-        for batch in np.split(places, range(step, len(places), step)):  # a matrix on disk is read once per batch
-            samples = rows.take(cells[batch.ravel()]).reshape(*batch.shape, -1)
-            parts += [internal_indices(X, codes[:, place]) for X, place in zip(samples, batch, strict=True)]
-        found = codes.max(axis=1) + 1
-        table = pd.concat(part.assign(k=values, resample=i, n_found=found) for i, part in enumerate(parts))
-        table = table.sort_values(["k", "resample"], ignore_index=True)[["k", "resample", "n_found", *INDICES]]
+        # Each cell is labelled once for each k, however many resamples hold it.
+        cells, positions = np.unique(draws.ravel(), return_inverse=True)
+        positions = positions.reshape(draws.shape)
+        codes = np.array([labels(k, cells) for k in progress(values, "Numbers of clusters")])
+        n_found = codes.max(axis=1) + 1
+
+        scores = []
+        for resample, X in enumerate(_read_resamples(rows, draws)):
+            indices = internal_indices(X, codes[:, positions[resample]])
+            scores.append(indices.assign(k=values, resample=resample, n_found=n_found))
+        table = pd.concat(scores).sort_values(["k", "resample"], ignore_index=True)
+        table = table[["k", "resample", "n_found", *INDICES]]
         return self.choose(table), table
 
     def choose(self, table: pd.DataFrame) -> int:
-        """Rank each k by each index's median over resamples, and return the k with the best median rank."""
-        medians = table.groupby("k")[list(INDICES)].median().dropna(how="all")
+        """Rank each k by each index's median over resamples, and return the k with the best median rank.
+
+        A tie goes to the better mean rank, and then to the smaller k.
+        """
+        medians = table.groupby("k")[list(INDICES)].median()
+        medians = medians.dropna(how="all")
         if medians.empty:
             raise InputError("No resample held two clusters to compare. Give the number of clusters yourself.")
-        # Distortion falls with every added cluster, so its best k is the elbow: the farthest below the chord.
-        chord = np.interp(medians.index, medians.index[[0, -1]], medians["distortion"].iloc[[0, -1]])
-        losses = (medians * [-1, 1, 1, -1]).assign(distortion=medians["distortion"] - chord)
-        ranks = (losses if self.criterion == "all" else losses[[self.criterion]]).rank(na_option="bottom")
-        return int(medians.index[np.lexsort((ranks.mean(axis=1), ranks.median(axis=1)))[0]])
+
+        losses = _as_losses(medians)
+        if self.criterion != "all":
+            losses = losses[[self.criterion]]
+        ranks = losses.rank(na_option="bottom")
+        best_first = np.lexsort((ranks.mean(axis=1), ranks.median(axis=1)))  # the last key sorts first
+        return int(medians.index[best_first[0]])
+
+
+def _read_resamples(rows: Rows, draws: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the cells of each resample. They are read in batches, since each read of a matrix on disk is a pass."""
+    n_resamples, size = draws.shape
+    batch_size = max(1, _READ_VALUES // (size * rows.shape[1]))
+    for start in range(0, n_resamples, batch_size):
+        batch = draws[start : start + batch_size]
+        yield from rows.take(batch.ravel()).reshape(len(batch), size, -1)
+
+
+def _as_losses(indices: pd.DataFrame) -> pd.DataFrame:
+    """Turn each index, given for each k, into a value that is lowest at its best k."""
+    losses = indices.copy()
+    for name in _HIGHER_IS_BETTER:
+        losses[name] = -indices[name]
+
+    # Distortion falls with every added cluster, so its best k is the elbow: the farthest below the straight line
+    # between the curve's ends.
+    distortion = indices["distortion"]
+    ends = distortion.iloc[[0, -1]]
+    line = np.interp(distortion.index, ends.index, ends)
+    losses["distortion"] = distortion - line
+    return losses

@@ -7,48 +7,58 @@ import numpy as np
 from scquorum._rows import Rows
 from scquorum._utils import kernel
 
-_DISCOUNT = 0.1  # for each typical distance by which a cell lies farther out than is typical
+# The log of a cell's typicality falls by this for each typical distance by which it lies farther out than is typical.
+_DISCOUNT = 0.1
 
 
 @kernel
 def overlap(members: np.ndarray, labels: np.ndarray, n_base: int, n_labels: int) -> np.ndarray:
-    """Count the cells of each base cluster (rows) that have each label (columns)."""
+    """Count the cells of each base cluster (rows) that have each label (columns).
+
+    This is the contingency table of every partition with `labels`, all stacked, from one pass over the cells.
+    """
+    n_cells, n_partitions = members.shape
     table = np.zeros((n_base, n_labels), np.int64)
-    for i in range(len(members)):
-        for p in range(members.shape[1]):
-            if members[i, p] >= 0:
-                table[members[i, p], labels[i]] += 1
+    for cell in range(n_cells):
+        for partition in range(n_partitions):
+            cluster = members[cell, partition]
+            if cluster >= 0:
+                table[cluster, labels[cell]] += 1
     return table
 
 
 @kernel
 def _mean_share(members: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    mean = np.empty(len(members), np.float32)
-    for i in range(len(members)):
+    n_cells, n_partitions = members.shape
+    mean = np.empty(n_cells, np.float32)
+    for cell in range(n_cells):
         total = 0.0
-        for p in range(members.shape[1]):
-            if members[i, p] >= 0:
-                total += shares[members[i, p], labels[i]]
-        mean[i] = total / members.shape[1]
+        for partition in range(n_partitions):
+            cluster = members[cell, partition]
+            if cluster >= 0:
+                total += shares[cluster, labels[cell]]
+        mean[cell] = total / n_partitions
     return mean
 
 
 def confidence(members: np.ndarray, labels: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Return the share of a cell's companions in a base cluster that have its label, averaged over the partitions.
+    """Return the share of the cells in a cell's base cluster that have its label, averaged over the partitions.
 
     A partition that abstains counts as 0. `table` is the `overlap` of the same cells.
     """
-    return _mean_share(members, labels, table / table.sum(axis=1, keepdims=True))
+    shares = table / table.sum(axis=1, keepdims=True)
+    return _mean_share(members, labels, shares)
 
 
 @kernel
-def _distances(X: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def _distances_to_centre(X: np.ndarray, labels: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    # scikit-learn's `paired_distances` would need a copy of the centre for each cell.
     distances = np.empty(len(X), np.float32)
-    for i in range(len(X)):
+    for cell in range(len(X)):
         squared = np.float32(0)
-        for j in range(X.shape[1]):
-            squared += (X[i, j] - centres[labels[i], j]) ** 2
-        distances[i] = np.sqrt(squared)
+        for marker in range(X.shape[1]):
+            squared += (X[cell, marker] - centres[labels[cell], marker]) ** 2
+        distances[cell] = np.sqrt(squared)
     return distances
 
 
@@ -58,8 +68,16 @@ def typicality(rows: Rows, labels: np.ndarray, medians: np.ndarray, table: np.nd
     Methods can all agree on a cell that belongs to none of their clusters. A centre is the mean of the `medians`,
     weighted by the `overlap` in `table`.
     """
+    weights = table / table.sum(axis=0)
     order = np.lexsort(medians.T)  # so that the names of the base clusters don't change the rounding
-    centres = np.einsum("bp,bj->pj", (table / table.sum(axis=0))[order], medians[order]).astype(np.float32)
-    distances = np.concatenate(rows.map(partial(_distances, centres=centres), labels))
-    typical = np.median(distances) or distances.mean() or np.float32(1)
-    return np.exp(-_DISCOUNT * np.maximum(distances / typical - 1, 0))
+    centres = np.einsum("bp,bj->pj", weights[order], medians[order]).astype(np.float32)
+    by_block = rows.map(partial(_distances_to_centre, centres=centres), labels)
+    distances = np.concatenate(by_block)
+
+    typical = np.median(distances)
+    if typical == 0:  # most cells lie on their centre
+        typical = distances.mean()
+    if typical == 0:  # they all do
+        return np.ones_like(distances)
+    excess = np.maximum(distances / typical - 1, 0)
+    return np.exp(-_DISCOUNT * excess)

@@ -19,16 +19,22 @@ MAX_BALANCED_PATTERNS = 5000
 
 def spectral(graph: Hypergraph, seed: int) -> Cut:
     """Make a normalised cut, which needs no list of the edges."""
-    return cut_cells(graph, np.ones(graph.incidence.shape[1]), seed)
+    strengths = np.ones(graph.n_base_clusters)
+    return cut_cells(graph, strengths, seed)
 
 
 def balanced(graph: Hypergraph, seed: int) -> Cut:
     """Cut into parts with equal numbers of cells."""
-    if len(graph.weights) > MAX_BALANCED_PATTERNS:
+    if graph.n_nodes > MAX_BALANCED_PATTERNS:
         raise InputError(
-            f"The cells have {len(graph.weights):,} distinct label patterns, and CSPA with `balanced=True` takes "
+            f"The cells have {graph.n_nodes:,} distinct label patterns, and CSPA with `balanced=True` takes "
             f"{MAX_BALANCED_PATTERNS:,}, as it links every pair. Leave `balanced=False`, or choose another method."
         )
+    # The edge between two nodes stands for those between all their cells.
     links = sparse.diags_array(graph.weights) @ graph.incidence
     edges = links @ links.T
-    return lambda k: metis(edges, graph.weights, k, seed)
+
+    def cut(k: int) -> np.ndarray:
+        return metis(edges, graph.weights, k, seed)
+
+    return cut

@@ -22,7 +22,7 @@ class GraphEnsemble:
     def __init__(self, partitions: Sequence[np.ndarray], method: str, *, balanced: bool = False, seed: int = 0) -> None:
         check_choice("method", method, METHODS)
         self.graph = build(partitions)
-        self.most_clusters: int = min(self.graph.incidence.shape)
+        self.most_clusters: int = min(self.graph.n_nodes, self.graph.n_base_clusters)
         prepare = METHODS[method].balanced if balanced else METHODS[method].spectral
         with limit_threads(1):
             self._cut = cache(prepare(self.graph, seed))
@@ -35,4 +35,6 @@ class GraphEnsemble:
                 "Lower `n_clusters`, or use finer base partitions."
             )
         with limit_threads(1):
-            return by_size(relabel(self.graph.node[cells], self._cut(n_clusters)))
+            part_of_node = self._cut(n_clusters)
+        part_of_cell = relabel(self.graph.node[cells], part_of_node)
+        return by_size(part_of_cell)

@@ -12,13 +12,24 @@ from ._spectral import cut_cells
 
 
 def spectral(graph: Hypergraph, seed: int) -> Cut:
-    """Make a normalised cut. On the cells, the eigenvectors are those of two steps: to a cluster and back."""
-    return cut_cells(graph, 1 / graph.sizes, seed)
+    """Make a normalised cut.
+
+    On the cells, the bipartite graph has the same eigenvectors as a walk of two steps: to a base cluster, and on to any
+    of its cells. In that walk, a base cluster links two of its cells with a strength of 1 over its size.
+    """
+    strengths = 1 / graph.sizes
+    return cut_cells(graph, strengths, seed)
 
 
 def balanced(graph: Hypergraph, seed: int) -> Cut:
     """Cut into parts with equal numbers of cells."""
+    # The graph's vertices are the nodes of cells, and then the base clusters.
     links = sparse.diags_array(graph.weights) @ graph.incidence
     edges = sparse.block_array([[None, links], [links.T, None]], format="csr")
-    weights = np.append(graph.weights, np.ones(links.shape[1]))
-    return lambda k: metis(edges, weights, k, seed)[: len(graph.weights)]
+    weights = np.append(graph.weights, np.ones(graph.n_base_clusters))
+
+    def cut(k: int) -> np.ndarray:
+        parts = metis(edges, weights, k, seed)
+        return parts[: graph.n_nodes]
+
+    return cut

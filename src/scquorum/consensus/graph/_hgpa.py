@@ -17,8 +17,13 @@ from scquorum._utils import code_dtype
 from ._balanced import kahypar
 from ._hypergraph import Cut, Hypergraph, overlaps
 
+# This is added to every cut, so that the most even split wins among those that cut nothing.
+_LEAST_CUT = 1e-3
+
 
 class _Bisection(NamedTuple):
+    """The best way to split a part: its normalised cut, and the nodes on each side."""
+
     cost: float
     first: np.ndarray
     second: np.ndarray
@@ -26,16 +31,21 @@ class _Bisection(NamedTuple):
 
 def spectral(graph: Hypergraph, seed: int) -> Cut:
     """Bisect again and again, each time the part whose normalised cut is cheapest."""
-    parts = [_bisect(graph, np.arange(len(graph.weights)))]
-    split_off: list[np.ndarray] = []
+    # Bisections are kept from one call of `cut` to the next, so a scan over k makes each only once.
+    parts = [_bisect(graph, np.arange(graph.n_nodes))]
+    smaller_sides: list[np.ndarray] = []
 
     def cut(k: int) -> np.ndarray:
         while len(parts) < k:
-            _, first, second = parts.pop(int(np.argmin([part.cost for part in parts])))
-            parts.extend([_bisect(graph, first), _bisect(graph, second)])
-            split_off.append(min(first, second, key=len))
-        labels = np.zeros(len(graph.weights), dtype=code_dtype(k))
-        for label, nodes in enumerate(split_off[: k - 1], start=1):
+            costs = [part.cost for part in parts]
+            cheapest = parts.pop(int(np.argmin(costs)))
+            parts.append(_bisect(graph, cheapest.first))
+            parts.append(_bisect(graph, cheapest.second))
+            smaller_sides.append(min(cheapest.first, cheapest.second, key=len))
+
+        # Replay the first k - 1 bisections. Each gives one side a new label.
+        labels = np.zeros(graph.n_nodes, dtype=code_dtype(k))
+        for label, nodes in enumerate(smaller_sides[: k - 1], start=1):
             labels[nodes] = label
         return labels
 
@@ -44,33 +54,69 @@ def spectral(graph: Hypergraph, seed: int) -> Cut:
 
 def balanced(graph: Hypergraph, seed: int) -> Cut:
     """Cut into parts with equal numbers of cells."""
-    return lambda k: kahypar(graph, k, seed)
+
+    def cut(k: int) -> np.ndarray:
+        return kahypar(graph, k, seed)
+
+    return cut
 
 
 def _bisect(graph: Hypergraph, nodes: np.ndarray) -> _Bisection:
     """Order the nodes along the Fiedler vector of their own hypergraph, and split where the cut is cheapest."""
     if len(nodes) == 1:
         return _Bisection(np.inf, nodes, nodes[:0])
-    incidence, weights = graph.incidence[nodes], graph.weights[nodes]
+
+    # The part's own hypergraph has only the base clusters that hold some of its cells.
+    weights = graph.weights[nodes]
+    incidence = graph.incidence[nodes]
     incidence = incidence[:, np.flatnonzero(weights @ incidence)]
-    sizes, degrees = weights @ incidence, incidence.sum(axis=1)
-    roots = np.sqrt(sizes)
-    # The leading eigenvector is `roots`, which splits nothing. It is moved to the bottom of the spectrum.
-    gram = overlaps(incidence, weights / degrees) / np.outer(roots, roots) - 2 * np.outer(roots, roots) / sizes.sum()
-    fiedler = linalg.eigh(gram, subset_by_index=[len(gram) - 1] * 2)[1][:, 0]
-    order = np.argsort(incidence @ (fiedler / roots) / degrees, kind="stable")
+    sizes = weights @ incidence
+    degrees = incidence.sum(axis=1)
 
-    volume = np.cumsum((weights * degrees)[order])[:-1]
-    # The small addition makes the most even split win among those that cut nothing.
-    cuts = _cuts(incidence[order].tocsc(), weights[order], sizes) + 1e-3
-    costs = cuts * (1 / volume + 1 / (sizes.sum() - volume))
+    positions = _fiedler_vector(incidence, weights, sizes, degrees)
+    order = np.argsort(positions, kind="stable")
+
+    # Try a split after each node but the last.
+    cuts = _running_cuts(incidence[order].tocsc(), weights[order], sizes) + _LEAST_CUT
+    node_volumes = weights * degrees
+    volume_before = np.cumsum(node_volumes[order])[:-1]
+    volume_after = sizes.sum() - volume_before
+    costs = cuts * (1 / volume_before + 1 / volume_after)
+
     best = int(costs.argmin())
-    return _Bisection(costs[best], nodes[order[: best + 1]], nodes[order[best + 1 :]])
+    first, second = np.split(nodes[order], [best + 1])
+    return _Bisection(costs[best], first, second)
 
 
-def _cuts(incidence: sparse.csc_array, weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Return the cut after each node but the last, by adding up what each node changes as it crosses over."""
-    moved, lengths = weights[incidence.indices], np.diff(incidence.indptr)
-    crossed = np.cumsum(moved) - np.repeat(np.cumsum(sizes) - sizes, lengths)
-    change = moved * (1 - (2 * crossed - moved) / np.repeat(sizes, lengths))
-    return np.cumsum(np.bincount(incidence.indices, change))[:-1]
+def _fiedler_vector(
+    incidence: sparse.csr_array, weights: np.ndarray, sizes: np.ndarray, degrees: np.ndarray
+) -> np.ndarray:
+    """Return each node's value in the hypergraph's second eigenvector, found from the far fewer base clusters."""
+    root_sizes = np.sqrt(sizes)
+    root_products = np.outer(root_sizes, root_sizes)
+    gram = overlaps(incidence, weights / degrees) / root_products
+    # The leading eigenvector is `root_sizes`, which splits nothing. This moves its eigenvalue from 1 to -1.
+    gram -= 2 * root_products / sizes.sum()
+
+    last = len(gram) - 1
+    _, vectors = linalg.eigh(gram, subset_by_index=[last, last])
+    of_clusters = vectors[:, 0] / root_sizes
+    return incidence @ of_clusters / degrees  # a node lies at the mean of its base clusters
+
+
+def _running_cuts(incidence: sparse.csc_array, weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return the cut after each node but the last, by adding up what each node changes as it crosses over.
+
+    A base cluster of s cells, c of which have crossed, adds c (s - c) / s to the cut. If the last node to cross holds
+    m of those c, it changed that by m (1 - (2c - m) / s).
+    """
+    # These have an entry for each node of each base cluster, one cluster after another.
+    nodes_per_cluster = np.diff(incidence.indptr)
+    size = np.repeat(sizes, nodes_per_cluster)
+    moved = weights[incidence.indices]
+    in_earlier_clusters = np.repeat(np.cumsum(sizes) - sizes, nodes_per_cluster)
+    crossed = np.cumsum(moved) - in_earlier_clusters
+    change = moved * (1 - (2 * crossed - moved) / size)
+
+    change_by_node = np.bincount(incidence.indices, weights=change)
+    return np.cumsum(change_by_node)[:-1]

@@ -29,6 +29,16 @@ class Hypergraph:
     node: np.ndarray
 
     @property
+    def n_nodes(self) -> int:
+        """The number of distinct label patterns."""
+        return self.incidence.shape[0]
+
+    @property
+    def n_base_clusters(self) -> int:
+        """The number of base clusters that hold a cell."""
+        return self.incidence.shape[1]
+
+    @property
     def sizes(self) -> np.ndarray:
         """The number of cells in each base cluster."""
         return self.weights @ self.incidence
@@ -36,7 +46,8 @@ class Hypergraph:
 
 def overlaps(incidence: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
     """Sum the weights of the nodes that each pair of base clusters shares."""
-    return (incidence.T @ (sparse.diags_array(weights) @ incidence)).toarray()
+    weighted = sparse.diags_array(weights) @ incidence
+    return (incidence.T @ weighted).toarray()
 
 
 def build(partitions: Sequence[np.ndarray]) -> Hypergraph:
@@ -47,21 +58,49 @@ def build(partitions: Sequence[np.ndarray]) -> Hypergraph:
             f"The partitions have {sum(counts):,} clusters in all, and a graph ensemble takes {MAX_BASE_CLUSTERS:,}. "
             "Use fewer or coarser partitions."
         )
-    labelled = np.flatnonzero(np.any([codes >= 0 for codes in partitions], axis=0))
-    pattern = np.zeros(len(labelled), dtype=np.int64)
-    for codes, count in zip(partitions, counts, strict=True):
-        pattern = pd.factorize(pattern * (count + 1) + codes[labelled])[0]
-    node = np.full(len(partitions[0]), -1)
-    node[labelled] = pattern
-    weights = np.bincount(pattern).astype(float)
-    example = np.empty(len(weights), dtype=np.intp)
-    example[pattern] = labelled
 
-    labels = np.column_stack([codes[example] for codes in partitions])
-    columns = (labels + np.cumsum([0, *counts[:-1]], dtype=np.int32))[labels >= 0]
-    starts = np.append(0, np.cumsum((labels >= 0).sum(axis=1)))
-    incidence = sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(weights), sum(counts)))
-    # Clusters are ordered by falling size, then by a hash of their members.
-    hashes = np.random.default_rng(0).uniform(1, 2, len(weights)) @ incidence
-    order = np.lexsort((hashes, -weights @ incidence))[: np.count_nonzero(hashes)]
+    has_label = np.any([codes >= 0 for codes in partitions], axis=0)
+    labelled = np.flatnonzero(has_label)
+    patterns = _number_patterns(partitions, counts, labelled)
+    node = np.full(len(has_label), -1)
+    node[labelled] = patterns
+    weights = np.bincount(patterns).astype(float)
+
+    # Any one cell of a node has the labels of all of them.
+    example_cell = np.empty(len(weights), dtype=np.intp)
+    example_cell[patterns] = labelled
+    node_labels = np.column_stack([codes[example_cell] for codes in partitions])
+
+    incidence = _incidence_matrix(node_labels, counts)
+    order = _order_base_clusters(incidence, weights)
     return Hypergraph(incidence[:, order].sorted_indices(), weights, node)
+
+
+def _number_patterns(partitions: Sequence[np.ndarray], counts: list[int], cells: np.ndarray) -> np.ndarray:
+    """Give cells with the same labels in every partition the same number, in order of first appearance."""
+    # `np.unique(axis=0)` would sort the cells, and number the patterns by the clusters' names.
+    patterns = np.zeros(len(cells), dtype=np.int64)
+    for codes, count in zip(partitions, counts, strict=True):
+        n_possible = count + 1  # with -1
+        combined = patterns * n_possible + codes[cells]
+        patterns, _ = pd.factorize(combined)
+    return patterns
+
+
+def _incidence_matrix(node_labels: np.ndarray, counts: list[int]) -> sparse.csr_array:
+    """Turn labels (nodes x partitions) into nodes x base clusters, with one partition's clusters after another's."""
+    has_label = node_labels >= 0
+    first_columns = np.cumsum([0, *counts[:-1]], dtype=np.int32)
+    columns = (node_labels + first_columns)[has_label]
+    row_starts = np.append(0, np.cumsum(has_label.sum(axis=1)))
+    ones = np.ones(len(columns))
+    return sparse.csr_array((ones, columns, row_starts), shape=(len(node_labels), sum(counts)))
+
+
+def _order_base_clusters(incidence: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
+    """List the base clusters that hold a cell, by falling size and then by a hash of their members."""
+    sizes = weights @ incidence
+    node_hashes = np.random.default_rng(0).uniform(1, 2, len(weights))
+    hashes = node_hashes @ incidence
+    order = np.lexsort((hashes, -sizes))  # the last key sorts first
+    return order[: np.count_nonzero(sizes)]

@@ -15,21 +15,37 @@ def spectral(graph: Hypergraph, seed: int) -> Cut:
     """Find meta-clusters of any size by a normalised cut."""
     jaccard = _jaccard(graph)
     degrees = jaccard.sum(axis=1)
-    vectors = eigenvectors(jaccard / np.sqrt(np.outer(degrees, degrees)))[1] / np.sqrt(degrees)[:, None]
-    return lambda k: _compete(graph, k_means(vectors[:, :k], degrees)[0])
+    _, vectors = eigenvectors(jaccard / np.sqrt(np.outer(degrees, degrees)))
+    embedding = vectors / np.sqrt(degrees)[:, None]
+
+    def cut(k: int) -> np.ndarray:
+        meta_clusters, _ = k_means(embedding[:, :k], degrees)
+        return _assign_nodes(graph, meta_clusters)
+
+    return cut
 
 
 def balanced(graph: Hypergraph, seed: int) -> Cut:
     """Find meta-clusters with equal numbers of base clusters."""
     jaccard = _jaccard(graph)
-    return lambda k: _compete(graph, metis(jaccard, np.ones(len(jaccard)), k, seed))
+    weights = np.ones(graph.n_base_clusters)
+
+    def cut(k: int) -> np.ndarray:
+        meta_clusters = metis(jaccard, weights, k, seed)
+        return _assign_nodes(graph, meta_clusters)
+
+    return cut
 
 
 def _jaccard(graph: Hypergraph) -> np.ndarray:
+    """Return the Jaccard index of each pair of base clusters. SciPy's `pdist` would need a dense incidence matrix."""
     shared = overlaps(graph.incidence, graph.weights)
-    return shared / (np.add.outer(graph.sizes, graph.sizes) - shared)
+    union = np.add.outer(graph.sizes, graph.sizes) - shared
+    return shared / union
 
 
-def _compete(graph: Hypergraph, meta_cluster: np.ndarray) -> np.ndarray:
-    members = meta_cluster[:, None] == np.unique(meta_cluster)
-    return best_column(graph.incidence, members / members.sum(axis=0))
+def _assign_nodes(graph: Hypergraph, meta_clusters: np.ndarray) -> np.ndarray:
+    """Give each node to the meta-cluster in which the largest share of base clusters holds it."""
+    is_member = meta_clusters[:, None] == np.unique(meta_clusters)
+    shares = is_member / is_member.sum(axis=0)
+    return best_column(graph.incidence, shares)
