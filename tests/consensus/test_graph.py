@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 from scipy import linalg
+from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import scquorum as scq
-from scquorum.consensus.graph import METHODS, GraphEnsemble, _cspa, _hgpa, _mcla, _spectral
+from scquorum.consensus.graph import METHODS, GraphEnsemble, _balanced, _cspa, _hgpa, _mcla, _spectral
 from scquorum.consensus.graph._hypergraph import build
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -130,3 +131,130 @@ def test_limits_are_refused_by_name():
         GraphEnsemble(partitions, "cspa", balanced=True)
     with pytest.raises(scq.InputError, match="4,500 clusters in all"):
         GraphEnsemble([np.arange(1500)] * 3, "mcla")
+
+
+def disagreeing(seed, n=240):
+    """Return partitions of a continuum, of unlike fineness and with gaps, so that every detail of a cut matters."""
+    rng = np.random.default_rng(seed)
+    position = rng.beta(1, 2, n)
+    partitions = []
+    for k, share_missing in [(3, 0), (4, 0.5), (7, 0.3), (10, 0.5)]:
+        blurred = position + rng.normal(0, 0.1, n)
+        codes = np.digitize(blurred, np.linspace(0, 0.8, k + 1)[1:-1])
+        partitions.append(np.where(rng.random(n) < share_missing, -1, codes))
+    return partitions
+
+
+def by_cell(graph):
+    """Return cells x base clusters, with the base clusters in the graph's order."""
+    return graph.incidence.toarray()[graph.node]
+
+
+def jaccard_of(H):
+    return 1 - cdist(H.T > 0, H.T > 0, "jaccard")
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("method", ["cspa", "hbgf"])
+def test_each_cell_is_nearest_its_own_centre_in_the_embedding_of_the_full_graph(method, seed):
+    partitions = disagreeing(seed)
+    H = dense(partitions)
+    n, m = H.shape
+    edges = H @ H.T if method == "cspa" else np.block([[np.zeros((n, n)), H], [H.T, np.zeros((m, m))]])
+    degrees = edges.sum(axis=1)
+    points = linalg.eigh(edges, np.diag(degrees))[1][:n, -5:]
+
+    labels = GraphEnsemble(partitions, method).labels(5)
+    centres = [np.average(points[labels == c], axis=0, weights=degrees[:n][labels == c]) for c in range(5)]
+    np.testing.assert_array_equal(cdist(points, centres).argmin(axis=1), labels)
+
+
+def test_mcla_cuts_the_jaccard_graph_and_cells_join_by_their_share(monkeypatch):
+    calls = []
+
+    def spy(points, weights):
+        found = _spectral.k_means(points, weights)
+        calls.append((points, weights, found[0]))
+        return found
+
+    monkeypatch.setattr(_mcla, "k_means", spy)
+    graph = build(disagreeing(0))
+    labels = _mcla.spectral(graph, 0)(4)[graph.node]
+    points, weights, meta_clusters = calls[0]
+
+    H = by_cell(graph)
+    degrees = jaccard_of(H).sum(axis=1)
+    expected = linalg.eigh(jaccard_of(H), np.diag(degrees))[1][:, -4:]
+    np.testing.assert_allclose(cdist(points, points), cdist(expected, expected), atol=1e-6)
+    np.testing.assert_allclose(weights, degrees)
+    shares = np.column_stack([H[:, meta_clusters == c].mean(axis=1) for c in range(4)])
+    np.testing.assert_allclose(shares[np.arange(len(H)), labels], shares.max(axis=1))
+
+
+def best_bisection(H):
+    """Return the least normalised cut of Zhou et al. along the second eigenvector, and the cells on one side."""
+    H = H[:, H.any(axis=0)]
+    fiedler = linalg.eigh(H / H.sum(axis=0) @ H.T, np.diag(H.sum(axis=1)))[1][:, -2].round(9)
+    sides = [fiedler <= threshold for threshold in np.unique(fiedler)[:-1]]
+    costs = []
+    for side in sides:
+        a, b = H[side].sum(axis=0), H[~side].sum(axis=0)
+        costs.append((a * b / (a + b)).sum() * (1 / a.sum() + 1 / b.sum()))
+    return min(costs), sides[np.argmin(costs)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hgpa_bisects_the_part_with_the_cheapest_cut(seed):
+    partitions = disagreeing(seed)
+    H = dense(partitions)
+    ensemble = GraphEnsemble(partitions, "hgpa")
+    expected = np.zeros(len(H), int)
+    for k in range(2, 6):
+        parts = [np.flatnonzero(expected == c) for c in range(k - 1)]
+        bisections = [best_bisection(H[part]) for part in parts]
+        cheapest = np.argmin([cost for cost, _ in bisections])
+        expected[parts[cheapest][bisections[cheapest][1]]] = k - 1
+        assert adjusted_rand_score(expected, ensemble.labels(k)) == 1
+
+
+def test_of_free_cuts_hgpa_takes_the_most_even():
+    pieces = np.arange(60) // 10
+    assert np.bincount(GraphEnsemble([pieces], "hgpa").labels(2)).tolist() == [30, 30]
+
+
+@pytest.mark.parametrize("method", ["mcla", "hbgf", "cspa"])
+def test_metis_gets_the_published_graph_with_equal_cells_merged(method, monkeypatch):
+    calls = []
+
+    def spy(edges, weights, k, seed):
+        calls.append((edges @ np.eye(len(weights)), weights))
+        return np.arange(len(weights)) % k
+
+    monkeypatch.setattr(METHODS[method], "metis", spy)
+    graph = build(disagreeing(0))
+    METHODS[method].balanced(graph, 0)(3)
+
+    H = by_cell(graph)
+    n, m = H.shape
+    merge_cells = np.eye(graph.n_nodes)[graph.node]
+    edges, merge = {
+        "mcla": (jaccard_of(H), np.eye(m)),
+        "hbgf": (np.block([[np.zeros((n, n)), H], [H.T, np.zeros((m, m))]]), linalg.block_diag(merge_cells, np.eye(m))),
+        "cspa": (H @ H.T, merge_cells),
+    }[method]
+    np.testing.assert_allclose(calls[0][0], merge.T @ edges @ merge, atol=1e-12)
+    np.testing.assert_array_equal(calls[0][1], merge.sum(axis=0))
+
+
+def test_a_node_too_heavy_for_one_part_just_fills_it():
+    assert _balanced._capped(np.array([5, 100, 5, 5, 5]), 3).tolist() == [5, 10, 5, 5, 5]
+
+
+def test_a_sample_of_patterns_keeps_the_heavy_and_the_weight_of_the_light(monkeypatch):
+    monkeypatch.setattr(_spectral, "_MAX_TRAINING_NODES", 500)
+    weights = np.repeat([1000.0, 1.0], [20, 5000])
+    kept, n_represented = _spectral._priority_sample(weights, 0)
+    assert len(kept) == 500
+    assert kept[:20].tolist() == list(range(20))
+    np.testing.assert_array_equal(n_represented[:20], 1000)
+    assert n_represented[20:].sum() == pytest.approx(5000, rel=0.15)

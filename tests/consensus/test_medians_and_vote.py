@@ -91,3 +91,48 @@ def test_ties_and_zero_distances(medians, groups, winner):
     members = np.array([[0, 1, 2], [2, 1, 0]], np.int16)
     winners = vote(Rows(np.zeros((2, 1))), members, np.array(medians)[:, None], np.array(groups))
     assert winners.tolist() == [winner] * 2
+
+
+def test_a_cell_without_votes_between_two_groups_goes_to_the_lower():
+    no_votes = np.full((1, 2), -1, np.int16)
+    for groups in ([2, 1, 0], [1, 2, 0]):
+        assert vote(Rows(np.zeros((1, 1))), no_votes, np.array([[1], [-1], [9]]), np.array(groups)) == [1]
+
+
+def test_distance_zero_beats_any_distance_however_small():
+    members = np.array([[0, 1, 2]], np.int16)
+    assert vote(Rows(np.zeros((1, 1))), members, np.array([[1e-20], [1e-20], [0]]), np.array([0, 0, 1])) == [1]
+
+
+def test_a_cell_under_the_estimate_shortens_the_step(monkeypatch):
+    # The mean is the first cell. The others pull with a force of 2, of which it holds back 1.
+    monkeypatch.setattr(_medians, "_MAX_PASSES", 1)
+    weiszfeld_step = (1 - 3) / (1 / 9 + 3 / 3)
+    np.testing.assert_allclose(geometric_median([[0], [9], [-3], [-3], [-3]]), [weiszfeld_step / 2])
+
+
+def needle(seed, n=30):
+    """Return a cloud so thin that Weiszfeld's steps along it are short."""
+    return np.random.default_rng(seed).lognormal(size=(n, 3)) * [1, 0.03, 0.03]
+
+
+@pytest.mark.parametrize("n_passes", [2, 3, 4, 6])
+def test_stopping_early_is_never_worse_than_one_step_of_weiszfeld(n_passes, monkeypatch):
+    monkeypatch.setattr(_medians, "_MAX_PASSES", n_passes)
+    for X in map(needle, range(40)):
+        one_step = np.average(X, axis=0, weights=1 / cdist([X.mean(axis=0)], X)[0])
+        assert cdist([geometric_median(X)], X).sum() <= cdist([one_step], X).sum() * (1 + 1e-10)
+
+
+def test_extrapolation_converges_in_few_passes(monkeypatch):
+    monkeypatch.setattr(_medians, "_MAX_PASSES", 15)
+    X = needle(0, n=200)
+    np.testing.assert_allclose(geometric_median(X), minimiser(X), atol=1e-6)
+
+
+def test_a_small_slow_cluster_keeps_its_cells_when_the_others_are_done():
+    corners = np.tile([[1.0, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]], (500, 1))  # their mean is their median
+    X = np.vstack([needle(0), corners])
+    is_needle = np.arange(len(X)) < 30
+    pool = Pool.of(Rows(X, dtype=np.float64), [np.where(is_needle, 0, 1), np.where(is_needle, -1, 0)])
+    np.testing.assert_allclose(pool.medians[0], minimiser(needle(0)), atol=1e-4)

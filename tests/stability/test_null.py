@@ -50,3 +50,29 @@ def test_a_matrix_too_large_to_make_dense_is_refused():
     check_size(10_000_000, 40)
     with pytest.raises(InputError, match="null_after"):
         check_size(100_000, 30_000)
+
+
+def test_draws_differ_by_seed_and_favour_no_side_for_any_row():
+    X = np.random.default_rng(0).normal(size=(8, 2))
+    model = NullModel(X, np.zeros(2, bool))
+    nulls = np.array([model.draw(seed) for seed in range(400)])
+    np.testing.assert_array_equal(model.draw(3), nulls[3])
+    np.testing.assert_allclose(nulls.mean(axis=0), np.tile(X.mean(axis=0), (8, 1)), atol=0.2)
+
+
+def test_a_marginal_null_is_a_gaussian_copula_of_the_normal_scores():
+    # The columns are related in their tails alone, which normal scores weigh more than ranks do.
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    y = np.where(np.abs(x) > 1.5, x, -x)
+    X = np.exp(np.column_stack([x, y]))
+    null = NullModel(X, np.ones(2, bool)).draw(10)
+    assert np.corrcoef(np.log(null).T)[0, 1] == pytest.approx(np.corrcoef(x, y)[0, 1], abs=0.04)
+
+
+def test_small_subjects_keep_the_spread_within_them():
+    rng = np.random.default_rng(0)
+    units = np.repeat(np.arange(1000), 2)
+    X = 3 * rng.normal(size=(1000, 2))[units] + rng.normal(size=(2000, 2))
+    null = NullModel(X, np.zeros(2, bool), units).draw(1)
+    np.testing.assert_allclose(np.var(null[::2] - null[1::2], axis=0), np.var(X[::2] - X[1::2], axis=0), rtol=0.1)

@@ -37,3 +37,30 @@ def test_designs_that_cannot_be_drawn_are_refused():
 
 def test_copies_are_numbered():
     assert np.array(expand(np.array([2, 0, 1, 3]))).tolist() == [[0, 0, 2, 3, 3, 3], [0, 1, 0, 0, 1, 2]]
+
+
+@pytest.mark.parametrize(("fraction", "n_drawn"), [(0.74, 7), (0.76, 8), (1.0, 10)])
+def test_a_subsample_takes_the_nearest_number_of_units_once_each(fraction, n_drawn):
+    times = draws(Subsample(fraction), np.arange(10)).of_units(0)
+    assert sorted(times) == [0] * (10 - n_drawn) + [1] * n_drawn
+
+
+def test_a_bootstrap_leaves_out_one_unit_in_e():
+    assert np.mean(draws(Bootstrap(), np.arange(5000)).of_units(0) == 0) == pytest.approx(np.exp(-1), abs=0.02)
+
+
+def test_a_resample_depends_on_the_seed_and_its_number_alone():
+    def resample(seed, run):
+        return tuple(Draws(Subsample(), seed, np.arange(50), np.zeros(50, int), np.ones(50, bool)).of_rows(run))
+
+    assert resample(0, 1) == resample(0, 1)
+    assert len({resample(0, 0), resample(0, 1), resample(1, 0), resample(1, 1)}) == 4
+
+
+def test_rows_outside_the_pool_are_neither_drawn_nor_counted():
+    units = np.repeat(np.arange(10), 2)
+    pool = (units < 4) & (np.arange(20) % 2 == 0)
+    design = Draws(Subsample(0.5), 0, units, np.zeros(20, int), pool)
+    times = np.array([design.of_rows(run) for run in range(20)])
+    assert not times[:, ~pool].any()
+    assert (times.sum(axis=1) == 2).all()

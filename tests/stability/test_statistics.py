@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from scquorum.stability import DROPPED, FAILED, NOISE, NOT_DRAWN
+from scquorum.stability import DISSOLVED, DROPPED, FAILED, NOISE, NOT_DRAWN, RECOVERED, evidence
 from scquorum.stability._statistics import ambiguity, compare_pairs, consensus_matrix, nogueira, recovery
 
 
@@ -82,3 +82,28 @@ def test_nogueira_is_the_mean_intersection_corrected_for_chance():
     frequencies = np.mean([[j in chosen for j in range(30)] for chosen in sets], axis=0)
     assert nogueira(frequencies[frequencies > 0], 9, 30) == pytest.approx(kuncheva)
     assert np.isnan(nogueira(np.ones(30), 9, 30))
+
+
+def test_too_small_a_pair_is_left_out_of_the_evidence_and_a_lumped_one_counts_as_zero():
+    halves = [0, 0, 1, 1]
+    unseen = [NOT_DRAWN] * 4
+    labels = np.array([halves + unseen, halves + unseen, unseen + [0] * 4, unseen + [0] * 4]).T
+    pairs = compare_pairs(labels, range(4), ["ari"], min_shared=4)
+    assert pairs["status"].tolist() == ["compared"] + ["too small"] * 4 + ["one cluster"]
+    assert evidence(pairs) == 0.5
+    assert set(compare_pairs(labels, range(4), ["ari"], min_shared=5)["status"]) == {"too small"}
+
+
+def test_pac_leaves_out_its_bounds():
+    matrix = np.eye(4)
+    matrix[np.triu_indices(4, 1)] = [0.1, 0.11, 0.89, 0.9, 1, np.nan]
+    assert ambiguity(matrix) == pytest.approx({"pac": 2 / 5, "cdf_area": 1 - 3 / 5})
+
+
+def test_only_an_observation_that_was_seen_is_together_with_itself():
+    labels = np.array([[0, 0], [NOISE, NOT_DRAWN], [NOT_DRAWN, DROPPED]], np.int16)
+    np.testing.assert_array_equal(np.diag(consensus_matrix(labels)), [1, 1, np.nan])
+
+
+def test_the_bounds_on_jaccard_are_hennigs():
+    assert (DISSOLVED, RECOVERED) == (1 / 2, 3 / 4)

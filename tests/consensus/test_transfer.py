@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.neighbors import KNeighborsClassifier
+
+from scquorum._rows import Rows
+from scquorum.consensus import LabelTransfer, _transfer
+
+
+def dudani(X, codes):
+    return KNeighborsClassifier(10, weights=lambda distances: distances[:, -1:] - distances).fit(X, codes)
+
+
+def gaps(queries, X, skip=0):
+    return np.sort(cdist(queries, X), axis=1)[:, skip : skip + 3].mean(axis=1)
+
+
+def test_a_cell_is_novel_beyond_its_own_populations_limit():
+    rng = np.random.default_rng(0)
+    # The first population is so tight, and the last so loose, that their limits are held to the one for all cells.
+    codes = np.repeat([0, 1, 2, 3], [150, 200, 200, 4])
+    spreads = np.array([0.05, 0.7, 1, 10])
+    X = 200 * codes[:, None] + rng.normal(size=(len(codes), 3)) * spreads[codes, None]
+    origins = rng.integers(4, size=3000)
+    queries = 200 * origins[:, None] + rng.normal(size=(3000, 3)) * np.array([1, 2, 2, 10])[origins, None]
+
+    own_gaps = gaps(X, X, skip=1)
+    overall = np.quantile(own_gaps, 0.99, method="inverted_cdf")
+    limits = np.array([np.quantile(own_gaps[codes == code], 0.99) for code in range(4)])
+    assert limits[0] < overall / 2 < limits[1] < limits[2] < 2 * overall < limits[3]
+    excess = gaps(queries, X) / np.clip(limits, overall / 2, 2 * overall)[origins]
+
+    transfer = LabelTransfer(X, codes)
+    found = transfer.predict(Rows(queries))
+    is_clear = np.abs(excess - 1) > 0.01  # the search is in float32
+    np.testing.assert_array_equal(found.codes, origins)
+    np.testing.assert_array_equal(found.is_novel[is_clear], excess[is_clear] > 1)
+    assert not transfer.predict(Rows(X)).is_novel.any()
+
+
+def test_a_rare_loose_population_does_not_raise_the_limit_of_the_others(monkeypatch):
+    monkeypatch.setattr(_transfer, "_N_PROBED", 40)  # in which the rare cells are 10%, and not 0.8%
+    X = np.append(np.arange(500), [2000, 3000, 4000, 5000])[:, None].astype(float)
+    found = LabelTransfer(X, np.repeat([0, 1], [500, 4])).predict(Rows(np.array([[250.5], [-20]])))
+    assert found.is_novel.tolist() == [False, True]
+
+
+def test_the_vote_is_dudanis_but_a_reference_cell_keeps_its_label():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    queries = rng.normal(size=(200, 3))
+    codes = rng.integers(-1, 3, 300)
+    transfer = LabelTransfer(X, codes)
+    found = transfer.predict(Rows(queries))
+    np.testing.assert_array_equal(found.codes, dudani(X, codes).predict(queries))
+    np.testing.assert_allclose(found.confidence, dudani(X, codes).predict_proba(queries).max(axis=1), atol=1e-4)
+    np.testing.assert_array_equal(transfer.predict(Rows(X)).codes, codes)
+
+
+def test_neighbours_that_are_all_equally_far_weigh_the_same():
+    X = np.array([[1, 0], [0, 1], [-1, 0], [0, -1], [8, 8], [-8, -8]], float)
+    found = LabelTransfer(X, np.array([0, 1, 1, 1, 0, 0]), n_neighbors=4).predict(Rows(np.zeros((1, 2))))
+    assert (found.codes[0], found.confidence[0]) == (1, 0.75)
+
+
+@pytest.fixture
+def common(monkeypatch):
+    """Return cells that fill a square, and have them searched through a sample of one in twenty."""
+    monkeypatch.setattr(_transfer, "_N_SCREEN", 1000)
+    monkeypatch.setattr(_transfer, "_LARGE_REFERENCE", 4000)
+    return np.random.default_rng(0).uniform(0, 100, (20_000, 2))
+
+
+def test_the_sample_hides_no_rare_population_and_no_stranger(common):
+    centres = np.linspace([10, 10], [90, 90], 8)
+    rare = np.repeat(centres, 6, axis=0) + np.random.default_rng(1).normal(0, 0.02, (48, 2))
+    codes = np.repeat(np.arange(9), [len(common)] + [6] * 8)
+    transfer = LabelTransfer(np.vstack([common, rare]), codes)
+    assert transfer.predict(Rows(centres)).codes.tolist() == list(range(1, 9))
+    assert transfer.predict(Rows(np.array([[-30.0, 50]]))).is_novel.all()
+
+
+def test_a_population_that_the_sample_exaggerates_wins_no_more_cells(common):
+    rng = np.random.default_rng(1)
+    X = np.vstack([common, rng.uniform(50, 57, (50, 2))])
+    codes = np.repeat([0, 1], [len(common), 50])
+    queries = rng.uniform(51, 56, (300, 2))
+    found = LabelTransfer(X, codes).predict(Rows(queries))
+    assert np.mean(found.codes == dudani(X, codes).predict(queries)) > 0.98
+
+
+def test_cells_near_a_border_are_left_to_the_whole_reference(common):
+    codes = (common[:, 0] > 50).astype(int)
+    queries = np.random.default_rng(1).uniform([48, 0], [52, 100], (2000, 2))
+    found = LabelTransfer(common, codes).predict(Rows(queries))
+    assert np.mean(found.codes == dudani(common, codes).predict(queries)) > 0.995
