@@ -258,3 +258,16 @@ def test_a_sample_of_patterns_keeps_the_heavy_and_the_weight_of_the_light(monkey
     assert kept[:20].tolist() == list(range(20))
     np.testing.assert_array_equal(n_represented[:20], 1000)
     assert n_represented[20:].sum() == pytest.approx(5000, rel=0.15)
+
+
+def test_equally_large_base_clusters_are_ordered_by_their_cells_not_their_names():
+    first, second = np.arange(36) // 6, np.arange(36) % 6
+    np.testing.assert_array_equal(by_cell(build([first, second])), by_cell(build([5 - second, 5 - first])))
+
+
+def test_no_leading_eigenvector_mixes_separate_pieces():
+    piece = np.random.default_rng(0).permutation(np.arange(40) % 5)
+    _, vectors = _spectral.eigenvectors((piece[:, None] == piece) / 8)
+    assert vectors.shape[1] == 5
+    for vector in vectors.T:
+        assert len(set(piece[np.abs(vector) > 1e-3])) == 1

@@ -71,11 +71,10 @@ def test_mean_shift_takes_its_bandwidth_from_the_nearest_twentieth():
     assert_same_partition(group(medians, metaclusterer="mean_shift"), expected)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_affinity_propagation_is_damped(seed):
-    medians = shapeless(seed)
-    expected = AffinityPropagation(damping=0.7, max_iter=1000, random_state=0).fit_predict(medians)
-    assert_same_partition(group(medians, metaclusterer="affinity_propagation"), expected)
+def test_affinity_propagation_is_damped():
+    for medians in map(shapeless, range(20)):  # the damping changes the groups of only some
+        expected = AffinityPropagation(damping=0.7, max_iter=1000, random_state=0).fit_predict(medians)
+        assert_same_partition(group(medians, metaclusterer="affinity_propagation"), expected)
 
 
 def test_each_median_that_is_noise_stands_alone():

@@ -136,3 +136,10 @@ def test_a_small_slow_cluster_keeps_its_cells_when_the_others_are_done():
     is_needle = np.arange(len(X)) < 30
     pool = Pool.of(Rows(X, dtype=np.float64), [np.where(is_needle, 0, 1), np.where(is_needle, -1, 0)])
     np.testing.assert_allclose(pool.medians[0], minimiser(needle(0)), atol=1e-4)
+
+
+def test_a_median_on_a_cell_is_found_exactly_in_whichever_block_it_lies(monkeypatch):
+    monkeypatch.setattr(_medians, "_PASSES_PER_PROBE", 1)
+    monkeypatch.setattr(_medians, "_MAX_PASSES", 1)
+    X = np.repeat([[5.0, 1], [0, 0], [-9, 1]], 20_000, axis=0)
+    assert geometric_median(X).tolist() == [0, 0]

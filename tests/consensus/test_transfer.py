@@ -65,18 +65,20 @@ def test_neighbours_that_are_all_equally_far_weigh_the_same():
 
 @pytest.fixture
 def common(monkeypatch):
-    """Return cells that fill a square, and have them searched through a sample of one in twenty."""
+    """Return cells that fill a square, and have them searched through a sample."""
     monkeypatch.setattr(_transfer, "_N_SCREEN", 1000)
     monkeypatch.setattr(_transfer, "_LARGE_REFERENCE", 4000)
     return np.random.default_rng(0).uniform(0, 100, (20_000, 2))
 
 
-def test_the_sample_hides_no_rare_population_and_no_stranger(common):
-    centres = np.linspace([10, 10], [90, 90], 8)
-    rare = np.repeat(centres, 6, axis=0) + np.random.default_rng(1).normal(0, 0.02, (48, 2))
-    codes = np.repeat(np.arange(9), [len(common)] + [6] * 8)
+def test_the_sample_hides_no_rare_population_and_no_stranger(common, monkeypatch):
+    monkeypatch.setattr(_transfer, "_N_SCREEN", 5000)
+    monkeypatch.setattr(_transfer, "_LEAST_PER_CLASS", 5)
+    centres = np.linspace([5, 5], [95, 95], 60)
+    rare = np.repeat(centres, 5, axis=0) + np.random.default_rng(1).normal(0, 0.02, (300, 2))
+    codes = np.repeat(np.arange(61), [len(common)] + [5] * 60)
     transfer = LabelTransfer(np.vstack([common, rare]), codes)
-    assert transfer.predict(Rows(centres)).codes.tolist() == list(range(1, 9))
+    assert transfer.predict(Rows(centres)).codes.tolist() == list(range(1, 61))
     assert transfer.predict(Rows(np.array([[-30.0, 50]]))).is_novel.all()
 
 
@@ -89,7 +91,8 @@ def test_a_population_that_the_sample_exaggerates_wins_no_more_cells(common):
     assert np.mean(found.codes == dudani(X, codes).predict(queries)) > 0.98
 
 
-def test_cells_near_a_border_are_left_to_the_whole_reference(common):
+def test_cells_near_a_border_are_left_to_the_whole_reference(common, monkeypatch):
+    monkeypatch.setattr(_transfer, "_N_SCREEN", 5000)
     codes = (common[:, 0] > 50).astype(int)
     queries = np.random.default_rng(1).uniform([48, 0], [52, 100], (2000, 2))
     found = LabelTransfer(common, codes).predict(Rows(queries))

@@ -76,3 +76,10 @@ def test_small_subjects_keep_the_spread_within_them():
     X = 3 * rng.normal(size=(1000, 2))[units] + rng.normal(size=(2000, 2))
     null = NullModel(X, np.zeros(2, bool), units).draw(1)
     np.testing.assert_allclose(np.var(null[::2] - null[1::2], axis=0), np.var(X[::2] - X[1::2], axis=0), rtol=0.1)
+
+
+def test_missing_values_do_not_shrink_a_column():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    X[::2, 1] = np.nan
+    null = NullModel(X, np.zeros(2, bool)).draw(1)
+    np.testing.assert_allclose(np.nanstd(null, axis=0), np.nanstd(X, axis=0), rtol=0.05)
