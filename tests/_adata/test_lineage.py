@@ -293,3 +293,41 @@ def test_partitions_are_not_combined_in_a_representation_made_since(optional):
     scq.pp.harmony(adata, "sample", theta=0.1)
     with pytest.raises(scq.StaleResultError, match=r"'X_harmony' changed.*scq\.tl\.ensemble"):
         scq.tl.geowave(adata)
+
+
+def test_a_consensus_is_outdated_by_an_ensemble_of_other_methods(adata):
+    scq.tl.ensemble(adata, {"other": KMeans(3)})
+    assert "geowave" in not_current(adata)
+    for partitions in (None, ["geowave", "ensemble_other"]):
+        with pytest.raises(scq.StaleResultError, match=r"scq\.tl\.geowave"):
+            scq.get.agreement(adata, partitions)
+
+
+def test_deleting_columns_makes_nothing_stale_and_nothing_current(adata):
+    del adata.obs["ensemble_few"]
+    assert not_current(adata) == {"ensemble"}
+    scq.tl.geowave(adata, ["ensemble_many"], n_clusters=2)
+    del adata.obs["geowave"]
+    with pytest.raises(scq.StaleResultError):
+        scq.get.stability(adata)
+
+
+def test_stability_tables_follow_a_renaming_of_the_assessed_labels(adata):
+    adata.rename_categories("geowave", list("3210"))
+    sizes = scq.get.stability(adata).clusters.set_index("cluster")["size"]
+    assert sizes.to_dict() == adata.obs["geowave"].value_counts().to_dict()
+
+
+def test_names_are_not_moved_to_another_consensus(adata):
+    adata.obs["halves"] = (np.arange(adata.n_obs) % 4).astype(str)
+    with pytest.raises(scq.StaleResultError, match="other cells"):
+        scq.tl.annotate(adata, NAMES, key="halves")
+
+
+def test_an_identity_depends_on_the_cells_but_not_on_their_order():
+    def identity(adata):
+        scq.tl.geowave(adata, ["population"], n_clusters=3)
+        return scq.get.history(adata).loc["geowave", "id"]
+
+    first, second = (scq.datasets.simulate(200, rng=seed) for seed in (0, 1))
+    assert identity(first) == identity(first[::-1].copy()) != identity(second)

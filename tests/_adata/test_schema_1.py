@@ -6,6 +6,7 @@ import tarfile
 from pathlib import Path
 
 import anndata
+import numpy as np
 import pytest
 from sklearn.cluster import KMeans
 
@@ -109,3 +110,24 @@ def test_renames_edits_subsets_and_joins_are_told_apart(adata):
     with pytest.warns(scq.ScquorumWarning, match="geowave_previous"):
         scq.tl.geowave(adata)
     assert adata.obs["geowave_previous"].tolist() == corrected
+
+
+def test_values_that_we_cannot_have_written_are_kept(adata):
+    adata.obs["stability_score"], adata.obsm["stability_labels"] = 7.0, np.ones((120, 3))
+    with pytest.warns(scq.ScquorumWarning, match="stability_score_previous.*stability_labels_previous"):
+        scq.tl.stability(adata, KMeans(2), n_resamples=2)
+
+
+@pytest.mark.parametrize("uns_merge", [None, "first"])
+def test_an_old_reference_can_be_joined_with_cells_labelled_from_it(adata, uns_merge):
+    new = scq.tl.ingest(anndata.AnnData(adata.X[:40], adata.obs[["sample"]][:40], adata.var), adata, copy=True)
+    joined = anndata.concat([adata, new], join="outer", uns_merge=uns_merge, index_unique="-")
+    assert scq.get.frequencies(joined, counts=True).to_numpy().sum() == 160
+
+
+@pytest.mark.parametrize(("join", "uns_merge"), [("inner", "unique"), ("outer", "first")])
+def test_an_old_run_is_not_counted_with_a_new_one(adata, join, uns_merge):
+    new = scq.datasets.simulate(100, n_markers=4, n_populations=3, rng=1)
+    scq.tl.geowave(new, ["population"])
+    with pytest.raises(scq.StaleResultError, match="different runs"):
+        scq.get.frequencies(anndata.concat([adata, new], join=join, uns_merge=uns_merge, index_unique="-"))

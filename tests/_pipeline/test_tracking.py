@@ -94,3 +94,10 @@ def test_a_step_may_keep_just_the_first_numbered_rows():
     adata = cells("in order")
     scq.tl.stability(adata, named([lambda a: a[:40], gate]), n_resamples=2)
     assert adata.obs["stability"].notna().tolist() == [True] * 40 + [False] * 20
+
+
+@pytest.mark.parametrize("names", NAMES)
+@pytest.mark.parametrize("step", [lambda a: a.X[::-1], lambda a: a.to_df()[::-1].reset_index(drop=True).iloc[:, :2]])
+def test_a_matrix_whose_rows_have_moved_is_refused(step, names):
+    with pytest.raises(scq.InputError, match="must keep their names"):
+        scq.tl.stability(cells(names), named([step, gate]), n_resamples=2)

@@ -173,6 +173,14 @@ def test_cluster_numbers_of_two_runs_do_not_share_a_table_of_codes(study, tmp_pa
     with pytest.raises(scq.StaleResultError, match="different runs"):
         scq.io.write_fcs(anndata.concat([first, second], uns_merge="first"), tmp_path / "joined", keys="geowave")
 
+    as_integers, renumbered = second.copy(), first.copy()
+    as_integers.obs["geowave"] = as_integers.obs["geowave"].astype(int)
+    renumbered.rename_categories("geowave", ["1", "0"])
+    renumbered.obs["sample"] = "c"
+    for other in (as_integers, renumbered):
+        with pytest.raises(scq.StaleResultError, match="another run"):
+            scq.io.write_fcs(other, tmp_path / "out", keys="geowave")
+
     # Names hold across runs, and so do numbers that were carried over.
     scq.io.write_fcs(second, tmp_path / "out", keys="cell_type")
     labelled = scq.tl.ingest(adata[300:].copy(), first, copy=True)

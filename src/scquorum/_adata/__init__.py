@@ -8,6 +8,7 @@ from ._checks import (
     check_rows,
     check_tables,
     check_together,
+    parents_of,
     renewal,
     stored,
 )
@@ -77,6 +78,7 @@ __all__ = [
     "obs_column",
     "orientation",
     "origin_of",
+    "parents_of",
     "read_features",
     "read_partitions",
     "renewal",

@@ -7,6 +7,7 @@ from scquorum._utils import InputError, MissingResultError, StaleResultError, St
 from ._modalities import Data
 from ._result import FieldChange, Result, RowChange, find_result, whole_results
 
+_UNVERIFIED = (FieldChange.UNKNOWN, FieldChange.REMOVED)
 _PREPROCESSING = ("harmony", "join_modalities")
 _DEFAULT_KEYS = {
     "annotate": "cell_type",
@@ -41,20 +42,32 @@ def stored(data: Data, key: str, *kinds: str) -> Result:
     return result
 
 
+def parents_of(result: Result) -> list[Result]:
+    """Return what the object now holds under the keys of a result's parents."""
+    if not result.is_whole:
+        return []
+    found = [find_result(result.data, key) for key in result.lineage.parents]
+    return [parent for parent in found if parent is not None and parent.is_whole]
+
+
 def changed_inputs(result: Result) -> list[str]:
     """Return the columns and representations that a result was made from, and that have changed since."""
     inputs = result.lineage.inputs
     changed = [column for column in inputs if result.change(column) is FieldChange.EDITED]
-    for key, parent_id in result.lineage.parents.items():
-        parent = find_result(result.data, key)
-        if parent is None or not parent.is_whole or parent.lineage.id == parent_id:
+    for parent in parents_of(result):
+        if parent.lineage.id == result.lineage.parents[parent.key]:
             continue
         # A parent that was run again has changed only if its labels have, wherever the stamp or digest can tell.
-        columns = [column for column in parent.obs_columns if column in inputs]
-        changed += [column for column in columns if result.change(column) is FieldChange.UNKNOWN]
-        if not columns:
+        if parent.obs_columns:
+            changed += [column for column in _read_from(parent, inputs) if result.change(column) in _UNVERIFIED]
+        else:
             changed += parent.obsm_keys
     return changed
+
+
+def _read_from(parent: Result, inputs: list[str]) -> list[str]:
+    """Return the inputs that came from a parent, whose new run may not have columns of those names."""
+    return [column for column in inputs if column == parent.key or column.startswith(f"{parent.key}_")]
 
 
 def check_rows(result: Result, *, strict: bool = False) -> None:
@@ -104,9 +117,12 @@ def check_together(data: Data, columns: Iterable[str]) -> None:
     """Refuse to set a result's labels beside later versions of the columns that it was made from."""
     wanted = set(columns)
     for result in whole_results(data):
-        if wanted.isdisjoint(result.obs_columns) or wanted.isdisjoint(result.lineage.inputs):
+        if wanted.isdisjoint(result.obs_columns):
             continue
-        changed = [column for column in changed_inputs(result) if column in wanted]
+        sources = set(result.lineage.inputs)
+        for parent in parents_of(result):
+            sources.update(parent.obs_columns)
+        changed = [] if wanted.isdisjoint(sources) else changed_inputs(result)
         if changed:
             raise StaleResultError(_outdated(result, changed))
 

@@ -6,9 +6,10 @@ import pandas as pd
 from scquorum._utils import InputError, MissingResultError, StaleResultError, suggest
 
 from ._keys import STAMP_SUFFIX
+from ._lineage import identity
 from ._modalities import Data
 from ._result import all_results, writer_of
-from ._stamps import UNKNOWN_ORIGIN, Stamp, is_stamp
+from ._stamps import NO_ORIGIN, UNKNOWN_ORIGIN, Stamp, is_stamp, origin_of_id
 
 #: More distinct labels than this are measurements or identifiers, not clusters.
 MAX_CLUSTERS = 2000
@@ -44,16 +45,30 @@ def is_cluster_number(label: object) -> bool:
 
 def origin_of(data: Data, column: str) -> int:
     """Return the run that gave the cluster numbers of a column their meaning, as far as that is known."""
+    result = writer_of(data, column)
     found = _stamp_of(data, column)
-    if found is None:
-        result = writer_of(data, column)
-        return UNKNOWN_ORIGIN if result is None else result.lineage.origin
-    stamp = found[1]
+    if found is not None:
+        origin = _origin_in_stamp(data, column, found[1])
+    elif result is not None:
+        origin = result.lineage.origin
+    else:
+        return UNKNOWN_ORIGIN
+    if result is None or origin == UNKNOWN_ORIGIN:
+        return origin
+
+    # Numbers that the user has dealt out anew no longer mean what they did in the run.
+    renumbered = {old: new for old, new in result.names(column).items() if new != old and is_cluster_number(new)}
+    if renumbered:
+        return origin_of_id(identity({"origin": origin, "renumbered": renumbered}))
+    return origin
+
+
+def _origin_in_stamp(data: Data, column: str, stamp: Stamp) -> int:
     origin = stamp.only_origin()
     if origin is not None:
         return origin
     origins = _numbered_rows(data, column, stamp)["origin"].unique()
-    return max(int(origins[0]), UNKNOWN_ORIGIN) if len(origins) == 1 else UNKNOWN_ORIGIN
+    return int(origins[0]) if len(origins) == 1 else UNKNOWN_ORIGIN
 
 
 def _stamp_of(data: Data, column: str) -> tuple[str, Stamp] | None:
@@ -75,11 +90,16 @@ def _stamp_of(data: Data, column: str) -> tuple[str, Stamp] | None:
 
 
 def _numbered_rows(data: Data, column: str, stamp: Stamp) -> pd.DataFrame:
-    """Return the distinct pairs of a cluster number, as its code, and the origin of a row that has it."""
+    """Return the distinct pairs of a cluster number, as its code, and the known origin of a row that has it."""
     labels = pd.Categorical(data.obs[column])
     is_number = np.array([is_cluster_number(label) for label in labels.categories] + [False])
-    numbered = is_number[labels.codes]
-    return pd.DataFrame({"code": labels.codes[numbered], "origin": stamp.origins()[numbered]}).drop_duplicates()
+    origins = stamp.origins()
+    # Rows that came without a stamp are those of the result in `uns`, if it never had one.
+    result = writer_of(data, column)
+    if result is not None:
+        origins[origins == NO_ORIGIN] = result.lineage.origin
+    counted = is_number[labels.codes] & (origins > UNKNOWN_ORIGIN)
+    return pd.DataFrame({"code": labels.codes[counted], "origin": origins[counted]}).drop_duplicates()
 
 
 def _check_one_numbering(data: Data, column: str) -> None:
@@ -97,7 +117,8 @@ def _check_one_numbering(data: Data, column: str) -> None:
         raise StaleResultError(
             f"`obs[{column!r}]` holds cluster numbers from different runs of {key!r}, as after joining objects that "
             "were clustered apart, so one number stands for unrelated clusters. Cluster the joined object again "
-            "(`scq.tl.ensemble`, then `scq.tl.geowave`), or label all parts from one with `scq.tl.ingest`."
+            "(`scq.tl.ensemble`, then `scq.tl.geowave`), or label all parts from one with `scq.tl.ingest`. If you "
+            "have put labels of your own there since, copy them to a column of another name."
         )
 
 

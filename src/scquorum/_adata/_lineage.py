@@ -58,13 +58,10 @@ def texts(values: Iterable[Any]) -> list[str]:
     return [str(value) for value in values]
 
 
-def identity(facts: Mapping[str, Any], arrays: Iterable[np.ndarray] = ()) -> str:
+def identity(facts: Mapping[str, Any]) -> str:
     """Digest what decides a result. The same call on the same data gives the same identity, in any process."""
     text = json.dumps(facts, sort_keys=True, default=lambda value: np.asarray(value).tolist())
-    digest = hashlib.sha256(text.encode())
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:_ID_LENGTH]
+    return hashlib.sha256(text.encode()).hexdigest()[:_ID_LENGTH]
 
 
 def paths(entry: Mapping[str, Any], prefix: str = "") -> Iterator[str]:

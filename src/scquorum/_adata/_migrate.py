@@ -16,7 +16,6 @@ from ._lineage import Lineage, identity, paths, texts
 from ._modalities import Data
 from ._stamps import UNKNOWN_ORIGIN, origin_of_id
 
-_FACTS = ("kind", "n_obs", "params", "fingerprint")
 _JOIN_ENTRIES = {"params", "n_lacking", "n_dropped"}
 
 
@@ -54,7 +53,9 @@ def _is_whole(entry: Mapping[str, Any]) -> bool:
 
 
 def _identity(entry: Mapping[str, Any]) -> str:
-    return identity({name: entry.get(name) for name in _FACTS})
+    if entry["kind"] == "geowave" and _is_whole(entry):  # whose parameters a join with ingested cells adds to
+        return identity({"values": entry["fingerprint"], "sizes": entry["levels"]["coarse"]["overlap"]})
+    return identity({name: entry.get(name) for name in ("kind", "n_obs", "params")})
 
 
 def _inputs(entry: Mapping[str, Any]) -> list[str]:

@@ -255,7 +255,8 @@ def find_result(data: Data, key: object) -> Result | None:
     if old is not None:
         return Result(data, key, migrate(data, key, old))
     entry = data.uns.get(key)
-    if isinstance(entry, Mapping) and "schema_version" in entry:
+    # Joining objects of two releases can drop the version.
+    if isinstance(entry, Mapping) and ("schema_version" in entry or {"kind", "obs_columns"} <= set(entry)):
         return Result(data, key, entry)
     return None
 

@@ -68,20 +68,16 @@ def origin_of_id(identity: str) -> int:
     return max(int(identity[: 2 * _ORIGIN_BYTES], 16), UNKNOWN_ORIGIN + 1)
 
 
-def make_stamp(fields: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
-    """Return the array for `obsm`, as yet without an origin. `fields` are codes of labels, or checksums."""
+def make_stamp(origin: int, fields: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
+    """Return the array for `obsm`. `fields` are codes of labels, or checksums."""
     highest = max((int(field.max(initial=0)) for field in fields), default=0)
     smallest_signed_type = np.min_scalar_type(-highest - 1)
-    stamp = np.zeros((n_rows, _HEADER + len(fields)), dtype=smallest_signed_type, order="F")
+    stamp = np.empty((n_rows, _HEADER + len(fields)), dtype=smallest_signed_type, order="F")
     stamp[:, 0] = _MARK
+    stamp[:, 1:_HEADER] = np.frombuffer(origin.to_bytes(_ORIGIN_BYTES, "big"), dtype=np.int8)
     for column, field in enumerate(fields, start=_HEADER):
         stamp[:, column] = field
     return stamp
-
-
-def set_origin(stamp: np.ndarray, origin: int) -> None:
-    """Write the origin into each row of a new stamp."""
-    stamp[:, 1:_HEADER] = np.frombuffer(origin.to_bytes(_ORIGIN_BYTES, "big"), dtype=np.int8)
 
 
 def is_stamp(value: Any) -> TypeGuard[np.ndarray]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._rows import Rows
+from scquorum._rows import unordered_fingerprint
 from scquorum._utils import InputError, listing, warn
 
 from ._keys import SCHEMA_VERSION, colors_key, stamp_key
@@ -15,11 +15,10 @@ from ._lineage import Lineage, identity, paths
 from ._modalities import Data
 from ._read import Features
 from ._result import FieldChange, Result, find_result, whole_results
-from ._stamps import Labels, checksums, is_stamp, make_stamp, origin_of_id, set_origin
+from ._stamps import Labels, checksums, is_stamp, make_stamp, origin_of_id
 from ._storable import is_storable_name, storable
 
 _VERSION = version("scquorum")
-_N_ROWS_IN_IDENTITY = 64
 
 
 def target(data: Data, key: str, kind: str, *, copy: bool) -> Data:
@@ -28,7 +27,8 @@ def target(data: Data, key: str, kind: str, *, copy: bool) -> Data:
     if not is_storable_name(key):
         raise InputError(f"`key_added` must be a name without '/', which h5ad can't store, not {key!r}.")
     if key in data.uns and (old is None or old.kind != kind):
-        raise InputError(f"`uns[{key!r}]` holds something else, which this would erase. Pass another `key_added`.")
+        held = "something else" if old is None else f"something else, a result of `{old.kind}`"
+        raise InputError(f"`uns[{key!r}]` holds {held}, which this would erase. Pass another `key_added`.")
     if data.isbacked and copy:
         raise InputError("A backed object can't be copied in memory. Leave `copy=False`, or call `.to_memory()` first.")
     if data.isbacked and data.is_view:
@@ -82,15 +82,23 @@ def store(
     labels = {column: Labels.of(values) for column, values in obs.items() if isinstance(values, pd.Categorical)}
     labels |= {column: Labels.of(data.obs[column]) for column in inputs}
     fields = [labels[column].codes if column in labels else checksums(values) for column, values in obs.items()]
-    fields += [checksums(values) for values in obsm.values()]
+    array_checksums = [checksums(values) for values in obsm.values()]
+    fields += array_checksums
     fields += [labels[column].codes for column in inputs]
-    stamp = make_stamp(fields, data.n_obs)
 
     parents = {**_parents(data, key, inputs, params.get("use_rep") if features else None), **(parents or {})}
-    own_id = identity({"kind": kind, "params": params, "parents": parents}, [stamp.T, *_first_rows(features)])
+    facts = {
+        "kind": kind,
+        "params": params,
+        "parents": parents,
+        "sizes": [own.sizes for own in labels.values()],
+        "arrays": [np.bincount(sums) for sums in array_checksums],
+        # Two data sets can give clusters of the same sizes. A parent has taken its values into account already.
+        "values": None if features is None or parents else unordered_fingerprint(features.rows),
+    }
+    own_id = identity(facts)
     if origin is None:
         origin = origin_of_id(own_id)
-    set_origin(stamp, origin)
     digest = {column: dict(zip(own.names, own.sizes, strict=True)) for column, own in labels.items()}
     entry = {
         "schema_version": SCHEMA_VERSION,
@@ -103,7 +111,7 @@ def store(
         **storable(tables or {}),
     }
     entry["lineage"]["contents"] = list(paths(entry))
-    obsm[stamp_key(key)] = stamp
+    obsm[stamp_key(key)] = make_stamp(origin, fields, data.n_obs)
     _replace_fields(data, key, entry, obs, obsm, outdated)
 
 
@@ -114,14 +122,6 @@ def _parents(data: Data, key: str, inputs: Collection[str], use_rep: str | None)
         if result.key != key and (wrote_input or use_rep in result.obsm_keys):
             parents[result.key] = result.lineage.id
     return parents
-
-
-def _first_rows(features: Features | None) -> list[np.ndarray]:
-    """Return a few values, which tell two runs apart even if they gave the same labels to different cells."""
-    if features is None:
-        return []
-    rows = features.rows
-    return [Rows(rows.matrix[:_N_ROWS_IN_IDENTITY], rows.columns).load()]
 
 
 def _check_not_taken(data: Data, key: str, obs: Collection[str], obsm: Collection[str]) -> None:
@@ -181,9 +181,12 @@ def _is_our_column(old: Result | None, column: str, new_values: Any) -> bool:
     if change is not FieldChange.UNKNOWN:
         return change is FieldChange.NONE
     values = old.data.obs[column]
-    if pd.api.types.is_float_dtype(values) and _has_intact_labels(old):
+    if new_values is None:
+        return False
+    if np.array_equal(values.astype(str), pd.Series(new_values).astype(str)):
         return True
-    return new_values is not None and np.array_equal(values.astype(str), pd.Series(new_values).astype(str))
+    is_score = pd.api.types.is_float_dtype(values) and bool(values.dropna().between(0, 1).all())
+    return is_score and _goes_with_intact_labels(old, values, new_values)
 
 
 def _is_our_array(data: Data, old: Result | None, name: str, new_values: np.ndarray | None) -> bool:
@@ -196,14 +199,16 @@ def _is_our_array(data: Data, old: Result | None, name: str, new_values: np.ndar
     change = old.array_change(name)
     if change is not FieldChange.UNKNOWN:
         return change is FieldChange.NONE
-    if not isinstance(values, np.ndarray):
+    if new_values is None or not isinstance(values, np.ndarray):
         return False
-    return _has_intact_labels(old) or (new_values is not None and np.array_equal(values, new_values, equal_nan=True))
+    return np.array_equal(values, new_values, equal_nan=True) or _goes_with_intact_labels(old, values, new_values)
 
 
-def _has_intact_labels(old: Result) -> bool:
-    """Without a stamp, scores can't be checked, and are taken for ours if the labels that they go with are."""
-    return bool(old.obs_columns) and old.change(old.obs_columns[0]) is FieldChange.NONE
+def _goes_with_intact_labels(old: Result, values: Any, new_values: Any) -> bool:
+    """Without a stamp, numbers are taken for ours if they have the type that we write, and their labels are ours."""
+    if values.dtype != new_values.dtype or not old.obs_columns:
+        return False
+    return old.change(old.obs_columns[0]) is FieldChange.NONE
 
 
 def _free_names(names: Sequence[str], taken: Collection[str]) -> dict[str, str]:

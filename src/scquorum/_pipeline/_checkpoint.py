@@ -88,7 +88,7 @@ class Checkpoint:
             manifest = json.loads(path.read_text())
         except ValueError:
             manifest = {}
-        if _OUTCOME not in manifest:
+        if not isinstance(manifest, dict) or _OUTCOME not in manifest:
             raise InputError(
                 f"The checkpoint in {str(self._folder)!r} has no record of its run on all data, so its runs can't be "
                 "trusted. Pass a new or empty folder."

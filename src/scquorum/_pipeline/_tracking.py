@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from scquorum._adata import Data, orientation
 from scquorum._utils import InputError, listing
@@ -33,7 +34,7 @@ class RowTracker:
         names = row_names(output, data)
         rows = self.match(self._names, names)
         if isinstance(rows, slice) and hasattr(output, "obs_names") and self._has_moved(output):
-            raise InputError(f"The step reordered the rows and then numbered them anew. {_KEEP_NAMES}")
+            raise InputError(f"The step reordered the rows and left their names behind. {_KEEP_NAMES}")
         return rows
 
     def match(self, before: pd.Index, after: pd.Index) -> np.ndarray | slice:
@@ -54,11 +55,8 @@ class RowTracker:
         return places
 
     def _has_moved(self, output: Data) -> bool:
-        """Look for evidence that numbered rows aren't in their old order after all."""
-        if output.obs is self._obs or not _is_numbering(output.obs_names):
-            return False
-        has_same_shape = self._X is not None and output.X is not None and output.X.shape == self._X.shape
-        if has_same_shape and _is_reordered(_row_sums(self._X), _row_sums(output.X)):
+        """Look for evidence that rows which seem to be in their old order aren't."""
+        if output.X is not self._X and _is_reordered(_leading_columns(self._X), _leading_columns(output.X)):
             return True
         if output.obs_names.equals(self._names):  # a step is free to shuffle a column of rows that keep their names
             return False
@@ -72,14 +70,21 @@ def _is_numbering(names: pd.Index) -> bool:
     return names.astype(str).equals(pd.RangeIndex(len(names)).astype(str))
 
 
-def _row_sums(matrix: Any) -> np.ndarray:
-    return np.asarray(matrix.sum(axis=1)).ravel()
+def _leading_columns(matrix: Any) -> pd.DataFrame:
+    """Return enough of a matrix to know its rows by. With two columns, shuffling each apart isn't taken for a move."""
+    if matrix is None:
+        return pd.DataFrame()
+    columns = matrix[:, :2]
+    return pd.DataFrame(columns.toarray() if sparse.issparse(columns) else np.asarray(columns), dtype=np.float32)
 
 
-def _is_reordered(before: Any, after: Any) -> bool:
-    """Tell whether two columns hold the same values in another order."""
-    old, new = (pd.util.hash_pandas_object(pd.Series(values), index=False).to_numpy() for values in (before, after))
-    return not np.array_equal(old, new) and np.array_equal(np.sort(old), np.sort(new))
+def _is_reordered(before: pd.Series | pd.DataFrame, after: pd.Series | pd.DataFrame) -> bool:
+    """Tell whether two tables hold the same rows in another order."""
+    if before.shape != after.shape or before.empty:
+        return False
+    old = pd.util.hash_pandas_object(before, index=False).to_numpy()
+    new = pd.util.hash_pandas_object(after, index=False).to_numpy()
+    return bool(old.sum() == new.sum()) and not np.array_equal(old, new)
 
 
 def row_names(output: Any, data: Data) -> pd.Index:

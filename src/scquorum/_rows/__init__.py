@@ -2,7 +2,7 @@
 
 from ._blocks import Rows, count_distinct, dask_client
 from ._centres import distance_to_centres, frozen, lloyd, nearest_centre
-from ._fingerprint import fingerprint
+from ._fingerprint import fingerprint, unordered_fingerprint
 from ._neighbors import NeighborIndex
 from ._tiles import WIDTH, as_tiles, from_tiles, manhattan_distances, nearest_in_tiles
 
@@ -21,4 +21,5 @@ __all__ = [
     "manhattan_distances",
     "nearest_centre",
     "nearest_in_tiles",
+    "unordered_fingerprint",
 ]

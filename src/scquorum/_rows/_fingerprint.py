@@ -38,3 +38,12 @@ def fingerprint(rows: Rows, codes: Iterable[np.ndarray]) -> str:
     for labels in codes:
         digest.update(np.ascontiguousarray(labels).data)
     return digest.hexdigest()
+
+
+def _sum_of_bits(block: np.ndarray) -> int:
+    return int(block.view(np.uint32).sum(dtype=np.uint64))
+
+
+def unordered_fingerprint(rows: Rows) -> int:
+    """Return a number that tells data sets apart, and is the same for any order of their rows."""
+    return sum(rows.map(_sum_of_bits))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, check_data, read_partitions
+from scquorum._adata import Data, check_data, check_inputs, read_partitions
 from scquorum.metrics import ari, contingency
 
 from ._run import find_run
@@ -55,4 +55,5 @@ def _partitions_of_run(adata: Data, key: str | None) -> str | list[str]:
         return "ensemble"  # whose absence is then reported
     if run.kind == "ensemble":
         return run.key
+    check_inputs(run, strict=True)
     return [*run.lineage.inputs, run.key]

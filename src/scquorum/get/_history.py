@@ -9,9 +9,9 @@ from scquorum._adata import (
     RowChange,
     all_results,
     changed_inputs,
-    find_result,
     is_mudata,
     modalities,
+    parents_of,
 )
 from scquorum._utils import listing
 
@@ -75,19 +75,11 @@ def _rows(data: Data, prefix: str) -> list[dict[str, object]]:
     return rows
 
 
-def _parents(result: Result) -> list[Result]:
-    """Return the parents that the object still holds."""
-    if not result.is_whole:
-        return []
-    found = [find_result(result.data, key) for key in result.lineage.parents]
-    return [parent for parent in found if parent is not None]
-
-
 def _ancestors(result: Result) -> set[str]:
     found: set[str] = set()
     waiting = [result]
     while waiting:
-        for parent in _parents(waiting.pop()):
+        for parent in parents_of(waiting.pop()):
             if parent.key not in found:
                 found.add(parent.key)
                 waiting.append(parent)
@@ -96,7 +88,7 @@ def _ancestors(result: Result) -> set[str]:
 
 def _sources(result: Result) -> list[str]:
     """Name the parents, and the columns of labels that no parent wrote."""
-    written = {column for parent in _parents(result) for column in parent.obs_columns}
+    written = {column for parent in parents_of(result) for column in parent.obs_columns}
     own_columns = [column for column in result.lineage.inputs if column not in written]
     return list(dict.fromkeys([*result.lineage.parents, *own_columns]))
 
@@ -124,5 +116,5 @@ def _reason(result: Result, outdated: set[str]) -> str:
     if result.key in outdated:
         reasons.append(f"{listing(changed_inputs(result))} changed since")
     elif outdated_ancestors:
-        reasons.append(f"{listing(outdated_ancestors)} is out of date")
+        reasons.append(f"made from the outdated {listing(outdated_ancestors)}")
     return "; ".join(reasons)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, Result, check_inputs, check_labels, check_rows, keys, renewal, stored
+from scquorum._adata import Data, FieldChange, Result, check_inputs, check_labels, check_rows, keys, renewal, stored
 from scquorum._utils import InputError, MissingResultError, check_choice, listing
 from scquorum.stability import REFIT, ambiguity, consensus_matrix
 
@@ -42,7 +42,16 @@ def stability(data: Data, *, key: str = "stability") -> StabilityResult:
     """
     result = assessment(data, key)
     check_labels(result, key)
-    return StabilityResult(result.entry, result.names(key))
+    return StabilityResult(result.entry, _cluster_names(result))
+
+
+def _cluster_names(result: Result) -> dict[str, str]:
+    """Name the all-data clusters. If they are those of the assessed labels, they follow a renaming of either."""
+    names = result.names(result.key)
+    if result.change(result.key) is FieldChange.RENAMED or result["design"]["ari_stored"] != 1:
+        return names
+    assessed_names = result.names(result.lineage.inputs[0])
+    return dict(zip(names, assessed_names.values(), strict=False))  # both are in order of size
 
 
 def coclustering(

@@ -41,6 +41,8 @@ class Codes:
 
     def encode(self, key: str, column: pd.Series, origin: int) -> np.ndarray:
         """Return a column as numbers, and add its new labels to the table. `origin` numbered its clusters."""
+        if pd.api.types.is_integer_dtype(column):
+            self._check_same_run(key, origin)
         if pd.api.types.is_numeric_dtype(column):
             return column.to_numpy(np.float32, na_value=NO_LABEL)
         labels = pd.Categorical(column)

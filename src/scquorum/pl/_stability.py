@@ -178,7 +178,11 @@ def stability_clusters(data: Any, *, arm: str = REFIT, key: str = "stability", a
     rows = {}
     for name, size in zip(clusters["cluster"], clusters["size"], strict=True):
         rows[f"{name} (n = {size:,})"] = matches.loc[matches["cluster"] == name, "jaccard"]
-    colors = get.colors(data, key).reindex(clusters["cluster"], fill_value=GREY)
+    colors = get.colors(data, key)
+    assessed = result.params["pipeline"]
+    if result.design["ari_stored"] == 1 and assessed in data.obs and list(colors.index) != list(clusters["cluster"]):
+        colors = get.colors(data, assessed)  # whose new names the clusters have taken
+    colors = colors.reindex(clusters["cluster"], fill_value=GREY)
     ax = one_axes(ax, strips_size(rows, row_inches=0.2))
     draw_strips(ax, rows, list(colors))
     _mark_jaccard_thresholds(ax)

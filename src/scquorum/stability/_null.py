@@ -28,7 +28,7 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
     n_rows, n_columns = centred.shape
     # First reduce the data to as few rows as its rank allows. Centring took away one degree of freedom, and
     # Helmert's contrasts drop just that one.
-    if n_columns < n_rows:  # noqa: SIM108
+    if n_columns < n_rows:
         reduced = np.linalg.qr(centred, mode="r")
     else:
         reduced = linalg.helmert(n_rows) @ centred

@@ -84,7 +84,8 @@ def annotate(
     names = _name_each(clusters, name_of)
     if not force:
         for earlier in whole_results(adata, "annotate"):
-            _refuse_old_mapping(earlier, key, codes, clusters, name_of)
+            if _named_other_clusters(earlier, key, key_added):
+                _refuse_old_mapping(earlier, key, codes, clusters, name_of)
 
     population_of, populations = pd.factorize(names)
     order = size_order(relabel(codes, population_of))
@@ -123,12 +124,23 @@ def _name_each(clusters: np.ndarray, name_of: Mapping[str, str]) -> np.ndarray:
     return np.array([name_of.get(cluster_text(cluster), cluster) for cluster in clusters], dtype=object)
 
 
+def _named_other_clusters(earlier: Result, key: str, key_added: str) -> bool:
+    """Tell whether an earlier call named what `obs[key]` has taken the place of."""
+    if earlier.params["key"] != key:
+        return earlier.key == key_added
+    if earlier.change(key) is FieldChange.NONE:
+        return False
+    # Clusters that were only corrected by hand are still those that were named.
+    run = writer_of(earlier.data, key)
+    if run is None or earlier.lineage.parents.get(run.key) != run.lineage.id:
+        return True
+    return run.change(key) is not FieldChange.EDITED
+
+
 def _refuse_old_mapping(
     earlier: Result, key: str, codes: np.ndarray, clusters: np.ndarray, name_of: Mapping[str, str]
 ) -> None:
     """Refuse a mapping that was written for the clusters of an earlier run, if its names would go to other cells."""
-    if earlier.params["key"] != key or earlier.change(key) is FieldChange.NONE or _were_corrected(earlier, key):
-        return
     old_name_of = {cluster_text(cluster): name for cluster, name in earlier["mapping"]["name"].items()}
     old_labels = earlier.as_written(earlier.key)
     if old_labels is None:
@@ -152,15 +164,7 @@ def _refuse_old_mapping(
     # Whoever has revised as many names as have moved has looked at the new clusters.
     if len(moved) > n_revised:
         raise StaleResultError(
-            f"This mapping repeats that of `uns[{earlier.key!r}]`, but `obs[{key!r}]` has been made anew since, and "
-            f"{listing(dict.fromkeys(moved))} would now name other cells. Look at the new clusters, and run "
-            "`scq.tl.annotate` with a mapping for them. If this one is right for them too, pass `force=True`."
+            f"This mapping repeats that of `uns[{earlier.key!r}]`, which was written for other clusters than those in "
+            f"`obs[{key!r}]`: {listing(dict.fromkeys(moved))} would now name other cells. Look at the new clusters, "
+            "and run `scq.tl.annotate` with a mapping for them. If this one is right for them too, pass `force=True`."
         )
-
-
-def _were_corrected(earlier: Result, key: str) -> bool:
-    """Tell whether the clusters are still those of the run that was named, but corrected by hand."""
-    run = writer_of(earlier.data, key)
-    if run is None or earlier.lineage.parents.get(run.key) != run.lineage.id:
-        return False
-    return run.change(key) is FieldChange.EDITED
