@@ -68,7 +68,8 @@ def test_a_mudata_opens_and_goes_on(files, optional):
 
 def test_new_results_and_old_ones_are_saved_together(adata, round_trip):
     scq.tl.geowave(adata, n_clusters=3, key_added="again")
-    back = round_trip(adata)
+    with anndata.settings.override(allow_write_nullable_strings=True):  # as pandas 3 wrote the file's names
+        back = round_trip(adata)
     assert tables(back) == EXPECTED["cells"]
     assert scq.get.history(back)["current"].all()
 
