@@ -1,72 +1,59 @@
-"""Score clusterings against manual gates, and print the tables of docs/accuracy.md.
+"""Score the default and other packages against manual gates, and print the tables of docs/accuracy.md.
 
     python benchmarks/accuracy.py --data DIR [--cache DIR]
 
 DIR, or its folder gated/, holds h5ad files of transformed markers with `obs["population"]`.
-Needs `pip install ".[graph,phate]" flowsom phenograph densitree`.
+The peers need `pip install flowsom phenograph densitree`.
 """
 
 import argparse
 import contextlib
+import itertools
 import sys
 import tempfile
-import time
 import warnings
-import zlib
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import anndata
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import linkage
+from scores import Gates, print_table
 
 import scquorum as scq
 
-BASE = {"flowsom": "FlowSOM", "phenograph": "PhenoGraph", "parc": "PARC", "spade": "SPADE", "phate": "PHATE + k-means"}
-META_CLUSTERERS = {
-    "average linkage, consensus k": {"metaclusterer": "agglomerative", "n_clusters": "consensus"},
-    "Ward linkage, consensus k": {"metaclusterer": "agglomerative", "linkage": "ward", "n_clusters": "consensus"},
-    "k-means, consensus k": {"metaclusterer": "kmeans", "n_clusters": "consensus"},
-    "affinity propagation": {"metaclusterer": "affinity_propagation"},
-    "mean shift": {"metaclusterer": "mean_shift"},
-}
-OTHER_RULES = {
-    "average linkage, silhouette k": {"metaclusterer": "agglomerative", "n_clusters": "silhouette"},
-    "k-means, silhouette k": {"metaclusterer": "kmeans", "n_clusters": "silhouette"},
-    "default settings": {},
-}
+SCORES = {"ari": "ARI", "f1": "F1", "merged_f1": "Merged F1", "tree_f1": "Tree F1", "leaves_f1": "Merged F1 of leaves"}
+DEFAULT = "scquorum"
 
 
-def run_base(methods, adata, seed):
-    scq.tl.ensemble(adata, methods, rng=seed)
-    return {BASE[method]: adata.obs[f"ensemble_{method}"] for method in methods}
-
-
-def run_graph(methods, adata, seed, *, balanced):
-    for method in methods:
-        scq.tl.graph_consensus(adata, list(BASE.values()), method=method, balanced=balanced, rng=seed)
-    return {method.upper() + ", equal parts" * balanced: adata.obs[method] for method in methods}
-
-
-def run_geowave(settings, adata, seed):
-    for name, options in settings.items():
-        scq.tl.geowave(adata, list(BASE.values()), key_added=name, rng=seed, **options)
-    return {f"GeoWaVe, {name}": adata.obs[name] for name in settings}
+class Found(NamedTuple):
+    labels: np.ndarray
+    leaves: np.ndarray | None = None
+    children: np.ndarray | None = None
 
 
 def run_default(adata, seed):
     scq.tl.ensemble(adata, rng=seed)
     scq.tl.geowave(adata, rng=seed)
-    bases = adata.uns["ensemble"]["obs_columns"]
-    rows = {f"Default base: {column.removeprefix('ensemble_')}": column for column in bases}
-    rows |= {"Default GeoWaVe": "geowave", "Default GeoWaVe, fine level": "geowave_fine"}
-    return {name: adata.obs[column] for name, column in rows.items() if column in adata.obs}
+    codes = {column: adata.obs[column].cat.codes.to_numpy() for column in adata.obs.select_dtypes("category")}
+    rows = {DEFAULT: Found(codes["geowave"], codes["geowave_fine"], adata.uns["geowave"]["tree"]["children"])}
+    for column in adata.uns["ensemble"]["obs_columns"]:
+        rows[f"Its base method {column.removeprefix('ensemble_')}"] = Found(codes[column])
+    return rows
 
 
 def run_flowsom(adata, seed):
     from flowsom.models import FlowSOMEstimator
 
-    return {f"flowsom, k = {k}": FlowSOMEstimator(n_clusters=k, seed=seed).fit_predict(adata.X) for k in (10, 20)}
+    rows = {}
+    for k in (10, 20):
+        model = FlowSOMEstimator(n_clusters=k, seed=seed)
+        labels = model.fit_predict(adata.X)
+        # Its tree is the average linkage of its 100 nodes, of which its metaclusters are a consensus.
+        children = linkage(model.cluster_model.codes, "average")[:, :2].astype(int)
+        rows[f"flowsom, k = {k}"] = Found(labels, model.cluster_labels.astype(int), children)
+    return rows
 
 
 def run_phenograph(adata, seed):
@@ -74,95 +61,77 @@ def run_phenograph(adata, seed):
 
     # Only its Leiden repeats under a seed. Brute force finds the same neighbours as its tree, sooner.
     options = {"clustering_algo": "leiden", "nn_method": "brute", "n_jobs": 1}
-    return {"phenograph": phenograph.cluster(adata.X, seed=seed, **options)[0]}
+    return {"phenograph": Found(phenograph.cluster(adata.X, seed=seed, **options)[0])}
 
 
 def run_densitree(adata, seed):
     from densitree import SPADE
 
-    return {"densitree, k = 20": SPADE(n_clusters=20, transform=None, random_state=seed).fit_predict(adata.X)}
+    return {"densitree, k = 20": Found(SPADE(n_clusters=20, transform=None, random_state=seed).fit_predict(adata.X))}
 
 
-ON_BASE = {
-    "graph": partial(run_graph, ["mcla", "hgpa", "hbgf", "cspa"], balanced=False),
-    "balanced": partial(run_graph, ["mcla", "hgpa", "hbgf"], balanced=True),
-    "geowave": partial(run_geowave, META_CLUSTERERS),
-    "rules": partial(run_geowave, OTHER_RULES),
-}
-GROUPS = {
-    "base": partial(run_base, ["flowsom", "phenograph", "parc", "spade"]),
-    "phate": partial(run_base, ["phate"]),
-    **ON_BASE,
-    "default": run_default,
-    "flowsom": run_flowsom,
-    "phenograph": run_phenograph,
-    "densitree": run_densitree,
-}
+METHODS = {"default": run_default, "flowsom": run_flowsom, "densitree": run_densitree, "phenograph": run_phenograph}
 
 
-def labels_of(group, source, stem, cache, seed, redo):
-    """Return a group's labels by row name, from the cache if they are there. `redo` is emptied as it is done."""
-    adata, name = anndata.AnnData(source.X.copy(), var=source.var), f"{stem}-{seed}-{group}"
-    if group in ON_BASE:
-        for inputs in ("base", "phate"):
-            adata.obs = adata.obs.assign(**labels_of(inputs, source, stem, cache, seed, redo))
-        name += f"-{zlib.crc32(adata.obs.to_numpy().tobytes()):08x}"  # new base partitions make old results unusable
-    path = cache / f"{name}.npz"
-    if group in redo or not path.exists():
-        redo.discard(group)
-        start = time.perf_counter()
-        with contextlib.redirect_stdout(sys.stderr):
-            labels = GROUPS[group](adata, seed)
-        unfinished = path.with_suffix(".part.npz")
-        np.savez_compressed(unfinished, **{row: np.asarray(codes).astype(np.int32) for row, codes in labels.items()})
-        unfinished.replace(path)
-        print(f"{name}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
-    with np.load(path) as saved:
-        return dict(saved)
+def run_or_load(method, source, seed, path):
+    """Return a method's results by row name. A peer's are kept at `path`, and ours are always made anew."""
+    if method != "default" and path.exists():
+        with np.load(path) as saved:
+            names = dict.fromkeys(key.rpartition("|")[0] for key in saved)
+            return {name: Found(*(saved.get(f"{name}|{field}") for field in Found._fields)) for name in names}
+    with contextlib.redirect_stdout(sys.stderr):
+        rows = METHODS[method](anndata.AnnData(source.X.copy(), var=source.var), seed)
+    arrays = {}
+    for name, found in rows.items():
+        arrays |= {f"{name}|{field}": value for field, value in found._asdict().items() if value is not None}
+    draft = path.with_suffix(".part.npz")
+    np.savez_compressed(draft, **arrays)
+    draft.replace(path)
+    return rows
 
 
-def score(path, seed, groups, cache, redo):
+def score_file(path, method, seeds, cache):
+    """Yield each row's scores on one file, as means over the seeds."""
     source = anndata.read_h5ad(path)
-    for group in groups:
-        labels = labels_of(group, source, path.stem, cache, seed, redo)
-        scored = anndata.AnnData(obs=source.obs[["population"]].assign(**labels))
-        scq.tl.evaluate(scored, "population", list(labels))
-        yield scq.get.evaluation(scored).reset_index(names="row").assign(file=path.stem, group=group)
+    gates = Gates(source.obs["population"])
+    runs = [run_or_load(method, source, seed, cache / f"{path.stem}-{seed}-{method}.npz") for seed in seeds]
+    for name in runs[0]:
+        by_seed = []
+        for found in (run[name] for run in runs):
+            scores = gates.flat(found.labels)
+            if found.leaves is not None:
+                scores["tree_f1"] = gates.tree_f1(found.leaves, found.children)
+                scores["leaves_f1"] = gates.merged_f1(found.leaves)
+            by_seed.append(scores)
+        pairs = itertools.combinations([np.asarray(run[name].labels, dtype=int) + 1 for run in runs], 2)
+        between_seeds = pd.Series([scq.metrics.ari(scq.metrics.contingency(a, b)) for a, b in pairs], dtype=float)
+        yield {"row": name, "file": path.stem, **pd.DataFrame(by_seed).mean(), "between_seeds": between_seeds.mean()}
 
 
-def print_table(header, rows):
-    print("\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]), end="\n\n")
+def mean_and_worst(values):
+    return "" if values.isna().all() else f"{values.mean():.3f} ({values.min():.2f})"
 
 
-def print_scores(scores):
-    def cell(values, digits):
-        return " / ".join(f"{value:.{digits}f}" for value in values.dropna())
-
-    files, rows = scores["file"].unique(), []
-    for name, table in scores.groupby("row", sort=False):
-        table = table.set_index("file").reindex(files)
-        means = [cell(table[names].mean(), 3) for names in (["ari", "f1"], ["fmi", "ami"])]
-        cells = [cell(pair, 2) for _, pair in table[["ari", "f1"]].iterrows()]
-        rows.append([name, *cells, *means, f"{table['n_clusters'].mean():.0f}"])
-    print_table(["Method", *files, "Mean ARI / F1", "Mean FMI / AMI", "Clusters"], rows)
-
-
-def print_claims(scores):
-    """Count the files on which the best row of one side beats the best row of the other."""
-    group, is_mcla = scores["group"], scores["row"].str.startswith("MCLA")
-    base, geowave = group.isin(["base", "phate"]), group == "geowave"
-    claims = {"GeoWaVe beats every base method": (geowave, base)}
-    for kind, graph in {"equal parts": group == "balanced", "free sizes": group == "graph"}.items():
-        claims[f"A base method beats every graph ensemble ({kind})"] = base, graph
-        claims[f"MCLA is the best graph ensemble ({kind})"] = graph & is_mcla, graph & ~is_mcla
-        claims[f"GeoWaVe beats every graph ensemble ({kind})"] = geowave, graph
+def print_means(scores):
     rows = []
-    for claim, sides in claims.items():
-        if all(side.any() for side in sides):
-            first, second = (scores[side].groupby("file")[["ari", "fmi", "ami", "f1"]].max() for side in sides)
-            rows.append([claim, *(f"{(lead > 0).sum()} of {lead.count()}" for _, lead in (first - second).items())])
-    if rows:
-        print_table(["Files on which", "ARI", "FMI", "AMI", "F1"], rows)
+    for name, table in scores.groupby("row", sort=False):
+        cells = [mean_and_worst(table[column]) for column in [*SCORES, "between_seeds"]]
+        rows.append([name, *cells, f"{table['n_clusters'].mean():.1f}"])
+    print_table(["Method", *SCORES.values(), "ARI between seeds", "Clusters"], rows)
+
+
+def print_files(scores):
+    """Print the default's scores on each file, beside the best that any other package has there."""
+    is_peer = ~scores["row"].str.startswith((DEFAULT, "Its base"))
+    best_peer = scores[is_peer].groupby("file")[list(SCORES)].max().reindex(scores["file"].unique())
+    rows = []
+    for _, ours in scores[scores["row"] == DEFAULT].iterrows():
+        cells = []
+        for column in SCORES:
+            pair = pd.Series([ours[column], best_peer.loc[ours["file"], column]]).dropna()
+            cells.append(" / ".join(f"{value:.2f}" for value in pair))
+        rows.append([ours["file"], *cells, f"{ours['between_seeds']:.2f}", f"{ours['n_clusters']:.0f}"])
+    print_table(["File", *SCORES.values(), "ARI between seeds", "Populations"], rows)
 
 
 def main():
@@ -170,9 +139,8 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--files", nargs="+", help="file names without .h5ad (default: all)")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS), help="the rows to show")
-    parser.add_argument("--cache", type=Path, help="keep the labels of each file, seed and group here, and reuse them")
-    parser.add_argument("--redo", nargs="+", choices=GROUPS, default=[], help="groups to run even if they are cached")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--cache", type=Path, help="keep the peers' labels here, and reuse them")
     args = parser.parse_args()
     folder = args.data / "gated" if (args.data / "gated").is_dir() else args.data
     paths = [folder / f"{name}.h5ad" for name in args.files] if args.files else sorted(folder.glob("*.h5ad"))
@@ -181,13 +149,15 @@ def main():
 
     scq.settings.progress = False
     warnings.simplefilter("ignore", scq.ScquorumWarning)
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        (cache := args.cache or Path(scratch)).mkdir(parents=True, exist_ok=True)
-        runs = (score(path, seed, args.groups, cache, set(args.redo)) for path in paths for seed in args.seeds)
-        scores = pd.concat(table for run in runs for table in run)
-    scores = scores.groupby(["group", "row", "file"], sort=False, as_index=False).mean()
-    print_scores(scores)
-    print_claims(scores)
+        cache = args.cache or Path(scratch)
+        cache.mkdir(parents=True, exist_ok=True)
+        for method, path in itertools.product(args.methods, paths):
+            rows += score_file(path, method, args.seeds, cache)
+    scores = pd.DataFrame(rows).reindex(columns=["row", "file", *SCORES, "between_seeds", "n_clusters"])
+    print_means(scores)
+    print_files(scores)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,15 @@ from ._checks import (
     stored,
 )
 from ._columns import MAX_CLUSTERS, group_codes, is_cluster_number, obs_column, origin_of
+from ._consensus import (
+    CONSENSUS_KINDS,
+    check_has_tree,
+    describing_features,
+    has_markers,
+    pooling_run,
+    refined_by,
+    stored_consensus,
+)
 from ._keys import SELECTED
 from ._modalities import Data, check_data, check_matched, is_mudata, modalities, orientation
 from ._partitions import Partitions, features_for, read_partitions
@@ -36,6 +45,7 @@ from ._storable import describe
 from ._store import store, target
 
 __all__ = [
+    "CONSENSUS_KINDS",
     "EVENT",
     "FCS",
     "FILE",
@@ -54,6 +64,7 @@ __all__ = [
     "changed_inputs",
     "check_data",
     "check_finite",
+    "check_has_tree",
     "check_inputs",
     "check_labels",
     "check_matched",
@@ -62,12 +73,14 @@ __all__ = [
     "check_together",
     "check_transformed",
     "describe",
+    "describing_features",
     "feature_params",
     "features_for",
     "features_like",
     "features_of",
     "find_result",
     "group_codes",
+    "has_markers",
     "is_cluster_number",
     "is_mudata",
     "is_selected",
@@ -79,13 +92,16 @@ __all__ = [
     "orientation",
     "origin_of",
     "parents_of",
+    "pooling_run",
     "read_features",
     "read_partitions",
+    "refined_by",
     "renewal",
     "selected_positions",
     "source_files",
     "store",
     "stored",
+    "stored_consensus",
     "target",
     "var_positions",
     "whole_results",

@@ -1,5 +1,7 @@
 """Reading columns of `obs`, whose cluster numbers must all come from one run."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -15,7 +17,9 @@ from ._stamps import NO_ORIGIN, UNKNOWN_ORIGIN, Stamp, is_stamp, origin_of_id
 MAX_CLUSTERS = 2000
 
 #: The kinds of result that number clusters themselves, so that the numbers mean nothing outside the run.
-_NUMBERING_KINDS = ("ensemble", "geowave", "graph_consensus", "stability")
+_NUMBERING_KINDS = ("cut", "ensemble", "geowave", "graph_consensus", "stability", "subcluster")
+#: Such labels are numbers or nodes of a tree, and what `tl.subcluster` makes of them, as "3-n5,0" or "T cells,0".
+_CLUSTER_NUMBER = re.compile(r"n?\d+|.+,n?\d+")
 
 
 def obs_column(data: Data, key: str, argument: str) -> pd.Series:
@@ -40,7 +44,7 @@ def group_codes(data: Data, key: str, argument: str) -> tuple[np.ndarray, np.nda
 
 def is_cluster_number(label: object) -> bool:
     """Tell a label that means something only within its run from a name, which holds across runs."""
-    return str(label).isdigit()
+    return _CLUSTER_NUMBER.fullmatch(str(label)) is not None
 
 
 def origin_of(data: Data, column: str) -> int:

@@ -6,5 +6,6 @@
 
 from ._assess import Assessment, assess
 from ._design import Design, EstimatorInput, as_names
+from ._stored import stored_methods
 
-__all__ = ["Assessment", "Design", "EstimatorInput", "as_names", "assess"]
+__all__ = ["Assessment", "Design", "EstimatorInput", "as_names", "assess", "stored_methods"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from scquorum._adata import Data
 from scquorum._utils import InputError
-from scquorum.stability import NOISE, Run, frozen_arm, null_row, null_table, summarise
+from scquorum.stability import NOISE, REFIT, Run, frozen_arm, null_row, null_table, summarise
 
 from ._arms import make_arms, steps_to_freeze
 from ._checkpoint import Checkpoint
@@ -16,6 +16,7 @@ from ._design import Design, EstimatorInput
 from ._job import Job
 from ._nulls import Nulls
 from ._parallel import run_all
+from ._refining import StoredStep
 from ._report import describe_design, first_failure, warn_about
 from ._setup import prepare
 
@@ -68,8 +69,18 @@ def assess(
     tables["null"] = null_table(null_rows)
     tables["design"] = describe_design(data, pipeline, job, reference)
     tables["design"]["null"] = None if nulls is None else nulls.kind
+    tables |= _nodes_in_reruns(job, arms[REFIT])
     warn_about(reference, arms, tables)
     return Assessment(design, np.maximum(reference.labels, NOISE), score, run_labels, tables)
+
+
+def _nodes_in_reruns(job: Job, runs: list[Run]) -> dict[str, Any]:
+    """Return the table of how well each run matched each node of a stored tree, if one was repeated."""
+    step = job.steps[0]
+    if not isinstance(step, StoredStep) or step.stored_tree is None:
+        return {}
+    jaccard = np.array([run.notes.node_jaccard for run in runs if not run.error], dtype=np.float32)
+    return {"nodes": {"tree": step.stored_tree.result_id, "jaccard": jaccard}}
 
 
 def _open_checkpoint(folder: str | Path | None, job: Job, design: Design) -> Checkpoint | None:

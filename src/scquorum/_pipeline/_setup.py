@@ -22,6 +22,7 @@ from scquorum.stability import Draws
 
 from ._design import Design, EstimatorInput
 from ._job import Job
+from ._refining import StoredStep
 from ._steps import EstimatorStep, Step, as_steps, check_assigns
 from ._stored import stored_step
 from ._strip import strip
@@ -39,11 +40,15 @@ def prepare(data: Data, pipeline: Any, inputs: EstimatorInput, design: Design) -
     evaluation = _evaluation_set(data, design)
     if evaluation is not None:
         check_assigns(steps)
+        if isinstance(steps[0], StoredStep) and steps[0].refinements:
+            raise InputError('A cut or a subclustering has no rule for other observations. Use `compare="overlap"`.')
     draws = _draws(data, design, evaluation)
 
     sample_key = getattr(steps[-1], "sample_key", None)
     keep = [*design.keep, *_named_input(steps[0])]
     state, stripped = strip(data, keep, needed=[design.unit_key, design.strata_key, sample_key])
+    if isinstance(steps[0], StoredStep):
+        state = replace(state, obs=state.obs.assign(**steps[0].guides))
     if state.obs.index.has_duplicates:
         state = replace(state, obs=state.obs.set_axis(make_index_unique(state.obs.index)))
 

@@ -2,75 +2,133 @@
 
 import ast
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import sklearn.cluster
 
-from scquorum import cluster
-from scquorum._adata import Data, features_of, stored
-from scquorum._utils import InputError
-from scquorum.consensus import GeoWaVe
+from scquorum import cluster, consensus
+from scquorum._adata import Data, Result, features_of, keys, pooling_run, refined_by, stored_consensus
+from scquorum._utils import InputError, warn
+from scquorum.consensus import GeoWaVe, Tree
 
-from ._steps import EstimatorStep
+from ._refining import Cut, StoredStep, StoredTree, Subcluster
 
 # Only these are ever built from stored text, so that opening someone's file can't run their code.
-_MODULES = {"scquorum": cluster, "sklearn": sklearn.cluster}
+_MODULES = {"scquorum": [cluster, consensus], "sklearn": [sklearn.cluster]}
 _CURE = "Pass a pipeline that makes them, such as `scq.consensus.GeoWaVe({name: estimator, ...})`."
+_GROUPING = ("n_clusters", "linkage", "metric", "scale")
 
 
-def stored_step(data: Data, key: str) -> EstimatorStep:
-    """Return the step that repeats a `tl.geowave` result. Its seed is left free, so that runs can vary it."""
-    params = stored(data, key, "geowave").params
-    estimator = _consensus_estimator(key, params)
-    features = features_of(data, params)
-    return EstimatorStep(
-        key,
+def stored_step(data: Data, key: str) -> StoredStep:
+    """Return the step that repeats a consensus. Its seed is left free, so that runs can vary it."""
+    return replace(_step_of(stored_consensus(data, key)), name=key)
+
+
+def _step_of(run: Result) -> StoredStep:
+    if run.kind == "geowave":
+        _warn_of_earlier_default(run)
+        return _with_tree(_consensus_step(run), run)
+
+    parent = refined_by(run)
+    if parent is None:
+        raise InputError(
+            f"{run.key!r} divides labels that no consensus made, or that were edited or subset since, so it can't be "
+            "made again. Pass a function that makes those labels and then calls `scq.tl.subcluster`."
+        )
+    step = _step_of(parent)
+    if run.kind == "cut":
+        return replace(step, refinements=(*step.refinements, _cut(run, step)))
+
+    guide = f"{run.key}, chosen cells"
+    refinement = Subcluster(_consensus_step(run), guide)
+    guides = {**step.guides, guide: _leaves(run) >= 0}
+    return _with_tree(replace(step, refinements=(*step.refinements, refinement), guides=guides), run)
+
+
+def _warn_of_earlier_default(run: Result) -> None:
+    if "fine" in run["levels"] and "tree" not in run.entry:
+        warn(
+            f"{run.key!r} was made by an earlier release's default, and the reruns use today's. To assess the labels "
+            "that you report, run `scq.tl.geowave` again first."
+        )
+
+
+def _cut(run: Result, step: StoredStep) -> Cut:
+    assert step.stored_tree is not None  # or it couldn't have been cut
+    nodes = run.params["nodes"]
+    if np.ndim(nodes) == 0:
+        return Cut(step.stored_tree, int(nodes), np.empty(0, np.intp))
+    return Cut(step.stored_tree, None, pooling_run(run)["tree"]["nodes"].index.get_indexer(nodes))
+
+
+def _with_tree(step: StoredStep, run: Result) -> StoredStep:
+    """Make a run's tree, if it has one, the one that the step's own is compared with."""
+    if "tree" not in run.entry:
+        return step
+    guide = f"{run.key}, leaves"
+    tree = Tree.of(run["tree"]["children"], run["tree"]["heights"])
+    stored_tree = StoredTree(tree, guide, run.lineage.id)
+    return replace(step, stored_tree=stored_tree, guides={**step.guides, guide: _leaves(run)})
+
+
+def _leaves(run: Result) -> np.ndarray:
+    """Return each cell's leaf in a run's tree, or -1."""
+    written = run.as_written(keys.fine_column(run.key))
+    if written is None:
+        return np.full(run.data.n_obs, -1)
+    return pd.Categorical(written, run["levels"]["fine"]["clusters"].index).codes.astype(np.intp)
+
+
+def _consensus_step(run: Result) -> StoredStep:
+    ensemble = run.params["ensemble"]
+    if ensemble is None:
+        raise InputError(
+            f"The partitions of {run.key!r} didn't all come from one `tl.ensemble` run on the same markers, or were "
+            f"edited, so they can't be made again. {_CURE}"
+        )
+    options = _grouping_options(run) if run.kind == "geowave" else {}
+    estimator = GeoWaVe(stored_methods(run.key, ensemble, _CURE), train_size=ensemble["train_size"], **options)
+    features = features_of(run.data, run.params)
+    return StoredStep(
+        run.key,
         estimator,
         layer=features.layer,
         use_rep=features.use_rep,
         mask_var=None if features.use_rep else features.names,
-        sample_key=params["ensemble"]["sample_key"],
-        stored_seed=int(params["ensemble"]["rng"]),
+        sample_key=ensemble["sample_key"],
+        stored_seed=int(ensemble["rng"]),
     )
 
 
-def _consensus_estimator(key: str, params: Mapping[str, Any]) -> GeoWaVe:
-    ensemble = params["ensemble"]
-    metaclusterer = params["metaclusterer"]
-    if ensemble is None:
-        raise InputError(
-            f"The partitions of {key!r} didn't all come from one `tl.ensemble` run on the same markers, or were "
-            f"edited, so they can't be made again. {_CURE}"
-        )
+def _grouping_options(run: Result) -> dict[str, Any]:
+    metaclusterer = run.params["metaclusterer"]
     if metaclusterer == "given":
         raise InputError(
-            f"{key!r} used your own grouping of the medians, which doesn't apply to other medians. {_CURE}"
+            f"{run.key!r} used your own grouping of the medians, which doesn't apply to other medians. {_CURE}"
         )
+    if isinstance(metaclusterer, Mapping):
+        metaclusterer = _build(metaclusterer, run.key, _CURE)
+    k_range = [int(k) for k in run.params["k_range"]]
+    return {**{name: run.params[name] for name in _GROUPING}, "metaclusterer": metaclusterer, "k_range": k_range}
+
+
+def stored_methods(key: str, ensemble: Mapping[str, Any], cure: str) -> dict[str, Any]:
+    """Build the base methods of a stored ensemble, by name."""
+    return {str(name): _build(ensemble["estimators"][name], key, cure) for name in ensemble["methods"]}
+
+
+def _build(description: Mapping[str, Any], key: str, cure: str) -> Any:
     try:
-        estimators = {name: _build(ensemble["estimators"][name]) for name in ensemble["methods"]}
-        if isinstance(metaclusterer, Mapping):
-            metaclusterer = _build(metaclusterer)
+        kinds = [getattr(module, description["class"], None) for module in _MODULES[description["package"]]]
+        (kind,) = (kind for kind in kinds if hasattr(kind, "fit_predict"))
+        # `memory` names a folder of pickles, and changes no label.
+        params = {name: ast.literal_eval(text) for name, text in description["params"].items() if name != "memory"}
+        return kind(**params)
     except (KeyError, AttributeError, TypeError, ValueError, SyntaxError) as error:
         raise InputError(
             f"{key!r} used an estimator that can't be made again from its stored parameters, as scquorum's and "
-            f"scikit-learn's clusterers with plain parameters can. {_CURE}"
+            f"scikit-learn's clusterers with plain parameters can. {cure}"
         ) from error
-    return GeoWaVe(
-        estimators,
-        n_clusters=params["n_clusters"],
-        metaclusterer=metaclusterer,
-        linkage=params["linkage"],
-        metric=params["metric"],
-        scale=params["scale"],
-        k_range=[int(k) for k in params["k_range"]],
-        train_size=ensemble["train_size"],
-    )
-
-
-def _build(description: Mapping[str, Any]) -> Any:
-    kind = getattr(_MODULES[description["package"]], description["class"])
-    if not hasattr(kind, "fit_predict"):
-        raise AttributeError(description["class"])
-    # `memory` names a folder of pickles, and changes no label.
-    params = {name: ast.literal_eval(text) for name, text in description["params"].items() if name != "memory"}
-    return kind(**params)

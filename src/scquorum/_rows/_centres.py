@@ -67,6 +67,16 @@ def _weighted_sums(
     return sums, totals
 
 
+def means_by_label(
+    X: np.ndarray, labels: np.ndarray, n_labels: int, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each label's weighted mean, which is 0 if it has no row, and its total weight."""
+    if weights is None:
+        weights = np.ones(len(X))
+    sums, totals = _weighted_sums(frozen(X), weights, labels.astype(np.int32, copy=False), n_labels)
+    return sums / np.where(totals > 0, totals, 1)[:, None], totals
+
+
 def lloyd(
     X: np.ndarray,
     centres: np.ndarray,
@@ -83,13 +93,10 @@ def lloyd(
     """
     X = frozen(X)
     centres = centres.astype(np.float32)
-    if weights is None:
-        weights = np.ones(len(X))
     for _ in range(n_steps):
-        labels = assign(X, centres).astype(np.int32, copy=False)
-        sums, totals = _weighted_sums(X, weights, labels, len(centres))
+        means, totals = means_by_label(X, assign(X, centres), len(centres), weights)
         has_rows = totals > 0
-        centres[has_rows] = sums[has_rows] / totals[has_rows, None]
+        centres[has_rows] = means[has_rows]
         if not keep_empty:
             centres = centres[has_rows]
     return centres

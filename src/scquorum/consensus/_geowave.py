@@ -48,7 +48,9 @@ class GeoWaVe(ClusterMixin, BaseEstimator):
     labels_, confidence_
         Each cell's population, numbered by falling size, and how sure that is, from 0 to 1.
     fine_labels_
-        Each cell's subset, or `None` where there is no fine level.
+        Each cell's leaf of the tree, or `None` for a grouping that makes no tree.
+    tree_
+        That tree, whose `children` and `heights` are numbered as in SciPy, or `None`.
     n_clusters_
         The number of populations.
     estimators_
@@ -129,6 +131,7 @@ class GeoWaVe(ClusterMixin, BaseEstimator):
         self.labels_ = consensus.populations.labels.astype(np.int32)
         self.n_clusters_ = int(self.labels_.max()) + 1
         self.confidence_ = consensus.confidence
+        self.tree_ = None if consensus.nodes is None else consensus.nodes.tree
         self.fine_labels_ = None
         if consensus.subsets is not None:
             self.fine_labels_ = consensus.subsets.labels.astype(np.int32)
@@ -155,7 +158,7 @@ class GeoWaVe(ClusterMixin, BaseEstimator):
                 # A base cluster that took no cell in `fit` has no median, and so no vote.
                 partitions.append(np.where(labels < n_codes, labels, -1))
             members = memberships(partitions, self._n_codes)
-            return self._consensus.label(rows, members).astype(np.int32)
+            return self._consensus.predict(rows, members).astype(np.int32)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

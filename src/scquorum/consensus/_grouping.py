@@ -15,7 +15,9 @@ from scquorum._rows import count_distinct
 from scquorum._utils import InputError, check_choice, check_count, encode, global_seed, seed_estimator
 from scquorum.cluster import ClusterCounts, Scan, build_tree, candidate_ks, cut_tree, monti
 
+from ._outliers import without_outliers
 from ._pool import Pool
+from ._population_tree import PopulationTree
 
 _RULES = ("auto", "silhouette", "consensus")
 _NAMED = ("agglomerative", "kmeans", "affinity_propagation", "mean_shift")
@@ -92,7 +94,7 @@ class Grouping:
         has_range = not np.array_equal(ks, candidate_ks(Grouping.k_range))
         if self.kind != "agglomerative" and has_tree_options:
             raise InputError("`linkage` and `metric` apply to agglomerative clustering only. Leave them out.")
-        if self.is_default and (has_tree_options or self.scale or has_range):
+        if self.tree_estimator is not None and (has_tree_options or self.scale or has_range):
             raise InputError(
                 "`linkage`, `metric`, `scale` and `k_range` apply to a single cut, which 'auto' doesn't make. "
                 "Set `n_clusters` to a number, 'silhouette' or 'consensus'."
@@ -102,9 +104,18 @@ class Grouping:
             raise InputError("This `metaclusterer` sets its own number of clusters, so leave `n_clusters` as 'auto'.")
 
     @property
-    def is_default(self) -> bool:
-        """Whether the default consensus applies, which looks at the cells as well as the medians."""
-        return self.n_clusters == "auto" and self.metaclusterer is None
+    def tree_estimator(self) -> PopulationTree | None:
+        """The estimator of the default consensus, if that applies. It looks at the cells as well as the medians."""
+        if isinstance(self.metaclusterer, PopulationTree):
+            return self.metaclusterer
+        if self.n_clusters == "auto" and self.metaclusterer is None:
+            return PopulationTree()
+        return None
+
+    @property
+    def _has_default_options(self) -> bool:
+        is_default_tree = self.linkage == Grouping.linkage and self.metric == Grouping.metric and not self.scale
+        return self.metaclusterer is None and is_default_tree
 
     @property
     def kind(self) -> str:
@@ -130,6 +141,8 @@ class Grouping:
             labels = self._given_groups(len(medians))[order]
         elif not isinstance(self.n_clusters, str):
             labels = self._cut_at(medians, self.n_clusters, seed)
+            if self._has_default_options:
+                labels = without_outliers(medians, pool, labels)
         elif self.n_clusters == "consensus":
             scan = self._scan_by_consensus(medians, seed)
             labels = scan.labels

@@ -41,13 +41,16 @@ def _mean_share(members: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> 
     return mean
 
 
-def confidence(members: np.ndarray, labels: np.ndarray, table: np.ndarray) -> np.ndarray:
+def confidence(
+    members: np.ndarray, labels: np.ndarray, table: np.ndarray, same_mode: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Return the share of the cells in a cell's base cluster that have its label, averaged over the partitions.
 
-    A partition that abstains counts as 0. `table` is the `overlap` of the same cells.
+    A partition that abstains counts as 0. `table` is the `overlap` of the same cells. That share falls only for a
+    split. `same_mode`, from `Merges`, lowers it for a merge.
     """
     shares = table / table.sum(axis=1, keepdims=True)
-    return _mean_share(members, labels, shares)
+    return _mean_share(members, labels, shares * same_mode)
 
 
 @kernel

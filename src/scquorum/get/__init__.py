@@ -11,6 +11,7 @@ from ._markers import marker_medians, marker_values
 from ._scan_k import scan_k
 from ._stability import coclustering, stability
 from ._support import support
+from ._tree import tree
 
 __all__ = [
     "agreement",
@@ -33,4 +34,5 @@ __all__ = [
     "scan_k",
     "stability",
     "support",
+    "tree",
 ]

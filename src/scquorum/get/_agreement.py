@@ -56,4 +56,8 @@ def _partitions_of_run(adata: Data, key: str | None) -> str | list[str]:
     if run.kind == "ensemble":
         return run.key
     check_inputs(run, strict=True)
+    if run.kind in ("cut", "subcluster"):
+        refined = run.params["key"]
+        earlier = _partitions_of_run(adata, refined) if run.params["refines_consensus"] else [refined]
+        return [*earlier, run.key]
     return [*run.lineage.inputs, run.key]

@@ -11,13 +11,13 @@ from scquorum._adata import (
     check_inputs,
     check_rows,
     check_tables,
-    is_mudata,
+    has_markers,
+    pooling_run,
     read_features,
     read_partitions,
-    stored,
+    stored_consensus,
     var_positions,
 )
-from scquorum._channels import MAX_CHANNELS
 from scquorum._utils import InputError, MissingResultError
 
 
@@ -60,7 +60,7 @@ def medians(
     >>> scq.get.medians(adata).index.tolist()
     ['population:pop0', 'population:pop1', 'population:pop2']
     """
-    run = stored(adata, key, "geowave")
+    run = pooling_run(stored_consensus(adata, key))
     params = run.params
     is_chosen = layer is not None or mask_var is not None
     if as_clustered and is_chosen:
@@ -68,7 +68,7 @@ def medians(
     table = pd.DataFrame(run["medians"], named_base_clusters(run).index, list(params["markers"]), copy=True)
 
     if params["use_rep"] is not None:
-        if is_chosen or (_has_markers(adata) and not as_clustered):
+        if is_chosen or (has_markers(adata) and run.kind == "geowave" and not as_clustered):
             return _computed_medians(run, layer, mask_var)
     elif is_chosen:
         markers = table.columns
@@ -82,14 +82,15 @@ def medians(
     return table
 
 
-def _has_markers(adata: Data) -> bool:
-    return not is_mudata(adata) and 0 < adata.n_vars <= MAX_CHANNELS and adata.X is not None
-
-
 def _computed_medians(run: Result, layer: str | None, mask_var: MaskVar) -> pd.DataFrame:
     """Find the medians of a run's base clusters in other columns than it used."""
     from scquorum.consensus import Pool
 
+    if run.kind == "subcluster":
+        raise InputError(
+            f"{run.key!r} keeps the medians of the values that it clustered, and no others. Leave out `layer` and "
+            "`mask_var`, or use `scq.get.marker_medians`."
+        )
     check_rows(run, strict=True)
     check_inputs(run, strict=True)
     base = read_partitions(run.data, run.lineage.inputs)
@@ -107,13 +108,18 @@ def _computed_medians(run: Result, layer: str | None, mask_var: MaskVar) -> pd.D
 
 def named_base_clusters(run: Result) -> pd.DataFrame:
     """Return the stored table of base clusters, with every cluster called as it is in `obs` now."""
-    table = run["base_clusters"].copy()
-    labels = []
-    for method, column in zip(table["method"].unique(), run.lineage.inputs, strict=True):
-        present_names = run.names(column)
-        labels += [present_names[label] for label in table.loc[table["method"] == method, "cluster"]]
-    table["cluster"] = labels
-    table.index = [f"{method}:{label}" for method, label in zip(table["method"], labels, strict=True)]
+    source = pooling_run(run)
+    table = source["base_clusters"].copy()
+    if source.kind == "geowave":  # a subclustering's partitions aren't in `obs`
+        labels = []
+        for method, column in zip(table["method"].unique(), source.lineage.inputs, strict=True):
+            present_names = source.names(column)
+            labels += [present_names[label] for label in table.loc[table["method"] == method, "cluster"]]
+        table["cluster"] = labels
+        table.index = [f"{method}:{label}" for method, label in zip(table["method"], labels, strict=True)]
+    if source is not run:
+        level = run["levels"]["coarse"]
+        table["consensus"] = pd.Categorical.from_codes(level["overlap"].argmax(axis=1), level["clusters"].index)
     table["consensus"] = table["consensus"].cat.rename_categories(run.names(run.key))
     return table
 
@@ -131,8 +137,9 @@ def base_clusters(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     Returns
     -------
     A row for each base cluster, named "method:cluster", with its `method`, its `cluster` there, its `size` and the
-    `consensus` cluster that its median was grouped into. That is NaN if the group won no cell in the vote. `jaccard`
-    is its best match among the populations and subsets, and it is `lost` if that is 0.5 or less.
+    `consensus` cluster that it went to. With a tree, that is the one with most of its cells. Otherwise it is its
+    median's group, or NaN if the group won no cell in the vote. `jaccard` is its best match among the populations and
+    subsets, and it is `lost` if that is 0.5 or less.
 
     Examples
     --------
@@ -142,16 +149,17 @@ def base_clusters(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     >>> scq.get.base_clusters(adata)["size"].tolist()
     [255, 153, 92]
     """
-    run = stored(adata, key, "geowave")
+    run = stored_consensus(adata, key)
     check_tables(run, key)
     return named_base_clusters(run)
 
 
 def dendrogram(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
-    """Get the tree of the medians, under the run's `linkage`, `metric` and `scale`.
+    """Get the base clusters as a dendrogram.
 
-    Agglomerative clustering at a given `n_clusters` is a cut of this tree. Other groupings, the default among
-    them, needn't follow it.
+    Where there is a :func:`tree`, each population is one branch, and they join as they do there. Within a population,
+    medians join by average linkage, at heights that are scaled to lie below the cut. Otherwise it is the tree of the
+    medians under the run's `linkage`, `metric` and `scale`, which agglomerative clustering cuts.
 
     Parameters
     ----------
@@ -175,16 +183,22 @@ def dendrogram(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     from sklearn.preprocessing import minmax_scale
 
     from scquorum.cluster import build_tree
+    from scquorum.consensus import Tree, link_by_population
 
-    run = stored(adata, key, "geowave")
+    run = stored_consensus(adata, key)
     check_tables(run)
-    points = np.asarray(run["medians"])
-    sizes = run["base_clusters"]["size"].to_numpy()
+    source = pooling_run(run)
+    points = np.asarray(source["medians"])
+    sizes = source["base_clusters"]["size"].to_numpy()
     order = np.lexsort((*points.T, -sizes))  # the run's own order, so that ties break alike
     points = points[order]
-    if run.params["scale"]:
-        points = minmax_scale(points)
-    tree = build_tree(points, run.params["linkage"], run.params["metric"])
+    if "tree" in source.entry:
+        nodes = run["tree"]["populations"][run["levels"]["coarse"]["overlap"].argmax(axis=1)]
+        tree = link_by_population(points, nodes[order], Tree.of(source["tree"]["children"], source["tree"]["heights"]))
+    else:
+        if run.params["scale"]:
+            points = minmax_scale(points)
+        tree = build_tree(points, run.params["linkage"], run.params["metric"])
 
     # Leaves go back to their rows of the medians. Inner nodes keep their numbers, which follow those of the leaves.
     node_numbers = np.append(order, len(order) + np.arange(len(tree)))
@@ -217,7 +231,7 @@ def consensus_k(adata: Data, *, key: str = "geowave", cdf: bool = False) -> pd.D
     >>> list(scq.get.consensus_k(adata)), scq.get.consensus_k(adata, cdf=True).shape
     (['area', 'delta_area', 'pac', 'chosen'], (3, 101))
     """
-    run = stored(adata, key, "geowave")
+    run = stored_consensus(adata, key)
     check_tables(run)
     if "consensus_k" not in run.entry:
         raise MissingResultError(f'{key!r} holds no scan over k. Run `scq.tl.geowave(adata, n_clusters="consensus")`.')

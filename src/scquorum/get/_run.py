@@ -1,6 +1,6 @@
 """Which clustering run a function describes when it works with or without one."""
 
-from scquorum._adata import Data, Result, check_rows, find_result, stored
+from scquorum._adata import CONSENSUS_KINDS, Data, Result, check_rows, find_result, stored
 
 
 def find_run(adata: Data, key: str | None) -> Result | None:
@@ -9,7 +9,7 @@ def find_run(adata: Data, key: str | None) -> Result | None:
         key = _default_key(adata)
     if key is None:
         return None
-    run = stored(adata, key, "geowave", "ensemble", "graph_consensus")
+    run = stored(adata, key, *CONSENSUS_KINDS, "ensemble", "graph_consensus")
     check_rows(run)
     return run
 

@@ -5,35 +5,37 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, check_tables, keys, stored
+from scquorum._adata import Data, Result, check_tables, keys, pooling_run, refined_by, stored_consensus
 from scquorum._utils import MissingResultError, check_choice
 
 from ._geowave import named_base_clusters
 
 #: A method supports a cluster that it matches with a higher Jaccard index.
-_SUPPORTED = 0.5
+SUPPORTED = 0.5
 
 
 def support(adata: Data, *, key: str = "geowave", level: Literal["coarse", "fine"] = "coarse") -> pd.DataFrame:
-    """Get how many methods support each consensus cluster, and which base clusters it absorbed.
+    """Get how many methods support each consensus cluster, and whether it is plainly two populations.
 
     A cluster absorbs the base clusters that have more cells in it than in any other. A method supports the cluster
-    if its absorbed clusters, taken together, match it with a Jaccard index above 0.5. So a method that splits a
-    population still supports it, and one that merges it into a larger neighbour doesn't.
+    if its absorbed clusters, taken together, match it with a Jaccard index above 0.5, unless the cluster has two
+    modes on a marker and the method keeps them apart. So a method that cuts one cloud in pieces still supports it.
+    One that merges it into a larger neighbour doesn't, and nor does one that sees two populations in it.
 
     Parameters
     ----------
     adata
         The data, after :func:`~scquorum.tl.geowave`.
     key
-        The key of that run.
+        The key of that run, of a :func:`~scquorum.tl.cut` or of a :func:`~scquorum.tl.subcluster`.
     level
-        `"coarse"` for the populations, or `"fine"` for the subsets.
+        `"coarse"` for the populations, or `"fine"` for the subsets, which are the leaves of the tree.
 
     Returns
     -------
     A row for each cluster, with its `size`, `n_methods`, the names of the `absorbed` base clusters, and
-    `jaccard_<method>`. The fine level also has each subset's `population`.
+    `jaccard_<method>`. `mixed_on` names the markers on which it has two modes, each with a tenth of its cells or
+    more, the plainest first. It is "" if there is none. The fine level also has each subset's `population`.
 
     Examples
     --------
@@ -45,28 +47,65 @@ def support(adata: Data, *, key: str = "geowave", level: Literal["coarse", "fine
     [4, 4, 4]
     """
     check_choice("level", level, ("coarse", "fine"))
-    run = stored(adata, key, "geowave")
-    if level not in run["levels"]:
-        raise MissingResultError(f"{key!r} has no fine level. Run `scq.tl.geowave` with the default `n_clusters`.")
-    table = run["levels"][level]["clusters"].copy()
-    if level == "coarse":
-        check_tables(run, key)
-        table = table.rename(index=run.names(key))
-    else:
-        check_tables(run, key, keys.fine_column(key))
-        table = table.rename(index=run.names(keys.fine_column(key)))
-        table["population"] = table["population"].cat.rename_categories(run.names(key))
+    run = stored_consensus(adata, key)
+    if level == "fine":
+        return _of_subsets(run)
+    check_tables(run, key)
+    table = _of_populations(run)
+    labels = pd.Index(run.lineage.digest[key])
+    return table.loc[labels[labels.isin(table.index)]].rename(index=run.names(key))
 
-    base = named_base_clusters(run)
-    overlap = run["levels"][level]["overlap"]
+
+def _of_populations(run: Result) -> pd.DataFrame:
+    """Return the rows of a run's clusters by the labels that it gave them, and of any that it kept from another."""
+    own = _judged(run["levels"]["coarse"], named_base_clusters(run))
+    source = pooling_run(run)
+    parent = refined_by(source) if source.kind == "subcluster" else None
+    if parent is None:
+        return own
+    # The labels may have been renamed between the two runs.
+    kept = _of_populations(parent).rename(index=dict(zip(*source["parent_labels"].values.T, strict=True)))
+    return pd.concat([own, kept[~kept.index.isin(own.index)]])
+
+
+def _of_subsets(run: Result) -> pd.DataFrame:
+    source = pooling_run(run)
+    if "fine" not in source["levels"]:
+        raise MissingResultError(f"{run.key!r} has no fine level. Run `scq.tl.geowave` with the default `n_clusters`.")
+    fine_column = keys.fine_column(source.key)
+    check_tables(run, run.key, *([fine_column] if source is run else []))
+    table = _judged(source["levels"]["fine"], named_base_clusters(run))
+    if source is not run:
+        labels = run["levels"]["coarse"]["clusters"].index
+        table["population"] = pd.Categorical.from_codes(run["tree"]["population_of_leaf"], labels)
+    table["population"] = table["population"].cat.rename_categories(run.names(run.key))
+    return table.rename(index=source.names(fine_column))
+
+
+def _judged(level: dict, base: pd.DataFrame) -> pd.DataFrame:
+    table = level["clusters"].copy()
+    overlap = level["overlap"]
     is_absorbed = overlap.argmax(axis=1)[:, None] == np.arange(len(table))  # base clusters x consensus clusters
-    jaccard = pd.DataFrame(index=table.index)
+    jaccard = method_jaccards(base, overlap, is_absorbed, table["size"].to_numpy())
+    supports = jaccard > SUPPORTED
+    if "parted" in level:  # schema 1 holds no evidence of merges
+        supports &= ~level["parted"]
+        mixed_on = table.pop("mixed_on").astype(str)
+        table["n_methods"] = supports.sum(axis=1)
+        table["mixed_on"] = mixed_on
+    else:
+        table["n_methods"] = supports.sum(axis=1)
+    table["absorbed"] = [", ".join(base.index[absorbed]) for absorbed in is_absorbed.T]
+    table[[f"jaccard_{method}" for method in base["method"].unique()]] = jaccard
+    return table
+
+
+def method_jaccards(base: pd.DataFrame, overlap: np.ndarray, is_absorbed: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Match each cluster (rows) with the union of the base clusters that it absorbs from each method (columns)."""
+    columns = []
     for method in base["method"].unique():
         own = (base["method"] == method).to_numpy()
         n_shared = (overlap[own] * is_absorbed[own]).sum(axis=0)
         n_absorbed = base["size"].to_numpy()[own] @ is_absorbed[own]
-        jaccard[f"jaccard_{method}"] = n_shared / (n_absorbed + table["size"] - n_shared)
-
-    table["n_methods"] = (jaccard > _SUPPORTED).sum(axis=1)
-    table["absorbed"] = [", ".join(base.index[absorbed]) for absorbed in is_absorbed.T]
-    return table.join(jaccard)
+        columns.append(n_shared / (n_absorbed + sizes - n_shared))
+    return np.column_stack(columns)

@@ -42,6 +42,8 @@ class Notes:
     estimates: dict[str, dict[str, float]] = field(default_factory=dict)
     #: What each estimator step read.
     inputs: dict[str, str] = field(default_factory=dict)
+    #: For each node of a stored tree that the run repeats, the Jaccard index of its best match in the run's own.
+    node_jaccard: list[float] = field(default_factory=list)
 
     def select(self, modality: str, names: list[str], n_candidates: int) -> None:
         """Note that a step selected `names` from `n_candidates` features.

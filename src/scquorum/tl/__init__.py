@@ -1,6 +1,7 @@
 """Tools: each reads the object, runs one method and writes the result."""
 
 from ._annotate import annotate
+from ._cut import cut
 from ._ensemble import ensemble
 from ._evaluate import evaluate
 from ._geowave import geowave
@@ -8,5 +9,17 @@ from ._graph_consensus import graph_consensus
 from ._ingest import ingest
 from ._scan_k import scan_k
 from ._stability import stability
+from ._subcluster import subcluster
 
-__all__ = ["annotate", "ensemble", "evaluate", "geowave", "graph_consensus", "ingest", "scan_k", "stability"]
+__all__ = [
+    "annotate",
+    "cut",
+    "ensemble",
+    "evaluate",
+    "geowave",
+    "graph_consensus",
+    "ingest",
+    "scan_k",
+    "stability",
+    "subcluster",
+]

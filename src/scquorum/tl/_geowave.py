@@ -15,6 +15,7 @@ from scquorum._adata import (
     check_finite,
     check_transformed,
     describe,
+    describing_features,
     features_for,
     keys,
     read_partitions,
@@ -62,8 +63,10 @@ def geowave(
     partitions
         The key of a :func:`ensemble` run, or a list of `obs` columns from any tool. NaN and -1 abstain.
     n_clusters
-        `"auto"` needs no tuning and also gives a fine level. A number is the published algorithm and nothing more.
-        `"silhouette"` and `"consensus"` (Monti's resampling) choose that number from `k_range`.
+        `"auto"` needs no tuning, and builds a tree of populations: see :class:`~scquorum.consensus.PopulationTree`.
+        A number is the published algorithm, except that under the default options a handful of outlying cells
+        doesn't count as one of the clusters; with `metaclusterer="agglomerative"` it does. `"silhouette"` and
+        `"consensus"` (Monti's resampling) choose that number from `k_range`.
     metaclusterer
         `"agglomerative"`, `"kmeans"`, `"affinity_propagation"`, `"mean_shift"`, any estimator with `fit_predict`, or
         your own group for each row of :func:`scquorum.get.medians` (a list, dict or Series). With `n_clusters="auto"`,
@@ -92,11 +95,12 @@ def geowave(
     `obs["geowave"]`
         The populations, numbered by falling size.
     `obs["geowave_fine"]`
-        At most 60 subsets, nested in the populations. Only with the default `n_clusters` and `metaclusterer`.
+        The tree's leaves: at most 100 subsets, nested in the populations. Only where there is a tree.
     `obs["geowave_confidence"]`
-        From 0 to 1: how far the cell's companions in the base partitions share its label. It is not a probability.
+        From 0 to 1: how far the cell's companions in the base partitions share its label, and its mode if the
+        population has two. It is not a probability.
     `uns["geowave"]`
-        The parameters, the medians, and the base clusters' overlap with each level.
+        The parameters, the medians, the base clusters' overlap with each level, and the tree.
 
     Examples
     --------
@@ -114,7 +118,7 @@ def geowave(
     overwritten = [column for column in own_columns if column in base.columns]
     if overwritten:
         raise InputError(f"The result would overwrite the partition {listing(overwritten)}. Pass another `key_added`.")
-    base_clusters = base_cluster_names(base)
+    base_clusters = base_cluster_names(base.methods, base.names)
     metaclusterer = _in_order_of_medians(metaclusterer, base_clusters.index)
     grouping = Grouping(n_clusters, metaclusterer, linkage, metric, scale, k_range)
 
@@ -128,7 +132,8 @@ def geowave(
         if ensemble is None and not allow_raw:  # `tl.ensemble` has checked its own values, or was told not to
             check_transformed(adata, features)
         pool = Pool.of(features.rows, base.codes, medians)
-        consensus = fit_consensus(features.rows, pool, grouping, seed)
+        markers = describing_features(adata, features)
+        consensus = fit_consensus(features.rows, pool, grouping, seed, None if markers is features else markers.rows)
 
     obs = _obs_columns(consensus, key_added)
     n_found = len(obs[key_added].categories)
@@ -156,7 +161,7 @@ def geowave(
         features=features,
         inputs=base.columns,
         obs=obs,
-        tables={"fingerprint": digest, **consensus_tables(base_clusters, pool, consensus)},
+        tables={"fingerprint": digest, **consensus_tables(base_clusters, pool, consensus, markers.names)},
         outdated=own_columns,
     )
     return adata if copy else None

@@ -1,0 +1,82 @@
+"""The sample of cells on which a consensus is shaped and judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import minimum_filter1d
+
+from scquorum._rows import Rows, count_distinct
+
+from ._pool import Pool
+
+_N_DRAWN_EVENLY = 20_000
+#: Each base cluster gives at least this many cells, unless that would come to more than `_MOST_FOR_CLUSTERS`.
+_N_PER_CLUSTER, _MOST_FOR_CLUSTERS = 300, 50_000
+_N_PROBED = 2000
+#: A marker with fewer distinct values is a set of categories, whose gaps are real.
+_LEAST_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Cells in random order, drawn so that small base clusters are well covered. Each stands for `weights` cells."""
+
+    positions: np.ndarray
+    X: np.ndarray
+    #: Their base clusters, as in `Pool.members`.
+    members: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Rows, pool: Pool, seed: int) -> "Draw":
+        """Draw each cell with a chance that its smallest base cluster sets."""
+        per_cluster = min(_N_PER_CLUSTER, _MOST_FOR_CLUSTERS / len(pool.sizes))
+        chance_in = np.append(per_cluster / pool.sizes, 0).astype(np.float32)  # the last is for no cluster
+        chance = np.full(len(rows), _N_DRAWN_EVENLY / len(rows), dtype=np.float32)
+        for clusters in pool.members.T:
+            np.maximum(chance, chance_in[clusters], out=chance)
+
+        rng = np.random.default_rng(seed)
+        positions = rng.permutation(np.flatnonzero(rng.random(len(rows), np.float32) < chance))
+        weights = 1 / np.minimum(chance[positions], 1).astype(float)
+        return cls(positions, rows.take(positions), pool.members[positions], weights)
+
+    def take(self, cells: np.ndarray) -> "Draw":
+        """Return some of the drawn cells, without their values."""
+        return Draw(self.positions[cells], self.X[:0], self.members[cells], self.weights[cells])
+
+    def evenly(self) -> np.ndarray:
+        """Return the mask of a part of the draw in which every cell of the data had the same chance."""
+        place = np.arange(len(self.weights)) / len(self.weights)  # which is random
+        return place < self.weights / self.weights.max()
+
+    def overlap(self, labels: np.ndarray, n_base: int, n_labels: int) -> np.ndarray:
+        """Estimate how many cells of each base cluster (rows) have each of the draw's labels (columns)."""
+        table = np.zeros((n_base + 1) * n_labels)
+        for clusters in self.members.T:
+            places = (clusters.astype(np.intp) + 1) * n_labels + labels  # the first row is for no cluster
+            table += np.bincount(places, self.weights, minlength=len(table))
+        return table.reshape(-1, n_labels)[1:]
+
+
+def spread_over_steps(X: np.ndarray, seed: int) -> np.ndarray:
+    """Spread each value of a discrete marker over its step, or the gaps between counts would pass for valleys."""
+    X = X.astype(float)
+    rng = np.random.default_rng(seed)
+    n_distinct_rows = count_distinct(X[:_N_PROBED])
+    for column in X.T:
+        if not _LEAST_STEPS <= len(np.unique(column[:_N_PROBED])) < n_distinct_rows / 2:
+            continue
+        values, places = np.unique(column, return_inverse=True)
+        gaps = np.pad(np.diff(values), 1, mode="edge")
+        steps = np.minimum(gaps, 2 * minimum_filter1d(gaps, 3))  # a gap much wider than its neighbours is real
+        column += rng.uniform(-steps[places] / 2, steps[places + 1] / 2)
+    return X
+
+
+def count_copies(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the position of the first of each set of identical rows, and for each row the number of its set."""
+    sets, _ = pd.factorize(np.array([row.tobytes() for row in X], dtype=object))
+    _, first = np.unique(sets, return_index=True)
+    return first, sets

@@ -1,0 +1,131 @@
+"""Each marker's distribution in each cluster, which shows the markers that are positive and those with two modes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from scquorum._utils import kernel
+
+from ._scaling import typical_span
+from ._tree import Tree
+from ._valleys import lower_peak
+
+#: Bins are this share of the step from negative to positive, and densities are smoothed over about one of them.
+_BIN_WIDTH, _N_BINS = 1 / 32, 64
+_SMOOTHING = 1.2
+_KERNEL_SQUARED = 1 / (2 * np.sqrt(np.pi) * _SMOOTHING)  # the sum of a Gaussian kernel's squared weights
+#: Of wider data, only this many of the most variable features are described.
+_MOST_MARKERS = 500
+
+#: Two modes are plain if the density between them falls to this share of the lower one,
+_PLAIN_VALLEY = 0.6
+#: each holds this share of the cluster, and their means lie this share of the step apart.
+_LEAST_SHARE, _LEAST_DISTANCE = 0.1, 0.4
+#: Under a valley as deep as this, it doesn't matter how near they are.
+_DEEP_VALLEY = 0.2
+#: A marker has a negative and a positive level if they lie this share of the step apart.
+_LEAST_STEP = 0.25
+
+
+@kernel
+def _count_bins(
+    bins: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_labels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    counts = np.zeros((n_labels, bins.shape[1], _N_BINS))
+    squares = np.zeros((n_labels, bins.shape[1], _N_BINS))
+    for cell in range(len(bins)):
+        for marker in range(bins.shape[1]):
+            counts[labels[cell], marker, bins[cell, marker]] += weights[cell]
+            squares[labels[cell], marker, bins[cell, marker]] += weights[cell] ** 2
+    return counts, squares
+
+
+@dataclass(frozen=True)
+class Histograms:
+    """Weighted counts of a sample of cells, as clusters x markers x bins."""
+
+    counts: np.ndarray
+    #: The same for the squared weights, which give the counts' variance.
+    squares: np.ndarray
+    #: The columns that are described, and the bin of each cell in each.
+    markers: np.ndarray
+    bins: np.ndarray
+    #: The width of each marker's bins, as a share of the step from negative to positive.
+    widths: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_labels: int) -> "Histograms":
+        """Count the cells of each label."""
+        markers = np.arange(X.shape[1])
+        if len(markers) > _MOST_MARKERS:
+            markers = np.sort(np.argsort(-X.var(axis=0), kind="stable")[:_MOST_MARKERS])
+            X = X[:, markers]
+        probed = X[:5000]  # the rows are in random order
+        span = typical_span(probed) or 1.0
+        low, high = np.quantile(probed, [0.002, 0.998], axis=0)
+        widths = np.maximum(_BIN_WIDTH, (high - low) / span / (_N_BINS - 8))
+        start = (low + high - _N_BINS * widths * span) / 2
+        bins = np.clip((X - start.astype(X.dtype)) / (widths * span).astype(X.dtype), 0, _N_BINS - 1).astype(np.uint8)
+        counts, squares = _count_bins(np.ascontiguousarray(bins), labels.astype(np.intp), weights, n_labels)
+        return cls(counts, squares, markers, bins, widths)
+
+    def of_nodes(self, tree: Tree) -> "Histograms":
+        """Return the histograms of a tree's nodes, if these are those of its leaves."""
+        return replace(self, counts=tree.sum_up(self.counts), squares=tree.sum_up(self.squares))
+
+    def valleys(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return, for each cluster and marker, the depth of the plainest valley (infinite if none is) and its bin."""
+        density = gaussian_filter1d(self.counts, _SMOOTHING, axis=-1, mode="constant")
+        variance = gaussian_filter1d(self.squares, _SMOOTHING, axis=-1, mode="constant")
+        peak = lower_peak(density) + 1e-100
+        # An empty stretch has no variance of its own, yet between a handful of cells it shows nothing.
+        mean_weight = self.squares.sum(axis=-1, keepdims=True) / np.maximum(self.counts.sum(axis=-1, keepdims=True), 1)
+        depth = (density + np.sqrt(_KERNEL_SQUARED * (variance + peak * mean_weight))) / peak
+
+        share_below, distance = _either_side(self.counts)
+        has_two_sides = np.minimum(share_below, 1 - share_below) >= _LEAST_SHARE
+        are_far = distance * self.widths[:, None] >= _LEAST_DISTANCE
+        is_plain = has_two_sides & (depth <= np.where(are_far, _PLAIN_VALLEY, _DEEP_VALLEY))
+        depth[~is_plain] = np.inf
+        return depth.min(axis=-1), depth.argmin(axis=-1)
+
+    def positive_shares(self, n_leaves: int) -> np.ndarray:
+        """Return each cluster's share of cells that are positive for each marker, NaN for one that has a single level.
+
+        The cut is Otsu's, on the means of the first `n_leaves` clusters. They are weighted by the root of their size,
+        so that a marker of a rare population isn't lost in the negative cells' noise.
+        """
+        sizes = np.maximum(self.counts.sum(axis=-1), 1e-100)
+        means = self.counts @ np.arange(_N_BINS) / sizes
+        shares = np.full(sizes.shape, np.nan)
+        for marker in range(sizes.shape[1]):
+            levels = _two_levels(means[:n_leaves, marker], np.sqrt(sizes[:n_leaves, marker]))
+            if (levels[1] - levels[0]) * self.widths[marker] >= _LEAST_STEP:
+                is_positive = np.arange(_N_BINS) > sum(levels) / 2
+                shares[:, marker] = self.counts[:, marker] @ is_positive / sizes[:, marker]
+        return shares
+
+
+def _either_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For a cut after each bin, return the share of cells below it, and the distance between the two sides' means."""
+    below = np.cumsum(counts, axis=-1)
+    above = below[..., -1:] - below
+    sum_below = np.cumsum(counts * np.arange(counts.shape[-1]), axis=-1)
+    sum_above = sum_below[..., -1:] - sum_below
+    distance = sum_above / np.maximum(above, 1e-9) - sum_below / np.maximum(below, 1e-9)
+    return below / np.maximum(below[..., -1:], 1e-9), distance
+
+
+def _two_levels(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Return the means on either side of the cut that leaves the most variance between them (Otsu 1979)."""
+    if len(values) < 2:
+        return 0.0, 0.0
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])[:-1]
+    above = np.maximum(weights.sum() - below, 1e-100)
+    sum_below = np.cumsum((weights * values)[order])[:-1]
+    low = sum_below / below
+    high = (weights @ values - sum_below) / above
+    best = int(np.argmax(below * above * (high - low) ** 2))
+    return low[best], high[best]

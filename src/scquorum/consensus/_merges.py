@@ -1,0 +1,61 @@
+"""Evidence that a cluster is two populations: the markers on which it is, and the base methods that part them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._draw import Draw
+from ._histograms import Histograms
+from ._pool import Pool
+
+#: A method parts two modes if its clusters explain this share of the variance of which mode a cell is in.
+_PARTED = 0.5
+
+
+@dataclass(frozen=True)
+class Merges:
+    """What speaks against each of some clusters."""
+
+    #: For each cluster, the columns on which it plainly has two modes, the plainest first.
+    mixed_on: list[np.ndarray]
+    #: Clusters x partitions: whether the partition keeps the two modes of any of them apart.
+    is_parted: np.ndarray
+    #: Base clusters x clusters: the share of the cluster that lies in the same mode as the base cluster's cells do.
+    same_mode: np.ndarray
+
+    def __getitem__(self, clusters: np.ndarray) -> "Merges":
+        return Merges([self.mixed_on[i] for i in clusters], self.is_parted[clusters], self.same_mode[:, clusters])
+
+
+def find_merges(histograms: Histograms, draw: Draw, pool: Pool, labels: np.ndarray, holds: np.ndarray) -> Merges:
+    """Judge clusters that are made of the drawn cells' `labels`. `holds` says of which, as clusters x labels."""
+    depths, cuts = histograms.valleys()
+    n_base, n_partitions = len(pool.sizes), pool.members.shape[1]
+    mixed_on = []
+    is_parted = np.zeros((len(holds), n_partitions), dtype=bool)
+    same_mode = np.ones((n_base, len(holds)))
+    for cluster, own_depths in enumerate(depths):
+        markers = np.argsort(own_depths, kind="stable")[: np.isfinite(own_depths).sum()]
+        mixed_on.append(histograms.markers[markers])
+        if len(markers) == 0:
+            continue
+
+        cells = np.flatnonzero(holds[cluster][labels])
+        is_high = histograms.bins[cells, markers[0]] > cuts[cluster, markers[0]]
+        in_mode = draw.take(cells).overlap(is_high.astype(np.intp), n_base, 2)
+        for partition in range(n_partitions):
+            own = np.flatnonzero((pool.partition == partition) & in_mode.any(axis=1))
+            if len(own) and _variance_explained(in_mode[own]) >= _PARTED:
+                is_parted[cluster, partition] = True
+                mode_shares = in_mode[own].sum(axis=0) / in_mode[own].sum()
+                same_mode[own, cluster] = in_mode[own] @ mode_shares / in_mode[own].sum(axis=1)
+    return Merges(mixed_on, is_parted, same_mode)
+
+
+def _variance_explained(in_mode: np.ndarray) -> float:
+    """Return how far knowing a cell's base cluster (rows) settles its mode (two columns)."""
+    low, high = in_mode.T
+    overall = low.sum() * high.sum() / in_mode.sum()
+    if overall == 0:
+        return 0.0
+    return float(1 - np.sum(low * high / (low + high)) / overall)

@@ -1,0 +1,37 @@
+"""Saying in marker terms what each node of a tree is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ._tree import Tree
+
+#: A node is positive or negative for a marker if this share of its cells is.
+_MOST_CELLS = 0.75
+_MOST_TERMS, _MOST_DEFINING_TERMS = 50, 4
+
+
+def phenotypes(tree: Tree, shares: np.ndarray, sizes: np.ndarray, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return each node's phenotype, such as "CD3+ CD4- CD7+", and the few terms of it that most set it apart.
+
+    `shares` are the nodes' shares of positive cells for each marker, and `sizes` their numbers of cells.
+    """
+    parents = tree.parents()
+    full, defining = [], []
+    for node in range(tree.n_nodes):
+        is_positive = shares[node] >= _MOST_CELLS
+        is_negative = shares[node] <= 1 - _MOST_CELLS
+        contrast = np.zeros(len(names))
+        if parents[node] >= 0:
+            # It must differ from its sibling to be a node at all, and from all other cells to be recognised.
+            sibling = tree.children[parents[node] - tree.n_leaves].sum() - node
+            of_others = (shares[-1] * sizes[-1] - shares[node] * sizes[node]) / (sizes[-1] - sizes[node])
+            contrast = np.abs(shares[node] - shares[sibling]) + np.abs(shares[node] - of_others)
+            contrast += is_positive / 2  # populations are known by what they express
+
+        markers = np.flatnonzero(is_positive | is_negative)
+        markers = markers[np.argsort(-contrast[markers], kind="stable")]
+        terms = {marker: names[marker] + ("+" if is_positive[marker] else "-") for marker in markers}
+        full.append(" ".join(terms[marker] for marker in sorted(markers[:_MOST_TERMS])))
+        defining.append(" ".join(terms[marker] for marker in markers[:_MOST_DEFINING_TERMS]))
+    return full, defining

@@ -1,0 +1,86 @@
+"""Stage 1 of the default consensus: weighing each marker by what it says about the base clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scquorum._rows import means_by_label
+
+from ._draw import Draw
+from ._pool import Pool
+
+#: The span and the noise of a panel are the medians over this many markers, those in which they are largest.
+_N_WIDEST = 5
+#: Values this many standard deviations beyond every median are strays, whose distance would rule any mean.
+_STRAY = 4
+#: The least variance within clusters, as a share of the total. Without it a marker of two values would weigh all.
+_LEAST_WITHIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The space in which distances between cells and groups are measured."""
+
+    #: The range of the base clusters' medians. No method tells apart cells by how far beyond it they lie.
+    low: np.ndarray
+    high: np.ndarray
+    weights: np.ndarray
+    #: Each marker's standard deviation within base clusters.
+    noise: np.ndarray
+
+    @classmethod
+    def of(cls, draw: Draw, pool: Pool, min_cells: float) -> "Scaling":
+        """Weigh each marker by the root of the share of its variance that lies between base clusters, over its noise.
+
+        A marker that is dim but parts populations then counts as much as a bright one, and one that is only noise
+        counts for little.
+        """
+        medians = pool.medians[pool.sizes >= min(min_cells, pool.sizes.max())]
+        low, high = medians.min(axis=0), medians.max(axis=0)
+        X = np.clip(draw.X, low, high)
+        X -= X.mean(axis=0)
+        total = np.average(X**2, axis=0, weights=draw.weights) - np.average(X, axis=0, weights=draw.weights) ** 2
+
+        within = _variance_within(X, draw, len(pool.sizes))
+        within = np.maximum(within, _LEAST_WITHIN * total)
+        varies = total > 0
+        weights = np.zeros(len(total))
+        weights[varies] = np.sqrt(np.maximum(1 - within[varies] / total[varies], 0) / within[varies])
+        return cls(low.astype(np.float32), high.astype(np.float32), weights.astype(np.float32), np.sqrt(within))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        """Return cells or medians in the weighted space."""
+        scaled = np.clip(X, self.low, self.high).astype(np.float32, copy=False)
+        scaled -= self.low
+        scaled *= self.weights
+        return scaled
+
+    def without_strays(self, X: np.ndarray) -> np.ndarray:
+        """Return unweighted cells whose tails are whole, as the shape of a cloud needs, bar the strays."""
+        low, high = np.quantile(X, [0.25, 0.75], axis=0)
+        margin = _STRAY * np.maximum(self.high - self.low, high - low)
+        return np.clip(X, self.low - margin, self.high + margin)
+
+
+def _variance_within(X: np.ndarray, draw: Draw, n_base: int) -> np.ndarray:
+    """Return each marker's variance within base clusters, pooled over the partitions."""
+    sums_of_squares = []
+    for clusters in draw.members.T:
+        labelled = clusters >= 0
+        cells, weights, labels = X[labelled], draw.weights[labelled], clusters[labelled]
+        means, _ = means_by_label(cells, labels, n_base, weights)
+        sums_of_squares.append(weights @ (cells - means[labels]) ** 2)
+    total_weight = draw.weights @ (draw.members >= 0).sum(axis=1)
+    return np.sort(sums_of_squares, axis=0).sum(axis=0) / total_weight  # sorted, so that their order can't matter
+
+
+def typical_span(X: np.ndarray) -> float:
+    """Return about the step from negative to positive: the range of one of the widest markers."""
+    low, high = np.quantile(X, [0.01, 0.99], axis=0)
+    return of_widest(high - low)
+
+
+def of_widest(values: np.ndarray) -> float:
+    """Return the median of the largest few values above 0."""
+    largest = np.sort(values[values > 0])[-_N_WIDEST:]
+    return float(np.median(largest)) if len(largest) else 0.0

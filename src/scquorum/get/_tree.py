@@ -1,0 +1,116 @@
+"""The tree of populations."""
+
+import numpy as np
+import pandas as pd
+
+from scquorum._adata import (
+    Data,
+    Result,
+    changed_inputs,
+    check_has_tree,
+    check_tables,
+    keys,
+    pooling_run,
+    stored_consensus,
+    whole_results,
+)
+
+from ._support import SUPPORTED, method_jaccards
+
+#: A rerun finds a node if one of its own nodes matches that with a higher Jaccard index.
+_FOUND = 0.75
+
+
+def tree(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
+    """Get the tree of populations: what each node is, and how far to trust it.
+
+    Parameters
+    ----------
+    adata
+        The data, after :func:`~scquorum.tl.geowave` with the default `n_clusters`.
+    key
+        The key of that run, or of a :func:`~scquorum.tl.cut` of it. For :func:`~scquorum.tl.subcluster`, the tree is
+        that of the cells that were clustered again.
+
+    Returns
+    -------
+    A row for each node, indexed by the name that :func:`~scquorum.tl.cut` takes. The root is "n0", and each node
+    comes before its children.
+
+    `parent`, `size`, `height`
+        The node above, the number of cells, and how separate the node's two children are.
+    `subset`, `population`
+        A leaf's label in `obs["geowave_fine"]`, and a population's in `obs[key]`. Missing for other nodes.
+    `phenotype`, `marked_by`
+        The markers for which three quarters of its cells are positive or negative, as in "CD3+ CD4- CD7+", and the
+        few of them that most set it apart. A marker is positive above the gap between the leaves' two levels of it.
+    `support`, `mixed_on`
+        The share of the base methods that support it, and the markers on which it is plainly two populations, as in
+        :func:`support`. Above the populations, most nodes are.
+    `found`, `rerun_jaccard`
+        Only after `scq.tl.stability(adata, key)`: the share of the reruns whose own tree has a node with the same
+        cells, to a Jaccard index above 0.75, and the mean of that index.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.simulate(1000, n_populations=3)
+    >>> scq.tl.ensemble(adata)
+    >>> scq.tl.geowave(adata)
+    >>> scq.get.tree(adata).dropna(subset="population").set_index("population")["size"].sort_index().tolist()
+    [510, 306, 184]
+    """
+    from scquorum.consensus import Tree
+
+    run = stored_consensus(adata, key)
+    source = pooling_run(run)
+    check_has_tree(source)
+    fine_column = keys.fine_column(source.key)
+    check_tables(run, key)
+    if source is run:
+        check_tables(run, fine_column)
+    entry = source["tree"]
+    shape = Tree.of(entry["children"], entry["heights"])
+    nodes = entry["nodes"]
+
+    leaves = source["levels"]["fine"]
+    leaf_labels = leaves["clusters"].rename(index=source.names(fine_column)).index
+    population_labels = run["levels"]["coarse"]["clusters"].rename(index=run.names(key)).index
+    overlap = shape.sum_up(leaves["overlap"].T).T
+    is_absorbed = 2 * overlap > source["base_clusters"]["size"].to_numpy()[:, None]
+    is_absorbed[:, run["tree"]["populations"]] = _absorbed_by_populations(run)
+    jaccard = method_jaccards(source["base_clusters"], overlap, is_absorbed, nodes["size"].to_numpy())
+
+    table = pd.DataFrame(index=nodes.index.rename("node"))
+    table["parent"] = pd.Series(nodes.index[shape.parents()[:-1]], nodes.index[:-1], dtype=object)
+    table["size"] = nodes["size"]
+    table["subset"] = pd.Series(leaf_labels, nodes.index[: shape.n_leaves], dtype=object)
+    table["population"] = pd.Series(population_labels, nodes.index[run["tree"]["populations"]], dtype=object)
+    table["phenotype"] = nodes["phenotype"].astype(str)
+    table["marked_by"] = nodes["marked_by"].astype(str)
+    table["support"] = ((jaccard > SUPPORTED) & ~entry["parted"]).mean(axis=1)
+    table["mixed_on"] = nodes["mixed_on"].astype(str)
+    table["height"] = np.append(np.zeros(shape.n_leaves), shape.heights)
+
+    in_reruns = _jaccard_in_reruns(source)
+    if in_reruns is not None:
+        is_judged = in_reruns.notna()
+        table["found"] = (in_reruns > _FOUND).where(is_judged).astype(float).mean().to_numpy()
+        table["rerun_jaccard"] = in_reruns.mean().to_numpy()
+    return table.iloc[::-1]
+
+
+def _absorbed_by_populations(run: Result) -> np.ndarray:
+    """Return the base clusters that each population absorbs, so that its support is that of `get.support`."""
+    overlap = run["levels"]["coarse"]["overlap"]
+    return overlap.argmax(axis=1)[:, None] == np.arange(overlap.shape[1])
+
+
+def _jaccard_in_reruns(source: Result) -> pd.DataFrame | None:
+    """Return each node's best match in each rerun, from the assessment of this very tree that has the most runs."""
+    found = []
+    for result in whole_results(source.data, "stability"):
+        reruns = result.entry.get("nodes")
+        if reruns is not None and reruns["tree"] == source.lineage.id and not changed_inputs(result):
+            found.append(np.asarray(reruns["jaccard"]))
+    return pd.DataFrame(max(found, key=len)) if found else None
