@@ -11,11 +11,12 @@ _NO_VALLEY = 0.8
 _ENOUGH_CELLS = 500
 
 
-def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray, threshold: float) -> tuple[Tree, int]:
+def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray) -> tuple[Tree, int]:
     """Join the leaves of each block into populations, and those into one tree. Return it and their number.
 
-    The populations are the tree's cut at `threshold`.
+    The populations are the tree's cut at the rule's threshold.
     """
+    threshold = rule.threshold
     within: list[tuple[float, Merge]] = []
     populations = set(range(len(blocks)))
     for block in np.unique(blocks):
@@ -23,7 +24,7 @@ def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray, threshol
         # A merge that only a higher one made possible is no lower than that.
         heights = np.maximum.accumulate([merge.separation for merge in merges])
         n_below = int(np.sum(heights <= threshold))
-        clouds = _clouds(evidence, merges[n_below:], is_all_data=bool((blocks == block).all()))
+        clouds = _clouds(evidence, merges[n_below:], rule.marker_step, is_all_data=bool((blocks == block).all()))
         for merge, height in zip(merges, heights, strict=True):
             if height <= threshold or merge.union in clouds:
                 within.append((min(height, threshold), merge))
@@ -36,7 +37,7 @@ def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray, threshol
     return _as_tree(len(blocks), within + between), len(populations)
 
 
-def _clouds(evidence: Evidence, merges: list[Merge], *, is_all_data: bool) -> set[int]:
+def _clouds(evidence: Evidence, merges: list[Merge], marker_step: float, *, is_all_data: bool) -> set[int]:
     """Find the merges of groups that are far apart only because they are the ends of one cloud.
 
     A branch is a cloud if no valley runs through it and it is Gaussian. If no valley runs through any of the data, it
@@ -45,6 +46,7 @@ def _clouds(evidence: Evidence, merges: list[Merge], *, is_all_data: bool) -> se
     has_valley: dict[int, bool] = {}
     for merge in merges:
         is_parted = evidence.valley(merge.left, merge.right) < _NO_VALLEY
+        is_parted |= evidence.is_parted_by_a_marker(merge.left, merge.right, marker_step)
         has_valley[merge.union] = is_parted or has_valley.get(merge.left, False) or has_valley.get(merge.right, False)
 
     clouds: set[int] = set()

@@ -3,27 +3,23 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from scquorum._utils import kernel
 
 from ._scaling import typical_span
 from ._tree import Tree
-from ._valleys import lower_peak
+from ._valleys import BIN_WIDTH, depths
 
-#: Bins are this share of the step from negative to positive, and densities are smoothed over about one of them.
-_BIN_WIDTH, _N_BINS = 1 / 32, 64
-_SMOOTHING = 1.2
-_KERNEL_SQUARED = 1 / (2 * np.sqrt(np.pi) * _SMOOTHING)  # the sum of a Gaussian kernel's squared weights
+_N_BINS = 64
 #: Of wider data, only this many of the most variable features are described.
 _MOST_MARKERS = 500
 
 #: Two modes are plain if the density between them falls to this share of the lower one,
 _PLAIN_VALLEY = 0.6
 #: each holds this share of the cluster, and their means lie this share of the step apart.
-_LEAST_SHARE, _LEAST_DISTANCE = 0.1, 0.4
-#: Under a valley as deep as this, it doesn't matter how near they are.
-_DEEP_VALLEY = 0.2
+_LEAST_SHARE, _LEAST_DISTANCE = 0.05, 0.4
+#: Under a valley as deep as this they may be nearer, or else one may hold as little as this.
+_DEEP_VALLEY, _LEAST_SHARE_IF_DEEP = 0.2, 0.005
 #: A marker has a negative and a positive level if they lie this share of the step apart.
 _LEAST_STEP = 0.25
 
@@ -64,7 +60,7 @@ class Histograms:
         probed = X[:5000]  # the rows are in random order
         span = typical_span(probed) or 1.0
         low, high = np.quantile(probed, [0.002, 0.998], axis=0)
-        widths = np.maximum(_BIN_WIDTH, (high - low) / span / (_N_BINS - 8))
+        widths = np.maximum(BIN_WIDTH, (high - low) / span / (_N_BINS - 8))
         start = (low + high - _N_BINS * widths * span) / 2
         bins = np.clip((X - start.astype(X.dtype)) / (widths * span).astype(X.dtype), 0, _N_BINS - 1).astype(np.uint8)
         counts, squares = _count_bins(np.ascontiguousarray(bins), labels.astype(np.intp), weights, n_labels)
@@ -76,17 +72,13 @@ class Histograms:
 
     def valleys(self) -> tuple[np.ndarray, np.ndarray]:
         """Return, for each cluster and marker, the depth of the plainest valley (infinite if none is) and its bin."""
-        density = gaussian_filter1d(self.counts, _SMOOTHING, axis=-1, mode="constant")
-        variance = gaussian_filter1d(self.squares, _SMOOTHING, axis=-1, mode="constant")
-        peak = lower_peak(density) + 1e-100
-        # An empty stretch has no variance of its own, yet between a handful of cells it shows nothing.
-        mean_weight = self.squares.sum(axis=-1, keepdims=True) / np.maximum(self.counts.sum(axis=-1, keepdims=True), 1)
-        depth = (density + np.sqrt(_KERNEL_SQUARED * (variance + peak * mean_weight))) / peak
-
+        depth = depths(self.counts, self.squares)
         share_below, distance = _either_side(self.counts)
-        has_two_sides = np.minimum(share_below, 1 - share_below) >= _LEAST_SHARE
+        smaller_share = np.minimum(share_below, 1 - share_below)
         are_far = distance * self.widths[:, None] >= _LEAST_DISTANCE
-        is_plain = has_two_sides & (depth <= np.where(are_far, _PLAIN_VALLEY, _DEEP_VALLEY))
+        are_large = smaller_share >= _LEAST_SHARE
+        is_plain = are_far & are_large & (depth <= _PLAIN_VALLEY)
+        is_plain |= (are_far | are_large) & (depth <= _DEEP_VALLEY) & (smaller_share >= _LEAST_SHARE_IF_DEEP)
         depth[~is_plain] = np.inf
         return depth.min(axis=-1), depth.argmin(axis=-1)
 

@@ -10,18 +10,22 @@ from scquorum._utils import rows_by_code
 
 from ._draw import Draw, count_copies, spread_over_steps
 from ._scaling import Scaling, of_widest, typical_span
-from ._valleys import Cells, is_gaussian, valley
+from ._valleys import Cells, is_gaussian, marker_valley, valley
 
 #: Valleys are sought among this many cells of each leaf, and in this many principal components of wider data.
 _CELLS_PER_LEAF, _MAX_DIMENSIONS = 300, 50
+_N_PROBED = 5000
 #: A valley or an overlap counts as no less than this, so that distance still orders groups that are wholly apart.
 _LEAST_VALLEY, _LEAST_OVERLAP = 0.05, 0.03
 #: A panel's span is usually this many times its noise, which counts as no less than this share of the span.
 _SPAN_IN_NOISE, _LEAST_NOISE = 10, 0.01
+#: A marker parts two groups only if its density dips to this between them, and their overlap is below this.
+_MARKER_VALLEY, _MOSTLY_APART = 0.8, 0.5
 #: A group is small if it has fewer cells than this, whatever its share.
 _FEW_CELLS = 40
 #: This factor makes a group that is too small for a population merge before any other, and still with its nearest.
 _TOO_SMALL = 1e-6
+_JUST_ABOVE = 1.01
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Evidence:
         self.groups = [Group(sizes[leaf], centres[leaf], overlap[:, leaf], samples[leaf]) for leaf in range(n_leaves)]
         self.n_cells = sizes.sum()
         self._n_partitions = draw.members.shape[1]
+        self._marker_span = typical_span(draw.X[:_N_PROBED])
         self._valleys: dict[tuple[int, int], float] = {}
 
         # Either the span or the noise alone is a fair unit on most panels, and they err on different ones.
@@ -92,6 +97,17 @@ class Evidence:
             self._valleys[pair] = float(np.clip(depth, _LEAST_VALLEY, 1))
         return self._valleys[pair]
 
+    def is_parted_by_a_marker(self, a: int, b: int, least_step: float) -> bool:
+        """Tell whether one group is negative for a marker and the other positive, as a person gating would see it."""
+        left, right = self.groups[a], self.groups[b]
+        if len(left.centre) > _MAX_DIMENSIONS or self.overlaps(a, [b])[0] > _MOSTLY_APART:
+            return False  # in wider data no single feature decides
+        marker = int(np.abs(left.centre - right.centre).argmax())
+        step = abs(left.cells.mean[marker] - right.cells.mean[marker])
+        if step <= least_step * self._marker_span:
+            return False
+        return marker_valley(left.cells, right.cells, marker, self._marker_span) <= _MARKER_VALLEY
+
     def is_one_gaussian(self, a: int, b: int) -> bool:
         """Tell whether two groups together look like one Gaussian cloud."""
         return is_gaussian(self.groups[a].cells, self.groups[b].cells, self._noise)
@@ -128,8 +144,10 @@ def _samples_of_leaves(
 
 @dataclass(frozen=True)
 class Separation:
-    """The rule that says how separate two groups are. Its fields are those of :class:`PopulationTree`."""
+    """The rule that says how separate two groups are. Its fields are `PopulationTree`'s parameters."""
 
+    threshold: float
+    marker_step: float
     valley_power: float
     overlap_power: float
     small_share: float
@@ -144,14 +162,21 @@ class Separation:
 
     def _size_factors(self, sizes: np.ndarray, n_cells: float) -> np.ndarray:
         """Return 1 for a group that is just not small, and less for a smaller one and for a larger."""
-        relative = sizes / max(self.small_share * n_cells, _FEW_CELLS)
+        relative = sizes / self._small_size(n_cells)
         factors = np.where(relative < 1, np.sqrt(relative), relative**-self.size_power)
         factors[sizes < self.min_cells] *= _TOO_SMALL
         return factors
 
-    def valley_factor(self, evidence: Evidence, a: int, b: int) -> float:
-        """Return the factor by which a valley raises a pair's separation."""
-        return float(evidence.valley(a, b) ** -self.valley_power)
+    def _small_size(self, n_cells: float) -> float:
+        return max(self.small_share * n_cells, _FEW_CELLS)
+
+    def with_valley(self, evidence: Evidence, a: int, b: int, separation: float) -> float:
+        """Raise a pair's separation for a valley between them, and above the threshold if a marker parts them."""
+        separation *= evidence.valley(a, b) ** -self.valley_power
+        is_small = evidence.smaller_sizes(a, [b])[0] < self._small_size(evidence.n_cells)
+        if separation <= self.threshold and not is_small and evidence.is_parted_by_a_marker(a, b, self.marker_step):
+            return _JUST_ABOVE * self.threshold
+        return separation
 
 
 @dataclass(frozen=True)
@@ -178,7 +203,7 @@ def agglomerate(evidence: Evidence, rule: Separation, groups: list[int]) -> list
         i, j = np.unravel_index(separations.argmin(), separations.shape)
         # Valleys are costly, so one is measured only when its pair would otherwise be the next to merge.
         if not has_valley[i, j]:
-            separations[i, j] *= rule.valley_factor(evidence, groups[i], groups[j])
+            separations[i, j] = rule.with_valley(evidence, groups[i], groups[j], separations[i, j])
             has_valley[i, j] = True
             continue
         union = evidence.join(groups[i], groups[j])

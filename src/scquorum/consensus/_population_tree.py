@@ -54,6 +54,9 @@ class PopulationTree(ClusterMixin, BaseEstimator):
     ----------
     separation
         Two groups are different populations if they are more separate than this. Lower it for more populations.
+    marker_step
+        So are two that one marker parts: by this share of the panel's step from negative to positive, with a valley
+        between them, and with most base methods keeping them apart.
     valley_power, overlap_power
         How much a valley between two groups, and the base partitions' keeping them apart, add to their separation.
     small_share
@@ -91,7 +94,8 @@ class PopulationTree(ClusterMixin, BaseEstimator):
 
        .. math:: f \, d \; v^{-\mathrm{valley\_power}} \; o^{-\mathrm{overlap\_power}}
 
-    4. **Cut** the tree at `separation`. What every partition keeps apart isn't joined, and one cloud isn't cut.
+    4. **Cut** the tree at `separation`. What a marker or every partition keeps apart isn't joined, and one cloud
+       isn't cut.
     5. **Vote.** Each cell's base clusters and its leaf vote for their populations, weighted by their nearness.
 
     Examples
@@ -108,6 +112,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         self,
         separation: float = 0.72,
         *,
+        marker_step: float = 0.45,
         valley_power: float = 0.8,
         overlap_power: float = 0.2,
         small_share: float = 0.003,
@@ -117,6 +122,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         random_state: Seed = 0,
     ) -> None:
         self.separation = separation
+        self.marker_step = marker_step
         self.valley_power = valley_power
         self.overlap_power = overlap_power
         self.small_share = small_share
@@ -187,9 +193,17 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         # 3 and 4. Join them, and cut. A single partition agrees with itself on everything, which is no evidence.
         n_base = len(pool.sizes)
         evidence = Evidence(draw, scaling, leaf_of_cell, n_base, len(centres), seed)
-        rule = Separation(self.valley_power, self.overlap_power, self.small_share, self.size_power, min_cells)
+        rule = Separation(
+            self.separation,
+            self.marker_step,
+            self.valley_power,
+            self.overlap_power,
+            self.small_share,
+            self.size_power,
+            min_cells,
+        )
         kept_apart = leaf_blocks if pool.members.shape[1] > 1 else np.zeros_like(leaf_blocks)
-        tree, n_populations = grow_tree(evidence, rule, kept_apart, self.separation)
+        tree, n_populations = grow_tree(evidence, rule, kept_apart)
         leaf_populations = tree.label_leaves(tree.cut(n_populations))
 
         # 5. Vote.
@@ -203,7 +217,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         return _numbered_by_size(tree, ballot, ballot.leaves(rows, pool.members), draw)
 
     def _check_parameters(self) -> None:
-        for name in ("separation", "valley_power", "overlap_power", "small_share", "size_power"):
+        for name in ("separation", "marker_step", "valley_power", "overlap_power", "small_share", "size_power"):
             value = getattr(self, name)
             if not isinstance(value, numbers.Real) or not 0 <= float(value) < np.inf:
                 raise InputError(f"`{name}` must be a number of at least 0, not {value!r}.")

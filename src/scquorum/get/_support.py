@@ -34,8 +34,8 @@ def support(adata: Data, *, key: str = "geowave", level: Literal["coarse", "fine
     Returns
     -------
     A row for each cluster, with its `size`, `n_methods`, the names of the `absorbed` base clusters, and
-    `jaccard_<method>`. `mixed_on` names the markers on which it has two modes, each with a tenth of its cells or
-    more, the plainest first. It is "" if there is none. The fine level also has each subset's `population`.
+    `jaccard_<method>`. `mixed_on` names the markers on which it has two modes with a valley between them, the plainest
+    first. It is "" if there is none. The fine level also has each subset's `population`.
 
     Examples
     --------
