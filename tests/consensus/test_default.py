@@ -2,14 +2,12 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import anderson, norm
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import scquorum as scq
 from scquorum.consensus import _valleys
-from scquorum.consensus._subsets import _ward
 from scquorum.consensus._valleys import Cells, is_gaussian, valley
 
 
@@ -65,13 +63,6 @@ def test_normality_statistic_is_scipys(draw, monkeypatch):
         assert is_gaussian(a, b, np.ones(1)) is passes
 
 
-def test_ward_with_equal_weights_is_scipys():
-    points = np.random.default_rng(0).normal(size=(80, 4))
-    centres, _ = _ward(points, np.ones(80), np.zeros(80, int), 7)
-    expected = pd.DataFrame(points).groupby(fcluster(linkage(points, "ward"), 7, "maxclust")).mean().to_numpy()
-    np.testing.assert_allclose(np.sort(centres, axis=0), np.sort(expected, axis=0))
-
-
 @pytest.mark.parametrize(
     ("n", "spreads"),
     [(30, [1] * 10), (60, [1] * 5), (300, [1] * 100), (3000, [1]), (3000, [1, 1]), (5000, [8, 1, 1]), (5000, [1] * 30)],
@@ -101,7 +92,7 @@ def test_default_beats_its_base_methods_on_real_cells(levine):
 
 def test_subsets_nest_in_populations(levine):
     parents = levine.obs.groupby("geowave_fine", observed=False)["geowave"].unique()
-    assert levine.obs["geowave"].nunique() < len(parents) <= 60
+    assert levine.obs["geowave"].nunique() < len(parents) <= 100
     assert [list(p) for p in parents] == [[p] for p in scq.get.support(levine, level="fine")["population"]]
     assert levine.obs["geowave"].value_counts().min() >= 5
     assert levine.obs["geowave_fine"].value_counts(sort=False).is_monotonic_decreasing

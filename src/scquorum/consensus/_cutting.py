@@ -1,5 +1,7 @@
 """Stage 4 of the default consensus: choosing the populations, and completing the tree above them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ._joining import Evidence, Merge, Separation, agglomerate
@@ -7,15 +9,24 @@ from ._tree import Tree
 
 #: Above this, the density between two groups has no dip to speak of.
 _NO_VALLEY = 0.8
+#: Among the many small pieces of one cloud, some have a dip by chance, but none as deep as this.
+_CLEAR_VALLEY = 0.6
 #: With fewer cells, the lack of any valley says too little.
 _ENOUGH_CELLS = 500
 
 
-def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray) -> tuple[Tree, int]:
-    """Join the leaves of each block into populations, and those into one tree. Return it and their number.
+@dataclass(frozen=True)
+class Grown:
+    """A tree, of which the last merges join the populations."""
 
-    The populations are the tree's cut at the rule's threshold.
-    """
+    tree: Tree
+    n_populations: int
+    #: The nodes of the rare populations that are one cloud each. Leaves within them would be arbitrary.
+    undivided: np.ndarray
+
+
+def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray) -> Grown:
+    """Join the leaves of each block into populations, and those into one tree, whose cut at the threshold they are."""
     threshold = rule.threshold
     within: list[tuple[float, Merge]] = []
     populations = set(range(len(blocks)))
@@ -32,30 +43,41 @@ def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray) -> tuple
                 populations.add(merge.union)
     within.sort(key=lambda pair: pair[0])  # which keeps the order of equal heights
 
+    undivided = []
+    for node, (_, merge) in enumerate(within, start=len(blocks)):
+        is_rare = evidence.groups[merge.union].size < rule.small_share * evidence.n_cells
+        if merge.union in populations and is_rare and _is_one_cloud(evidence, merge):
+            undivided.append(node)
+
     above = agglomerate(evidence, rule, sorted(populations))
     between = [(max(merge.separation, np.nextafter(threshold, np.inf)), merge) for merge in above]
-    return _as_tree(len(blocks), within + between), len(populations)
+    return Grown(_as_tree(len(blocks), within + between), len(populations), np.array(undivided, dtype=np.intp))
+
+
+def _is_one_cloud(evidence: Evidence, merge: Merge) -> bool:
+    return evidence.valley(merge.left, merge.right) >= _NO_VALLEY and evidence.is_one_gaussian(merge.left, merge.right)
 
 
 def _clouds(evidence: Evidence, merges: list[Merge], marker_step: float, *, is_all_data: bool) -> set[int]:
     """Find the merges of groups that are far apart only because they are the ends of one cloud.
 
-    A branch is a cloud if no valley runs through it and it is Gaussian. If no valley runs through any of the data, it
-    is one cloud whatever its shape: its span is then its own width, and no step from negative to positive.
+    A branch is a cloud if it is Gaussian and no clear valley runs through it. If no valley at all runs through any of
+    the data, it is one cloud whatever its shape: its span is then its own width, and no step from negative to positive.
     """
-    has_valley: dict[int, bool] = {}
+    deepest: dict[int, float] = {}
     for merge in merges:
-        is_parted = evidence.valley(merge.left, merge.right) < _NO_VALLEY
-        is_parted |= evidence.is_parted_by_a_marker(merge.left, merge.right, marker_step)
-        has_valley[merge.union] = is_parted or has_valley.get(merge.left, False) or has_valley.get(merge.right, False)
+        own = evidence.valley(merge.left, merge.right)
+        if evidence.is_parted_by_a_marker(merge.left, merge.right, marker_step):
+            own = 0
+        deepest[merge.union] = min(own, deepest.get(merge.left, 1), deepest.get(merge.right, 1))
 
     clouds: set[int] = set()
-    if merges and is_all_data and evidence.n_cells >= _ENOUGH_CELLS and not has_valley[merges[-1].union]:
+    if merges and is_all_data and evidence.n_cells >= _ENOUGH_CELLS and deepest[merges[-1].union] >= _NO_VALLEY:
         clouds.add(merges[-1].union)
     for merge in reversed(merges):
-        if has_valley[merge.union]:
+        if deepest[merge.union] < _CLEAR_VALLEY:
             continue
-        if merge.union in clouds or evidence.is_one_gaussian(merge.left, merge.right):
+        if merge.union in clouds or _is_one_cloud(evidence, merge):
             clouds.update([merge.union, merge.left, merge.right])
     return clouds
 

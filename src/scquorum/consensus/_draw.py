@@ -51,6 +51,11 @@ class Draw:
         place = np.arange(len(self.weights)) / len(self.weights)  # which is random
         return place < self.weights / self.weights.max()
 
+    def copies_per_row(self) -> float:
+        """Estimate how often the average row occurs, as after a bootstrap."""
+        probed = self.X[:_N_PROBED]
+        return len(probed) / count_distinct(probed)
+
     def overlap(self, labels: np.ndarray, n_base: int, n_labels: int) -> np.ndarray:
         """Estimate how many cells of each base cluster (rows) have each of the draw's labels (columns)."""
         table = np.zeros((n_base + 1) * n_labels)
@@ -60,14 +65,19 @@ class Draw:
         return table.reshape(-1, n_labels)[1:]
 
 
+def discrete_markers(X: np.ndarray) -> np.ndarray:
+    """Return the columns that hold steps on a scale, such as counts, as opposed to measurements or categories."""
+    probed = X[:_N_PROBED]
+    n_values = np.array([len(np.unique(column)) for column in probed.T])
+    return np.flatnonzero((n_values >= _LEAST_STEPS) & (n_values < count_distinct(probed) / 2))
+
+
 def spread_over_steps(X: np.ndarray, seed: int) -> np.ndarray:
     """Spread each value of a discrete marker over its step, or the gaps between counts would pass for valleys."""
     X = X.astype(float)
     rng = np.random.default_rng(seed)
-    n_distinct_rows = count_distinct(X[:_N_PROBED])
-    for column in X.T:
-        if not _LEAST_STEPS <= len(np.unique(column[:_N_PROBED])) < n_distinct_rows / 2:
-            continue
+    for marker in discrete_markers(X):
+        column = X[:, marker]
         values, places = np.unique(column, return_inverse=True)
         gaps = np.pad(np.diff(values), 1, mode="edge")
         steps = np.minimum(gaps, 2 * minimum_filter1d(gaps, 3))  # a gap much wider than its neighbours is real

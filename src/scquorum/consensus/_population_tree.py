@@ -13,7 +13,7 @@ from scquorum.cluster import validated_rows
 
 from ._ballot import Ballot, choose_voters
 from ._cutting import grow_tree
-from ._draw import Draw
+from ._draw import Draw, discrete_markers
 from ._joining import Evidence, Separation
 from ._leaves import find_blocks, fit_leaves, group_medians, join_small_blocks, most_leaves
 from ._pool import Pool
@@ -22,6 +22,7 @@ from ._tree import Tree
 from ._vote import vote
 
 _MOST_LEAVES = 1000
+_FEW_MARKERS = 10
 #: In a small cohort, this share of the rows is a population even if it is fewer than `min_cells`.
 _SHARE_OF_COHORT = 0.05
 
@@ -64,7 +65,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
     size_power
         So does a group that is larger than that, by this much: splitting a large cloud is the costlier mistake.
     min_cells
-        The fewest cells that can be a population.
+        The fewest cells that can be a population. Copies of a row count as one.
     max_leaves
         The most leaves. There are no more than base clusters, or than one for each ten cells.
     random_state
@@ -172,7 +173,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         self._check_parameters()
         seed = as_seed(self.random_state)
         draw = Draw.of(rows, pool, seed)
-        min_cells = min(self.min_cells, max(2, _SHARE_OF_COHORT * len(rows)))
+        min_cells = min(self.min_cells * draw.copies_per_row(), max(2, _SHARE_OF_COHORT * len(rows)))
 
         # 1. Weigh the markers.
         scaling = Scaling.of(draw, pool, min_cells)
@@ -190,7 +191,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
             cells, draw.weights, block_of_cell, medians, pool, groups, blocks
         )
 
-        # 3 and 4. Join them, and cut. A single partition agrees with itself on everything, which is no evidence.
+        # 3 and 4. Join them, and cut.
         n_base = len(pool.sizes)
         evidence = Evidence(draw, scaling, leaf_of_cell, n_base, len(centres), seed)
         rule = Separation(
@@ -202,8 +203,9 @@ class PopulationTree(ClusterMixin, BaseEstimator):
             self.size_power,
             min_cells,
         )
-        kept_apart = leaf_blocks if pool.members.shape[1] > 1 else np.zeros_like(leaf_blocks)
-        tree, n_populations = grow_tree(evidence, rule, kept_apart)
+        kept_apart = leaf_blocks if _agreement_is_evidence(draw) else np.zeros_like(leaf_blocks)
+        grown = grow_tree(evidence, rule, kept_apart)
+        tree, n_populations = grown.tree, grown.n_populations
         leaf_populations = tree.label_leaves(tree.cut(n_populations))
 
         # 5. Vote.
@@ -214,7 +216,8 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         ballot = Ballot(
             scaling, medians, blocks, populations, choose_voters(overlap), centres, leaf_blocks, leaf_populations
         )
-        return _numbered_by_size(tree, ballot, ballot.leaves(rows, pool.members), draw)
+        leaves = relabel(ballot.leaves(rows, pool.members), tree.one_leaf_for_each(grown.undivided))
+        return _numbered_by_size(tree, ballot, leaves, draw)
 
     def _check_parameters(self) -> None:
         for name in ("separation", "marker_step", "valley_power", "overlap_power", "small_share", "size_power"):
@@ -224,6 +227,12 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         check_count("min_cells", self.min_cells)
         if check_count("max_leaves", self.max_leaves) > _MOST_LEAVES:
             raise InputError(f"`max_leaves` may be up to {_MOST_LEAVES:,}, since all pairs of leaves are compared.")
+
+
+def _agreement_is_evidence(draw: Draw) -> bool:
+    """Tell whether partitions could have disagreed. A single one can't, and all cut a few counts between the values."""
+    n_partitions, n_markers = draw.members.shape[1], draw.X.shape[1]
+    return n_partitions > 1 and (n_markers > _FEW_MARKERS or len(discrete_markers(draw.X)) == 0)
 
 
 def _numbered_by_size(tree: Tree, ballot: Ballot, leaves: np.ndarray, draw: Draw) -> FittedTree:

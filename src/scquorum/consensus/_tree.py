@@ -79,6 +79,13 @@ class Tree:
         labels[leaves] = positions
         return labels
 
+    def one_leaf_for_each(self, nodes: np.ndarray) -> np.ndarray:
+        """Return, for each leaf, the first leaf of the one among `nodes` that holds it, or else itself."""
+        stand_ins = np.arange(self.n_leaves)
+        for holds in self.holds()[nodes]:
+            stand_ins[holds] = holds.argmax()
+        return stand_ins
+
     def with_leaves(self, new_numbers: np.ndarray) -> "Tree":
         """Return the tree with its leaves numbered anew, and without those whose new number is -1."""
         n_kept = int(new_numbers.max()) + 1
