@@ -2,6 +2,7 @@
 
 from ._agreement import agreement
 from ._colors import colors
+from ._densities import densities
 from ._embedding import embedding
 from ._evaluation import confusion, evaluation, population_scores
 from ._frequencies import composition, frequencies, frequency_range
@@ -22,6 +23,7 @@ __all__ = [
     "confusion",
     "consensus_k",
     "dendrogram",
+    "densities",
     "embedding",
     "evaluation",
     "frequencies",

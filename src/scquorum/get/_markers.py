@@ -1,21 +1,43 @@
 """Marker values by population."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import MaskVar, feature_params, read_features
-from scquorum._utils import InputError, Seed, as_seed, balanced_sample, check_count, rows_by_code, thread_map
+from scquorum._adata import (
+    Data,
+    Features,
+    MaskVar,
+    check_labels,
+    feature_params,
+    has_markers,
+    keys,
+    pooling_run,
+    read_features,
+    stored_consensus,
+)
+from scquorum._utils import (
+    InputError,
+    Seed,
+    as_seed,
+    balanced_sample,
+    check_choice,
+    check_count,
+    rows_by_code,
+    thread_map,
+)
 
 from ._labels import label_codes, sample_codes
 
 
 def marker_medians(
-    adata: AnnData,
+    adata: Data,
     *,
     key: str = "geowave",
+    level: Literal["coarse", "fine"] | None = None,
     sample_key: str | None = None,
     layer: str | None = None,
     mask_var: MaskVar = None,
@@ -28,6 +50,10 @@ def marker_medians(
         The data.
     key
         An `obs` column of labels.
+    level
+        If `key` is a consensus, `"coarse"` for its populations or `"fine"` for the leaves of its tree, as in
+        :func:`support`. For a MuData, or if `X` has over 500 columns, the default markers are then the columns of the
+        representation that was clustered.
     sample_key
         An `obs` column of samples, for a row per sample and cluster. A cluster absent from a sample has NaN.
     layer
@@ -46,12 +72,17 @@ def marker_medians(
     >>> scq.get.marker_medians(adata, key="population", sample_key="sample").shape
     (15, 10)
     """
+    if level is not None:
+        key = _column_of_level(adata, key, level)
     groups, index = label_codes(adata, key)
     if sample_key is not None:
         samples, sample_names = sample_codes(adata, sample_key)
         groups = samples.astype(np.intp) * len(index) + groups
         index = pd.MultiIndex.from_product([sample_names, index])
-    features = read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=mask_var)
+    if level is None:
+        features = read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=mask_var)
+    else:
+        features = markers_or_representation(adata, key, layer, mask_var)
     values = features.rows.load()
 
     def median(rows: np.ndarray) -> np.ndarray:
@@ -113,7 +144,28 @@ def marker_values(
     return table
 
 
-def _clustered_layer(adata: AnnData, key: str | None) -> str | None:
+def _column_of_level(adata: Data, key: str, level: str) -> str:
+    """Return the `obs` column that holds a consensus's populations or leaves."""
+    check_choice("level", level, ("coarse", "fine"))
+    run = stored_consensus(adata, key)
+    if level == "coarse":
+        return key
+    source = pooling_run(run)  # a cut has no leaves of its own
+    column = keys.fine_column(source.key)
+    check_labels(source, column)
+    return column
+
+
+def markers_or_representation(adata: Data, key: str, layer: str | None, mask_var: MaskVar) -> Features:
+    """Read the chosen markers. Without a choice or a panel of them, read the representation that was clustered."""
+    if layer is None and mask_var is None and not has_markers(adata):
+        use_rep = feature_params(adata, key).get("use_rep")
+        if use_rep is not None:
+            return read_features(adata, use_rep=use_rep)
+    return read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=mask_var)
+
+
+def _clustered_layer(adata: Data, key: str | None) -> str | None:
     if key is None:
         return None
     return feature_params(adata, key).get("layer")

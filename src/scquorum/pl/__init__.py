@@ -3,6 +3,7 @@
 from ._agreement import agreement
 from ._biaxial import biaxial
 from ._consensus_k import consensus_k
+from ._densities import densities
 from ._embedding import embedding
 from ._evaluation import confusion, evaluation, matched_scores, population_f1
 from ._frequencies import frequencies
@@ -11,6 +12,7 @@ from ._medians import medians
 from ._scan_k import scan_k
 from ._stability import coclustering, stability, stability_clusters, stability_overlap
 from ._stability_choices import stability_features, stability_tuning
+from ._tree import tree
 
 __all__ = [
     "agreement",
@@ -18,6 +20,7 @@ __all__ = [
     "coclustering",
     "confusion",
     "consensus_k",
+    "densities",
     "embedding",
     "evaluation",
     "frequencies",
@@ -31,4 +34,5 @@ __all__ = [
     "stability_features",
     "stability_overlap",
     "stability_tuning",
+    "tree",
 ]

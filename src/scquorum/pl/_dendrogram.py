@@ -32,6 +32,14 @@ def _join_branches(left: list[int], right: list[int], labels: np.ndarray) -> lis
     return left + right
 
 
+def in_steps(linkage: pd.DataFrame) -> pd.DataFrame:
+    """Put each merge one step above the higher of its children, so that tied and tiny heights hide no branch."""
+    steps = [0] * (len(linkage) + 1)
+    for merge in linkage.itertuples():
+        steps.append(1 + max(steps[merge.left], steps[merge.right]))
+    return linkage.assign(height=steps[len(linkage) + 1 :])
+
+
 def draw_dendrogram(ax: Axes, linkage: pd.DataFrame, leaf_order: list[int]) -> None:
     """Draw a dendrogram with its root at the left, and the leaf `leaf_order[i]` at y = i."""
     # Both lists are indexed by node. They start with the leaves, and each merge adds its own node.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_rgb
 from matplotlib.image import AxesImage
 
 from ._labels import label_inches, short_names, text_inches
@@ -22,15 +23,6 @@ _NUMBER_INCHES = 0.4
 _NARROW_NAME_INCHES = 0.3
 #: How bright red, green and blue look.
 _LUMA_WEIGHTS = [0.299, 0.587, 0.114]
-
-
-def scale_markers(table: pd.DataFrame, scale: bool) -> tuple[pd.DataFrame, str]:
-    """Return medians, with each marker stretched from 0 to 1 if asked, and their colour bar's label."""
-    if not scale:
-        return table, "Median"
-    lowest = table.min()
-    span = (table.max() - lowest).replace(0, 1)  # a constant marker becomes 0
-    return (table - lowest) / span, "Median, scaled per marker"
 
 
 def heatmap_size(table: pd.DataFrame, tile_inches: float = ROW_INCHES) -> tuple[float, float]:
@@ -51,35 +43,42 @@ def heatmap(
     number_format: str | None = None,
     cax: Axes | None = None,
     max_named_columns: float = MAX_NAMED,
+    extend: str = "neither",
     cmap: str = "viridis",
     **style: Any,
 ) -> None:
     """Draw a labelled table with a colour bar. With a `number_format` such as ".2f", each value is written in."""
     values = table.to_numpy(dtype=float)
     image = ax.imshow(values, aspect="auto", interpolation="nearest", cmap=cmap, **style)
-    _name_ticks(ax.xaxis, table.columns, max_named_columns)
-    _name_ticks(ax.yaxis, table.index, MAX_NAMED)
+    name_ticks(ax.xaxis, table.columns, max_named_columns)
+    name_ticks(ax.yaxis, table.index, MAX_NAMED)
     ax.tick_params(axis="x", labelrotation=90)
     label_axes(ax)
     # A taller heatmap gets a more slender bar, so that the bar keeps its width.
     bar_aspect = max(12, min(len(table), MAX_NAMED))
-    colorbar(ax, image, label, cax=cax, fraction=0.06, aspect=bar_aspect)
+    colorbar(ax, image, label, cax=cax, fraction=0.06, aspect=bar_aspect, extend=extend)
     if number_format is not None:
         _write_values(ax, image, values, number_format)
 
 
-def _name_ticks(axis: Axis, names: pd.Index, max_named: float) -> None:
+def name_ticks(axis: Axis, names: pd.Index, max_named: float) -> None:
+    """Name the positions 0, 1 and so on, or every second or third if they are more than `max_named`."""
     step = math.ceil(len(names) / max_named)
     axis.set_ticks(range(0, len(names), step), short_names(names[::step]))
 
 
 def _write_values(ax: Axes, image: AxesImage, values: np.ndarray, number_format: str) -> None:
-    rgb = image.to_rgba(values)[..., :3]
-    brightness = rgb @ _LUMA_WEIGHTS
+    tile_colors = image.to_rgba(values)
     for row, column in np.argwhere(np.isfinite(values)):
-        color = "white" if brightness[row, column] < 0.5 else "black"
+        color = text_color_on(tile_colors[row, column])
         text = format(values[row, column], number_format)
         ax.text(column, row, text, ha="center", va="center", color=color, fontsize=FONT_SIZE - 1)
+
+
+def text_color_on(background: Any) -> str:
+    """Return black or white, whichever is easier to read on a colour."""
+    brightness = np.dot(to_rgb(background), _LUMA_WEIGHTS)
+    return "white" if brightness < 0.5 else "black"
 
 
 def square_heatmap(ax: Axes | None, table: pd.DataFrame, label: str) -> Axes:

@@ -49,6 +49,12 @@ def figure_of(ax: Axes) -> Figure:
     return ax.figure  # type: ignore[return-value]
 
 
+def size_in_inches(ax: Axes) -> tuple[float, float]:
+    """Return the width and height that `ax` has now."""
+    dpi = figure_of(ax).dpi
+    return ax.bbox.width / dpi, ax.bbox.height / dpi
+
+
 def label_axes(ax: Axes, x: str = "", y: str = "") -> None:
     """Label the axes, in a font size that doesn't follow the user's style, since figures are sized for it."""
     ax.set_xlabel(x, fontsize=FONT_SIZE)

@@ -8,13 +8,12 @@ from matplotlib.axes import Axes
 
 from scquorum import get
 
-from ._heatmap import heatmap, heatmap_size, scale_markers
-from ._labels import percent, short_name
+from ._clusters import SHARES_INCHES, cell_shares, write_shares
+from ._color_scale import marker_color_scale
+from ._heatmap import heatmap, heatmap_size
+from ._labels import short_name
 from ._layout import label_axes, one_axes
-from ._style import FONT_SIZE, GREY, MAX_NAMED
-
-#: The room for the populations' shares, to the right of the heatmap.
-_SHARES_INCHES = 0.6
+from ._style import GREY, MAX_NAMED
 
 
 def markers(
@@ -28,7 +27,8 @@ def markers(
 ) -> Axes:
     """Plot the median of each marker in each population, with the populations' colours and sizes.
 
-    The numbers are those of :func:`scquorum.get.marker_medians`.
+    The numbers are those of :func:`scquorum.get.marker_medians`. A population with under 1% of the cells can't
+    stretch the colour scale far beyond the others' medians. The colour bar ends in a point where values lie beyond it.
 
     Parameters
     ----------
@@ -56,18 +56,15 @@ def markers(
     """
     table = get.marker_medians(adata, key=key, layer=layer, mask_var=mask_var)
     table = table.dropna(how="all")
-    table, colorbar_label = scale_markers(table, scale)
-    sizes = adata.obs[key].value_counts().rename(str).reindex(table.index)
-    # The row that matches no label is that of the cells without one.
-    n_unlabelled = adata.n_obs - sizes.sum()
-    shares = sizes.fillna(n_unlabelled) / adata.n_obs
+    shares = cell_shares(adata, key, table.index)
+    table, color_scale = marker_color_scale(table, shares.to_numpy(), scale=scale)
 
     width, height = heatmap_size(table)
-    ax = one_axes(ax, (width + _SHARES_INCHES, height))
-    heatmap(ax, table, colorbar_label)
+    ax = one_axes(ax, (width + SHARES_INCHES, height))
+    heatmap(ax, table, **color_scale)
     colors = get.colors(adata, key).reindex(table.index, fill_value=GREY)
     _draw_color_strip(ax, colors, n_markers=table.shape[1])
-    _write_shares(ax, shares)
+    write_shares(ax, shares)
     label_axes(ax, y=short_name(key))
     return ax
 
@@ -81,10 +78,3 @@ def _draw_color_strip(ax: Axes, colors: pd.Series, n_markers: int) -> None:
     ax.barh(range(n_populations), width=0.6 * unit, height=1, left=left, color=colors)
     ax.set_xlim(left, n_markers - 0.5)
     ax.set_ylim(n_populations - 0.5, -0.5)
-
-
-def _write_shares(ax: Axes, shares: pd.Series) -> None:
-    named_rows = ax.get_yticks().astype(int)
-    texts = [percent(share) for share in shares.iloc[named_rows]]
-    right_axis = ax.secondary_yaxis("right")
-    right_axis.set_yticks(named_rows, texts, fontsize=FONT_SIZE - 1)

@@ -9,17 +9,18 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.ticker import LogLocator, NullLocator
 
 from scquorum import get
+from scquorum._utils import MissingResultError, StaleResultError
 
+from ._color_scale import marker_color_scale
 from ._consensus_strip import LABEL_INCHES, consensus_blocks, draw_consensus_strip, label_blocks
-from ._dendrogram import draw_dendrogram, order_leaves
-from ._heatmap import heatmap, scale_markers
+from ._dendrogram import draw_dendrogram, in_steps, order_leaves
+from ._heatmap import heatmap
 from ._labels import label_inches, short_names, text_inches
-from ._layout import figure_of, label_axes, panels
-from ._style import FONT_SIZE, MAX_NAMED, ROW_INCHES, color_of
+from ._layout import label_axes, panels, size_in_inches
+from ._style import FONT_SIZE, MAX_NAMED, MIN_COLUMN_INCHES, ROW_INCHES, color_of
 
-#: The least room for the name of a base cluster, and for that of a marker.
+#: The least room for the name of a base cluster.
 _MIN_ROW_INCHES = 0.088
-_MIN_COLUMN_INCHES = 0.13
 #: The figure stops growing at this many markers, and at this many blocks of consensus clusters.
 _MAX_NAMED_MARKERS = 80
 _MAX_NAMED_BLOCKS = 110
@@ -40,17 +41,22 @@ def medians(
 ) -> dict[str, Axes]:
     """Plot each base cluster's median, with its place in the tree, its consensus cluster, its method and its size.
 
-    White lines divide the consensus clusters, which are labelled with their number and their share of the cells. The
-    tree is that of the medians as they were clustered, under the run's `linkage`, `metric` and `scale`. A consensus
-    cluster that isn't one branch of it appears in several places. Up to 160 rows are named.
-    The numbers are those of :func:`scquorum.get.medians` and :func:`scquorum.get.base_clusters`.
+    White lines divide the consensus clusters, which are labelled with their name and their share of all cells. Up to
+    160 rows are named. The numbers are those of :func:`scquorum.get.medians` and :func:`scquorum.get.base_clusters`,
+    and the colour scale is that of :func:`markers`.
+
+    The dendrogram is :func:`scquorum.get.dendrogram`. With a tree of populations, each population is one branch, and
+    the order of the merges is drawn, not their heights. A population in which no base cluster has the most cells has
+    no row: :func:`tree` shows them all. After `n_clusters` or `metaclusterer`, the dendrogram is that of the medians
+    as they were clustered, and a consensus cluster that isn't one branch of it appears in several places.
 
     Parameters
     ----------
     adata
         The data, after :func:`~scquorum.tl.geowave`.
     key
-        The key of that run.
+        The key of that run, of a :func:`~scquorum.tl.cut`, or of a :func:`~scquorum.tl.subcluster`, whose rows are
+        the base clusters of the chosen cells.
     layer, mask_var, as_clustered
         What the heatmap shows, as in :func:`scquorum.get.medians`. They don't change the tree.
     scale
@@ -83,8 +89,10 @@ def medians(
     order = order_leaves(linkage, codes)
     if not dendrogram:
         order.sort(key=lambda row: (codes[row] < 0, codes[row]))  # rows of no consensus cluster go last
-    table, colorbar_label = scale_markers(table.iloc[order], scale)
     clusters = clusters.iloc[order]
+    cells_per_method = clusters["size"].sum() / len(methods)
+    shares = clusters["size"].to_numpy() / cells_per_method
+    table, color_scale = marker_color_scale(table.iloc[order], shares, scale=scale)
     blocks = consensus_blocks(clusters["consensus"], get.support(adata, key=key)["size"])
     n_rows = len(table)
 
@@ -97,14 +105,18 @@ def medians(
     gap = 0 if ax is None else 0.1
     axes = panels(ax, [list(widths)], size, width_ratios=list(widths.values()), wspace=gap)
     if ax is not None:
-        width, height = _size_in_inches(axes["heatmap"])
+        width, height = size_in_inches(axes["heatmap"])
 
     # Fill them.
-    if dendrogram:
+    if dendrogram and _has_tree(adata, key):
+        draw_dendrogram(axes["dendrogram"], in_steps(linkage), order)
+        axes["dendrogram"].set(xticks=[], xlabel="")
+        axes["dendrogram"].spines["bottom"].set_visible(False)
+    elif dendrogram:
         draw_dendrogram(axes["dendrogram"], linkage, order)
     draw_consensus_strip(axes["consensus"], clusters["consensus"], colors, widths["consensus"])
     label_blocks(axes["consensus"], blocks, n_rows, height)
-    heatmap(axes["heatmap"], table, colorbar_label, cax=axes["colorbar"], max_named_columns=width / _MIN_COLUMN_INCHES)
+    heatmap(axes["heatmap"], table, cax=axes["colorbar"], max_named_columns=width / MIN_COLUMN_INCHES, **color_scale)
     axes["colorbar"].set(box_aspect=12, anchor="N")
     axes["colorbar"].locator_params(axis="y", nbins=6)  # or the ticks would change with the layout that they decide
     _draw_methods(axes["method"], clusters["method"], methods)
@@ -122,6 +134,16 @@ def medians(
     return axes
 
 
+def _has_tree(adata: Any, key: str) -> bool:
+    try:
+        get.tree(adata, key=key)
+    except MissingResultError:
+        return False
+    except StaleResultError:  # there is one, and edits to its leaves' labels don't matter here
+        return True
+    return True
+
+
 def _panel_widths(
     table: pd.DataFrame, blocks: pd.DataFrame, methods: pd.Index, *, dendrogram: bool
 ) -> dict[str, float]:
@@ -129,7 +151,7 @@ def _panel_widths(
     n_markers = min(table.shape[1], _MAX_NAMED_MARKERS)
     widths = {}
     if dendrogram:
-        widths["dendrogram"] = 1.0
+        widths["dendrogram"] = 1.2
     widths["consensus"] = text_inches(blocks["text"]) + 0.45
     widths["heatmap"] = max(1.0, 0.17 * n_markers)
     widths["method"] = max(0.2, 0.16 * len(methods))
@@ -154,11 +176,6 @@ def _figure_size(
         width += 0.75 * label_inches(table.index)  # they are in a smaller font
     labels_below = max(label_inches(table.columns), label_inches(methods), 0.85)
     return width, heatmap_height + labels_below + 0.15
-
-
-def _size_in_inches(ax: Axes) -> tuple[float, float]:
-    dpi = figure_of(ax).dpi
-    return ax.bbox.width / dpi, ax.bbox.height / dpi
 
 
 def _draw_methods(ax: Axes, method_of_row: pd.Series, methods: pd.Index) -> None:

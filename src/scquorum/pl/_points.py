@@ -51,7 +51,7 @@ def scatter_by_label(
 ) -> Axes:
     """Draw points in the given order, over the grey ones that have no label or aren't in `groups`."""
     if groups is not None:
-        colors = _colors_of_groups(colors, groups)
+        colors = colors_of_groups(colors, groups)
     # Each point's position in `colors`, or -1 for grey.
     codes = colors.index.get_indexer(labels.astype(object).map(str))
     codes = np.where(labels.isna(), -1, codes)
@@ -87,7 +87,8 @@ def scatter_by_label(
     return ax
 
 
-def _colors_of_groups(colors: pd.Series, groups: str | Sequence[str]) -> pd.Series:
+def colors_of_groups(colors: pd.Series, groups: str | Sequence[str]) -> pd.Series:
+    """Return the colours of the named clusters, in the order in which they are named."""
     names = [str(group) for group in np.atleast_1d(groups)]
     names = list(dict.fromkeys(names))
     unknown = [name for name in names if name not in colors]

@@ -16,6 +16,8 @@ GREY = "#d3d3d3"
 FONT_SIZE = 8
 #: The room for one labelled row or column.
 ROW_INCHES = 0.19
+#: The least room in which a column's name, turned upright, clears the next.
+MIN_COLUMN_INCHES = 0.13
 #: A heatmap stops growing at this many rows or columns, and names every second, third and so on.
 MAX_NAMED = 160
 

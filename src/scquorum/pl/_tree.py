@@ -1,0 +1,262 @@
+"""The tree of populations beside a heatmap of its leaves."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullLocator
+
+from scquorum import get
+from scquorum._utils import check_choice
+
+from ._branches import branches_inches, draw_branches, lay_out
+from ._clusters import MIXED_COLOR, frame_mixed, mixed_legend_entry
+from ._color_scale import marker_color_scale
+from ._heatmap import heatmap, text_color_on
+from ._labels import label_inches, percent, short_name, short_names, text_inches
+from ._layout import label_axes, legend, panels, size_in_inches
+from ._style import FONT_SIZE, GREY, MIN_COLUMN_INCHES
+
+#: The sizes of the heatmap, in inches. It stops growing at `_MAX_NAMED_MARKERS`.
+_ROW_INCHES = 0.16
+_COLUMN_INCHES = 0.16
+_MIN_SIDE_INCHES = 1.6
+_MAX_NAMED_MARKERS = 80
+#: The room for the legend, which is below the phenotypes.
+_LEGEND_WIDTH = 1.6
+_LEGEND_HEIGHT = 0.75
+#: The columns of `get.tree` that get a panel of bars, and their titles.
+_BAR_TITLES = {"size": "Cells", "support": "Support", "found": "Found"}
+#: At most this many of a row's `mixed_on` markers are written out.
+_MAX_MIXED_NAMED = 2
+
+
+def tree(
+    adata: Any,
+    *,
+    key: str = "geowave",
+    level: Literal["coarse", "fine"] = "fine",
+    layer: str | None = None,
+    mask_var: Any = None,
+    scale: bool = False,
+    ax: Axes | None = None,
+) -> dict[str, Axes]:
+    """Plot the tree of populations, with what each leaf is and how far to trust it.
+
+    From left to right:
+
+    - The tree, with the larger branch on top. It shows the order of the splits, not their heights. Dots mark the cut.
+      Names such as "n12" are those that :func:`~scquorum.tl.cut` takes. Inner nodes have theirs where there is room.
+    - The populations, each with its label, its node and its share of the tree's cells.
+    - Each leaf's label, node and marker medians, on the colour scale of :func:`markers`. A red frame marks a leaf or
+      a population that has two modes on that marker (`mixed_on`).
+    - `size`, `support` and, after `scq.tl.stability(adata, key)`, `found`: bars for populations, dots for leaves.
+    - The markers that set each leaf apart (`marked_by`).
+
+    The numbers are those of :func:`scquorum.get.tree` and :func:`scquorum.get.marker_medians`.
+
+    Parameters
+    ----------
+    adata
+        The data, after :func:`~scquorum.tl.geowave` with the default `n_clusters`.
+    key
+        The key of that run, of a :func:`~scquorum.tl.cut`, or of a :func:`~scquorum.tl.subcluster`, whose tree is that
+        of the chosen cells.
+    level
+        `"fine"` for a row per leaf, or `"coarse"` to stop at the populations.
+    layer
+        The values to use. By default they are those that were clustered, or else `X`.
+    mask_var
+        The markers, by default all. A list of names also sets their order. For a MuData, or if `X` has over 500
+        columns, the default is the representation that was clustered.
+    scale
+        Stretch each marker's medians from 0 to 1. This shows dim markers, and exaggerates negative ones.
+    ax
+        Axes to replace with the panels.
+
+    Returns
+    -------
+    The axes "tree", "population", "subset" (at the fine level), "heatmap", "size", "support", "found" (if drawn),
+    "marked_by" and "colorbar".
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.simulate(1000, n_populations=3)
+    >>> scq.tl.ensemble(adata)
+    >>> scq.tl.geowave(adata)
+    >>> scq.pl.tree(adata, level="coarse")["heatmap"].images[0].get_array().shape
+    (3, 10)
+    """
+    check_choice("level", level, ("coarse", "fine"))
+    is_fine = level == "fine"
+    layout = lay_out(get.tree(adata, key=key), stop_at_populations=not is_fine)
+    tips = layout[layout["steps"] == 0]
+    populations = layout.dropna(subset="population")
+    n_cells = layout["size"].max()
+    colors = get.colors(adata, key).reindex(populations["population"], fill_value=GREY)
+
+    table = get.marker_medians(adata, key=key, level=level, layer=layer, mask_var=mask_var)
+    table = table.reindex(tips["subset" if is_fine else "population"])
+    table, color_scale = marker_color_scale(table, tips["size"].to_numpy() / n_cells, scale=scale)
+
+    texts = {"population": _population_texts(populations, n_cells), "marked_by": _phenotype_texts(tips)}
+    if is_fine:
+        labels = short_names(tips["subset"])
+        texts["subset"] = [f"{label} ({node})" for label, node in zip(labels, tips.index, strict=True)]
+
+    # Make the panels. In the user's axes they may be smaller than they need, and the text shrinks with them.
+    widths = _panel_widths(layout, texts, n_markers=table.shape[1])
+    height = max(_MIN_SIDE_INCHES, _ROW_INCHES * len(tips))
+    room_below = max(label_inches(table.columns), _LEGEND_HEIGHT)
+    size = (sum(widths.values()) + 0.1 * len(widths) + 0.7, height + room_below + 0.15)
+    axes = panels(ax, [list(widths)], size, width_ratios=list(widths.values()), wspace=0 if ax is None else 0.1)
+    shrink = 1.0
+    if ax is not None:
+        heatmap_width, height = size_in_inches(axes["heatmap"])
+        shrink = heatmap_width / widths["heatmap"]
+    row_shrink = height / len(tips) / _ROW_INCHES
+    font_size = (FONT_SIZE - 1) * min(1, shrink, row_shrink)
+
+    # Fill them.
+    draw_branches(axes["tree"], layout, colors, shrink * widths["tree"], with_names=row_shrink > 0.75)
+    _draw_populations(axes["population"], populations, texts["population"], colors, font_size)
+    n_named_markers = max(1, shrink * widths["heatmap"] / MIN_COLUMN_INCHES)
+    heatmap(axes["heatmap"], table, cax=axes["colorbar"], max_named_columns=n_named_markers, **color_scale)
+    axes["colorbar"].set(box_aspect=12, anchor="N")
+    axes["colorbar"].locator_params(axis="y", nbins=5)  # or the ticks would change with the layout that they decide
+    judged = layout[(layout["steps"] == 0) | layout["population"].notna()]
+    is_framed = np.array([_are_listed(table.columns, mixed_on) for mixed_on in judged["mixed_on"]])
+    frame_mixed(axes["heatmap"], is_framed, judged["first_row"].to_numpy(), judged["last_row"].to_numpy())
+    for name in _BAR_TITLES:
+        if name in axes:
+            _draw_bars(axes[name], name, populations, tips if is_fine else tips.iloc[:0], colors)
+    if is_fine:
+        _write_rows(axes["subset"], texts["subset"], ["black"] * len(tips), font_size)
+    phenotype_colors = np.where(tips["mixed_on"] == "", "black", MIXED_COLOR).tolist()
+    _write_rows(axes["marked_by"], texts["marked_by"], phenotype_colors, font_size)
+    _draw_legend(axes["marked_by"], has_leaves=is_fine, has_frames=bool(is_framed.any()))
+    _line_up(axes, populations)
+    return axes
+
+
+def _are_listed(markers: pd.Index, mixed_on: str) -> list[bool]:
+    """Tell which markers a `mixed_on` names. It isn't split, since a marker's name may hold a comma."""
+    return [f", {marker}, " in f", {mixed_on}, " for marker in markers]
+
+
+def _population_texts(populations: pd.DataFrame, n_cells: int) -> list[str]:
+    labels = short_names(populations["population"])
+    texts = []
+    for label, (node, size) in zip(labels, populations["size"].items(), strict=True):
+        texts.append(f"{label} ({node}, {percent(size / n_cells)})")
+    return texts
+
+
+def _phenotype_texts(tips: pd.DataFrame) -> list[str]:
+    """Return each row's `marked_by`, and then its `mixed_on`, whose markers the heatmap may not show."""
+    texts = []
+    for marked_by, mixed_on in zip(tips["marked_by"], tips["mixed_on"], strict=True):
+        words = short_names(marked_by.split(" "))
+        if mixed_on:
+            markers = mixed_on.split(", ")
+            named = [short_name(marker) for marker in markers[:_MAX_MIXED_NAMED]]
+            if len(markers) > _MAX_MIXED_NAMED:
+                named.append("…")
+            words.append(f"(mixed on {', '.join(named)})")
+        texts.append(" ".join(words).strip())
+    return texts
+
+
+def _panel_widths(layout: pd.DataFrame, texts: dict[str, list[str]], n_markers: int) -> dict[str, float]:
+    """Return the width of each panel in inches, from left to right."""
+    widths = {"tree": branches_inches(layout), "population": text_inches(texts["population"]) + 0.05}
+    if "subset" in texts:
+        widths["subset"] = text_inches(texts["subset"])
+    widths["heatmap"] = max(_MIN_SIDE_INCHES, _COLUMN_INCHES * min(n_markers, _MAX_NAMED_MARKERS))
+    widths["size"] = 0.85
+    widths["support"] = 0.55
+    if "found" in layout:
+        widths["found"] = 0.55
+    widths["marked_by"] = max(_LEGEND_WIDTH, text_inches(texts["marked_by"]))
+    widths["colorbar"] = 0.13
+    return widths
+
+
+def _rows_of(populations: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Return the middle and the number of each population's rows."""
+    first = populations["first_row"]
+    last = populations["last_row"]
+    return (first + last) / 2, last - first + 1
+
+
+def _draw_populations(
+    ax: Axes, populations: pd.DataFrame, texts: list[str], colors: pd.Series, font_size: float
+) -> None:
+    middles, n_rows = _rows_of(populations)
+    ax.barh(middles, 1, height=n_rows, color=colors.tolist(), edgecolor="white", linewidth=0.8)
+    for middle, text, color in zip(middles, texts, colors, strict=True):
+        text_color = text_color_on(color)
+        ax.text(0.5, middle, text, ha="center", va="center", color=text_color, fontsize=font_size, in_layout=False)
+    ax.set_xlim(0, 1)
+    ax.set_xticks([0.5], ["Population"], rotation=90)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+
+
+def _draw_bars(ax: Axes, column: str, populations: pd.DataFrame, leaves: pd.DataFrame, colors: pd.Series) -> None:
+    """Draw a column of `get.tree` as a bar across the rows of each population, and a dot for each leaf."""
+    middles, n_rows = _rows_of(populations)
+    ax.barh(middles, populations[column], height=n_rows - 0.2, color=colors.tolist(), alpha=0.55, linewidth=0)
+    ax.plot(leaves[column], leaves["y"], "o", color="black", markersize=2.5)
+    if column == "size":
+        ax.set_xscale("log")
+        ax.set_xlim(0.7, max(10, 2 * populations["size"].max()))
+        ax.xaxis.set_major_locator(LogLocator(numticks=3))
+        ax.xaxis.set_minor_locator(NullLocator())
+    else:
+        ax.set_xlim(-0.08, 1.08)
+        ax.set_xticks([0, 1])
+    ax.set_xlabel(_BAR_TITLES[column])
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def _write_rows(ax: Axes, texts: list[str], colors: list[str], font_size: float) -> None:
+    for row, (text, color) in enumerate(zip(texts, colors, strict=True)):
+        ax.text(0, row, text, va="center", color=color, fontsize=font_size, in_layout=False)
+    ax.set_xlim(0, 1)
+    ax.set_xticks([])
+    ax.spines[:].set_visible(False)
+
+
+def _draw_legend(ax: Axes, *, has_leaves: bool, has_frames: bool) -> None:
+    entries: list[Any] = []
+    if has_leaves:
+        entries.append(Patch(color=GREY, label="Population"))
+        entries.append(Line2D([], [], color="black", marker="o", markersize=2.5, linestyle="none", label="Subset"))
+    if has_frames:
+        entries.append(mixed_legend_entry())
+    if entries:
+        legend(ax, handles=entries, bbox_to_anchor=(0, 0), borderaxespad=0.2, handlelength=1, labelspacing=0.3)
+
+
+def _line_up(axes: dict[str, Axes], populations: pd.DataFrame) -> None:
+    """Give every panel the same rows, with a line between one population and the next."""
+    n_rows = populations["last_row"].max() + 1
+    for name, panel in axes.items():
+        if name != "colorbar":
+            label_axes(panel, panel.get_xlabel())
+            panel.set_ylim(n_rows - 0.5, -0.5)
+            panel.set_yticks([])
+
+    boundaries = populations["first_row"].to_numpy()[1:] - 0.5
+    for name, color in {"subset": "0.8", "heatmap": "white", "marked_by": "0.8"}.items():
+        if name in axes:
+            panel = axes[name]
+            panel.hlines(boundaries, 0, 1, color=color, linewidth=0.7, transform=panel.get_yaxis_transform())
+    if "subset" in axes:
+        axes["subset"].set_xticks([0.4], ["Subset"], rotation=90)
+        axes["subset"].tick_params(length=0)
