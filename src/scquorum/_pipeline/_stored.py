@@ -122,7 +122,7 @@ def stored_methods(key: str, ensemble: Mapping[str, Any], cure: str) -> dict[str
 
 def _build(description: Mapping[str, Any], key: str, cure: str) -> Any:
     try:
-        kinds = [getattr(module, description["class"], None) for module in _MODULES[description["package"]]]
+        kinds: list[Any] = [getattr(module, description["class"], None) for module in _MODULES[description["package"]]]
         (kind,) = (kind for kind in kinds if hasattr(kind, "fit_predict"))
         # `memory` names a folder of pickles, and changes no label.
         params = {name: ast.literal_eval(text) for name, text in description["params"].items() if name != "memory"}

@@ -10,7 +10,7 @@ from ._tree import Tree
 #: Above this, the density between two groups has no dip to speak of.
 _NO_VALLEY = 0.8
 #: Among the many small pieces of one cloud, some have a dip by chance, but none as deep as this.
-_CLEAR_VALLEY = 0.6
+_CLEAR_VALLEY = 0.45
 #: With fewer cells, the lack of any valley says too little.
 _ENOUGH_CELLS = 500
 
@@ -72,12 +72,15 @@ def _clouds(evidence: Evidence, merges: list[Merge], marker_step: float, *, is_a
         deepest[merge.union] = min(own, deepest.get(merge.left, 1), deepest.get(merge.right, 1))
 
     clouds: set[int] = set()
-    if merges and is_all_data and evidence.n_cells >= _ENOUGH_CELLS and deepest[merges[-1].union] >= _NO_VALLEY:
-        clouds.add(merges[-1].union)
+    if merges and is_all_data:
+        root = merges[-1]
+        has_no_valley = evidence.n_cells >= _ENOUGH_CELLS and deepest[root.union] >= _NO_VALLEY
+        if has_no_valley or evidence.is_one_gaussian(root.left, root.right):
+            clouds.add(root.union)
     for merge in reversed(merges):
         if deepest[merge.union] < _CLEAR_VALLEY:
-            continue
-        if merge.union in clouds or _is_one_cloud(evidence, merge):
+            clouds.discard(merge.union)
+        elif merge.union in clouds or _is_one_cloud(evidence, merge):
             clouds.update([merge.union, merge.left, merge.right])
     return clouds
 

@@ -16,6 +16,7 @@ _N_PER_CLUSTER, _MOST_FOR_CLUSTERS = 300, 50_000
 _N_PROBED = 2000
 #: A marker with fewer distinct values is a set of categories, whose gaps are real.
 _LEAST_STEPS = 5
+_MANY_COPIES, _FEW_MARKERS, _FEW_VALUES = 3, 10, 64
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ class Draw:
         probed = self.X[:_N_PROBED]
         return len(probed) / count_distinct(probed)
 
+    def is_on_a_grid(self) -> bool:
+        """Tell whether the cells lie on so few points, being copies or a few counts, that all methods cut alike."""
+        if self.copies_per_row() >= _MANY_COPIES:
+            return True
+        return self.X.shape[1] <= _FEW_MARKERS and len(_discrete_markers(self.X, _FEW_VALUES)) > 0
+
     def overlap(self, labels: np.ndarray, n_base: int, n_labels: int) -> np.ndarray:
         """Estimate how many cells of each base cluster (rows) have each of the draw's labels (columns)."""
         table = np.zeros((n_base + 1) * n_labels)
@@ -65,18 +72,18 @@ class Draw:
         return table.reshape(-1, n_labels)[1:]
 
 
-def discrete_markers(X: np.ndarray) -> np.ndarray:
+def _discrete_markers(X: np.ndarray, most_values: float = np.inf) -> np.ndarray:
     """Return the columns that hold steps on a scale, such as counts, as opposed to measurements or categories."""
     probed = X[:_N_PROBED]
     n_values = np.array([len(np.unique(column)) for column in probed.T])
-    return np.flatnonzero((n_values >= _LEAST_STEPS) & (n_values < count_distinct(probed) / 2))
+    return np.flatnonzero((n_values >= _LEAST_STEPS) & (n_values < min(most_values, count_distinct(probed) / 2)))
 
 
 def spread_over_steps(X: np.ndarray, seed: int) -> np.ndarray:
     """Spread each value of a discrete marker over its step, or the gaps between counts would pass for valleys."""
     X = X.astype(float)
     rng = np.random.default_rng(seed)
-    for marker in discrete_markers(X):
+    for marker in _discrete_markers(X):
         column = X[:, marker]
         values, places = np.unique(column, return_inverse=True)
         gaps = np.pad(np.diff(values), 1, mode="edge")

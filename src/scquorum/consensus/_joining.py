@@ -21,6 +21,8 @@ _LEAST_VALLEY, _LEAST_OVERLAP = 0.05, 0.03
 _SPAN_IN_NOISE, _LEAST_NOISE = 10, 0.01
 #: A marker parts two groups only if its density dips to this between them, and their overlap is below this.
 _MARKER_VALLEY, _MOSTLY_APART = 0.8, 0.5
+#: The dip must show on the axis between them too, or it is the noise of a marker that is much wider than the rest.
+_ANY_VALLEY = 0.9
 #: A group is small if it has fewer cells than this, whatever its share.
 _FEW_CELLS = 40
 #: This factor makes a group that is too small for a population merge before any other, and still with its nearest.
@@ -104,7 +106,7 @@ class Evidence:
             return False  # in wider data no single feature decides
         marker = int(np.abs(left.centre - right.centre).argmax())
         step = abs(left.cells.mean[marker] - right.cells.mean[marker])
-        if step <= least_step * self._marker_span:
+        if step <= least_step * self._marker_span or self.valley(a, b) > _ANY_VALLEY:
             return False
         return marker_valley(left.cells, right.cells, marker, self._marker_span) <= _MARKER_VALLEY
 
@@ -200,7 +202,7 @@ def agglomerate(evidence: Evidence, rule: Separation, groups: list[int]) -> list
 
     merges: list[Merge] = []
     while is_left.sum() > 1:
-        i, j = np.unravel_index(separations.argmin(), separations.shape)
+        i, j = divmod(int(separations.argmin()), len(groups))
         # Valleys are costly, so one is measured only when its pair would otherwise be the next to merge.
         if not has_valley[i, j]:
             separations[i, j] = rule.with_valley(evidence, groups[i], groups[j], separations[i, j])

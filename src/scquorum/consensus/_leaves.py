@@ -106,7 +106,7 @@ def move_to_owner(
     for cell in range(len(X)):
         if owners[nearest[cell]] == owner_of_cell[cell]:
             continue
-        least = np.inf
+        least = np.float32(np.inf)
         for centre in range(len(centres)):
             if owners[centre] != owner_of_cell[cell]:
                 continue

@@ -29,8 +29,8 @@ def phenotypes(tree: Tree, shares: np.ndarray, sizes: np.ndarray, names: Sequenc
             contrast = np.abs(shares[node] - shares[sibling]) + np.abs(shares[node] - of_others)
             contrast += is_positive / 2  # populations are known by what they express
 
-        markers = np.flatnonzero(is_positive | is_negative)
-        markers = markers[np.argsort(-contrast[markers], kind="stable")]
+        clear = np.flatnonzero(is_positive | is_negative)
+        markers = clear[np.argsort(-contrast[clear], kind="stable")].tolist()
         terms = {marker: names[marker] + ("+" if is_positive[marker] else "-") for marker in markers}
         full.append(" ".join(terms[marker] for marker in sorted(markers[:_MOST_TERMS])))
         defining.append(" ".join(terms[marker] for marker in markers[:_MOST_DEFINING_TERMS]))

@@ -13,7 +13,7 @@ from scquorum.cluster import validated_rows
 
 from ._ballot import Ballot, choose_voters
 from ._cutting import grow_tree
-from ._draw import Draw, discrete_markers
+from ._draw import Draw
 from ._joining import Evidence, Separation
 from ._leaves import find_blocks, fit_leaves, group_medians, join_small_blocks, most_leaves
 from ._pool import Pool
@@ -22,7 +22,6 @@ from ._tree import Tree
 from ._vote import vote
 
 _MOST_LEAVES = 1000
-_FEW_MARKERS = 10
 #: In a small cohort, this share of the rows is a population even if it is fewer than `min_cells`.
 _SHARE_OF_COHORT = 0.05
 
@@ -194,16 +193,20 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         # 3 and 4. Join them, and cut.
         n_base = len(pool.sizes)
         evidence = Evidence(draw, scaling, leaf_of_cell, n_base, len(centres), seed)
+        # Partitions that keep two groups apart are evidence only if they could have done otherwise.
+        is_on_a_grid = draw.is_on_a_grid()
+        agree_by_chance = pool.members.shape[1] == 1 or draw.X.shape[1] == 1  # one partition, or one marker's gaps
+        overlap_power = 0 if is_on_a_grid else self.overlap_power
+        kept_apart = np.zeros_like(leaf_blocks) if is_on_a_grid or agree_by_chance else leaf_blocks
         rule = Separation(
             self.separation,
             self.marker_step,
             self.valley_power,
-            self.overlap_power,
+            overlap_power,
             self.small_share,
             self.size_power,
             min_cells,
         )
-        kept_apart = leaf_blocks if _agreement_is_evidence(draw) else np.zeros_like(leaf_blocks)
         grown = grow_tree(evidence, rule, kept_apart)
         tree, n_populations = grown.tree, grown.n_populations
         leaf_populations = tree.label_leaves(tree.cut(n_populations))
@@ -227,12 +230,6 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         check_count("min_cells", self.min_cells)
         if check_count("max_leaves", self.max_leaves) > _MOST_LEAVES:
             raise InputError(f"`max_leaves` may be up to {_MOST_LEAVES:,}, since all pairs of leaves are compared.")
-
-
-def _agreement_is_evidence(draw: Draw) -> bool:
-    """Tell whether partitions could have disagreed. A single one can't, and all cut a few counts between the values."""
-    n_partitions, n_markers = draw.members.shape[1], draw.X.shape[1]
-    return n_partitions > 1 and (n_markers > _FEW_MARKERS or len(discrete_markers(draw.X)) == 0)
 
 
 def _numbered_by_size(tree: Tree, ballot: Ballot, leaves: np.ndarray, draw: Draw) -> FittedTree:

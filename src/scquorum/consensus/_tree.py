@@ -90,7 +90,8 @@ class Tree:
         """Return the tree with its leaves numbered anew, and without those whose new number is -1."""
         n_kept = int(new_numbers.max()) + 1
         new_node = list(new_numbers)
-        merges, heights = [], []
+        merges: list[tuple[int, int]] = []
+        heights = []
         for (left, right), height in zip(self.children, self.heights, strict=True):
             pair = (new_node[left], new_node[right])
             if min(pair) < 0:

@@ -31,7 +31,7 @@ from scquorum._adata import (
 from scquorum._pipeline import stored_methods
 from scquorum._rows import Rows
 from scquorum._utils import InputError, Seed, as_seed, encode, limit_threads, listing, suggest
-from scquorum.cluster import Methods, fit_ensemble, resolve_methods
+from scquorum.cluster import Methods, TrainSize, fit_ensemble, resolve_methods
 from scquorum.consensus import Grouping, Pool, fit_consensus
 
 from ._geowave_tables import base_cluster_names, consensus_tables
@@ -114,7 +114,7 @@ def subcluster(
         methods = stored_methods(key, ensemble, "Pass them as `methods`.")
     estimators = resolve_methods(methods, len(cells))
     sample_key = None if ensemble is None else ensemble["sample_key"]
-    train_size = "auto" if ensemble is None else ensemble["train_size"]
+    train_size: TrainSize = "auto" if ensemble is None else ensemble["train_size"]
     samples = None
     if sample_key is not None:
         samples = np.unique(group_codes(adata, sample_key, "sample_key")[0][cells], return_inverse=True)[1]
