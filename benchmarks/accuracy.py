@@ -154,7 +154,8 @@ def main():
         cache = args.cache or Path(scratch)
         cache.mkdir(parents=True, exist_ok=True)
         for method, path in itertools.product(args.methods, paths):
-            rows += score_file(path, method, args.seeds, cache)
+            seeds = args.seeds[:1] if method == "phenograph" else args.seeds  # it takes longer than all the others
+            rows += score_file(path, method, seeds, cache)
     scores = pd.DataFrame(rows).reindex(columns=["row", "file", *SCORES, "between_seeds", "n_clusters"])
     print_means(scores)
     print_files(scores)

@@ -1,9 +1,9 @@
-"""Score clusterings against manual gates, and print the tables of docs/accuracy.md.
+"""Repeat the GeoWaVe paper's comparison, and print the tables on its claims in docs/accuracy.md.
 
-    python benchmarks/accuracy.py --data DIR [--cache DIR]
+    python benchmarks/paper.py --data DIR [--files NAME ...] [--cache DIR]
 
 DIR, or its folder gated/, holds h5ad files of transformed markers with `obs["population"]`.
-Needs `pip install ".[graph,phate]" flowsom phenograph densitree`.
+Needs `pip install ".[graph,phate]"`.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pandas as pd
+from scores import print_table
 
 import scquorum as scq
 
@@ -33,7 +34,6 @@ META_CLUSTERERS = {
 OTHER_RULES = {
     "average linkage, silhouette k": {"metaclusterer": "agglomerative", "n_clusters": "silhouette"},
     "k-means, silhouette k": {"metaclusterer": "kmeans", "n_clusters": "silhouette"},
-    "default settings": {},
 }
 
 
@@ -54,35 +54,6 @@ def run_geowave(settings, adata, seed):
     return {f"GeoWaVe, {name}": adata.obs[name] for name in settings}
 
 
-def run_default(adata, seed):
-    scq.tl.ensemble(adata, rng=seed)
-    scq.tl.geowave(adata, rng=seed)
-    bases = adata.uns["ensemble"]["obs_columns"]
-    rows = {f"Default base: {column.removeprefix('ensemble_')}": column for column in bases}
-    rows |= {"Default GeoWaVe": "geowave", "Default GeoWaVe, fine level": "geowave_fine"}
-    return {name: adata.obs[column] for name, column in rows.items() if column in adata.obs}
-
-
-def run_flowsom(adata, seed):
-    from flowsom.models import FlowSOMEstimator
-
-    return {f"flowsom, k = {k}": FlowSOMEstimator(n_clusters=k, seed=seed).fit_predict(adata.X) for k in (10, 20)}
-
-
-def run_phenograph(adata, seed):
-    import phenograph
-
-    # Only its Leiden repeats under a seed. Brute force finds the same neighbours as its tree, sooner.
-    options = {"clustering_algo": "leiden", "nn_method": "brute", "n_jobs": 1}
-    return {"phenograph": phenograph.cluster(adata.X, seed=seed, **options)[0]}
-
-
-def run_densitree(adata, seed):
-    from densitree import SPADE
-
-    return {"densitree, k = 20": SPADE(n_clusters=20, transform=None, random_state=seed).fit_predict(adata.X)}
-
-
 ON_BASE = {
     "graph": partial(run_graph, ["mcla", "hgpa", "hbgf", "cspa"], balanced=False),
     "balanced": partial(run_graph, ["mcla", "hgpa", "hbgf"], balanced=True),
@@ -93,10 +64,6 @@ GROUPS = {
     "base": partial(run_base, ["flowsom", "phenograph", "parc", "spade"]),
     "phate": partial(run_base, ["phate"]),
     **ON_BASE,
-    "default": run_default,
-    "flowsom": run_flowsom,
-    "phenograph": run_phenograph,
-    "densitree": run_densitree,
 }
 
 
@@ -128,10 +95,6 @@ def score(path, seed, groups, cache, redo):
         scored = anndata.AnnData(obs=source.obs[["population"]].assign(**labels))
         scq.tl.evaluate(scored, "population", list(labels))
         yield scq.get.evaluation(scored).reset_index(names="row").assign(file=path.stem, group=group)
-
-
-def print_table(header, rows):
-    print("\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]), end="\n\n")
 
 
 def print_scores(scores):

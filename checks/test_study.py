@@ -68,6 +68,17 @@ def test_ingest_from_a_saved_reference(study):
     assert new.obs["geowave_novel"][is_new].mean() < 0.05
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_nk_and_cd8_t_cells_are_different_populations(data_dir, seed):
+    adata = anndata.read_h5ad(data_dir / "studies" / "bodenmiller.h5ad")
+    scq.tl.ensemble(adata, sample_key="sample", rng=seed)
+    scq.tl.geowave(adata)
+    medians = scq.get.marker_medians(adata).query("CD7 > 2 and CD4 < 1")
+    shares = adata.obs["geowave"].value_counts(normalize=True)
+    assert 0.08 < shares[medians.index[medians["CD3"] < 1]].sum() < 0.2
+    assert 0.1 < shares[medians.index[medians["CD3"] > 2]].sum() < 0.25
+
+
 def test_no_gene_protein_or_lipid_is_taken_for_a_technical_channel(data_dir):
     mudata = pytest.importorskip("mudata")
     parts = [part for path in (data_dir / "omics").glob("*.h5mu") for part in mudata.read_h5mu(path).mod.values()]

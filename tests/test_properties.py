@@ -50,10 +50,20 @@ def annotate(adata, **options):
     return scq.tl.annotate(adata, {name: f"type {i // 2}" for i, name in enumerate(first_seen)}, key="b", **options)
 
 
+def after_geowave(tool, adata, *, copy=False, **options):
+    """Call a tool that needs a consensus, on an object that may have none yet."""
+    if "geowave" not in adata.uns:
+        adata = scq.tl.geowave(adata, BASE, copy=copy) or adata
+    return tool(adata, copy=copy, **options)
+
+
+SMALL = {"few": KMeans(3), "many": KMeans(8)}
 #: A quick call of each tool. `geowave` and `graph_consensus` have one for each way in which they work.
 TOOLS = {
-    "ensemble": partial(scq.tl.ensemble, methods={"few": KMeans(3), "many": KMeans(8)}, sample_key="sample"),
+    "ensemble": partial(scq.tl.ensemble, methods=SMALL, sample_key="sample"),
     "geowave": partial(scq.tl.geowave, partitions=BASE),
+    "cut": partial(after_geowave, scq.tl.cut, nodes=4, key_added="four"),
+    "subcluster": partial(after_geowave, scq.tl.subcluster, groups=["0", "1"], methods=SMALL, key_added="deeper"),
     "geowave by k": partial(scq.tl.geowave, partitions=BASE, n_clusters="consensus", k_range=(2, 5), key_added="by_k"),
     **{
         f"graph_consensus {method}": partial(scq.tl.graph_consensus, partitions=BASE, method=method, n_clusters=4)
@@ -246,6 +256,8 @@ def test_a_call_interrupted_at_the_last_moment_changes_nothing(tool, monkeypatch
 
     monkeypatch.setattr(importlib.import_module(getattr(scq.tl, tool.split()[0]).__module__), "store", interrupt)
     adata = cells(1)
+    if tool in ("cut", "subcluster"):
+        TOOLS["geowave"](adata)
     before = state(adata)
     with pytest.raises(KeyboardInterrupt):
         TOOLS[tool](adata)

@@ -14,6 +14,10 @@ pytestmark = pytest.mark.filterwarnings("error::scquorum.ScquorumWarning")
 TOOLS = {
     "ensemble": partial(scq.tl.ensemble, methods={"a": KMeans(3), "b": KMeans(5)}),
     "geowave": partial(scq.tl.geowave, partitions=["population"]),
+    "cut": partial(scq.tl.cut, nodes=2, key_added="two"),
+    "subcluster": partial(
+        scq.tl.subcluster, groups="pop0", key="population", methods={"a": KMeans(3)}, key_added="sub"
+    ),
     "graph_consensus": partial(scq.tl.graph_consensus, partitions=["population"], method="hbgf", n_clusters=2),
     "scan_k": partial(scq.tl.scan_k, partitions=["population"], values=[2, 3], n_resamples=2),
     "evaluate": partial(scq.tl.evaluate, truth="population", keys="sample", n_resamples=2),
@@ -38,6 +42,8 @@ def case(request, optional):
     if request.param == "join_modalities":
         optional("mudata")
         data = scq.datasets.simulate_omics(150, n_features={"rna": 5, "protein": 3})
+    if request.param == "cut":
+        TOOLS["geowave"](data)
     tool, done = TOOLS[request.param], data.copy()
     tool(done)
     columns = [column for column in done.obs if column not in data.obs]
@@ -68,6 +74,7 @@ def test_whatever_is_in_the_way_is_kept(case, has_run):
         np.testing.assert_array_equal(data.obsm[f"{name}_previous"], values)
 
 
+@pytest.mark.filterwarnings("ignore::scquorum.StaleResultWarning")  # of a cut, whose tree is that of all rows
 def test_our_own_fields_are_replaced_without_a_word_in_a_reordered_subset(case):
     tool, data, _, _ = case
     tool(data)

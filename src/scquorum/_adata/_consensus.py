@@ -3,17 +3,20 @@
 from scquorum._channels import MAX_CHANNELS, default_markers
 from scquorum._utils import MissingResultError, StaleResultError
 
-from ._checks import renewal, stored
+from ._checks import check_rows, renewal, stored
 from ._modalities import Data, is_mudata
 from ._read import Features, read_features
-from ._result import Result, find_result
+from ._result import Result, RowChange, find_result
 
 CONSENSUS_KINDS = ("geowave", "cut", "subcluster")
 
 
 def stored_consensus(data: Data, key: str) -> Result:
     """Return the consensus under `key`."""
-    return stored(data, key, *CONSENSUS_KINDS)
+    run = stored(data, key, *CONSENSUS_KINDS)
+    if run.kind != "geowave" and run.row_change is RowChange.NONE:
+        check_rows(pooling_run(run))  # a cut that was made in a subset has the tables of the whole
+    return run
 
 
 def refined_by(run: Result) -> Result | None:

@@ -69,7 +69,7 @@ def cut(
     source = pooling_run(run)
     check_has_tree(source)
     check_new_key(run, key_added)
-    check_rows(run, strict=True)
+    check_rows(source)
     fine_column = keys.fine_column(source.key)
     check_labels(source, fine_column)
     leaves = source.as_written(fine_column)
