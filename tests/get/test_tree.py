@@ -102,3 +102,10 @@ def test_a_result_without_a_tree_says_what_to_run(blood):
     scq.tl.geowave(blood, n_clusters=3)
     with pytest.raises(scq.MissingResultError, match=r"Run `scq.tl.geowave\(adata\)`"):
         scq.get.tree(blood)
+
+
+def test_a_dim_marker_is_not_called_negative(blood):
+    blood.X[(blood.obs["truth"] != "B").to_numpy(), 4] += 2
+    scq.tl.geowave(blood)
+    phenotypes = scq.get.tree(blood).set_index("population")["phenotype"]
+    assert phenotypes[["0", "2"]].tolist() == ["CD3+ CD4+ CD8- CD19- CD45+", "CD3- CD4- CD8- CD19+"]

@@ -145,3 +145,12 @@ def test_node_names_of_two_runs_are_not_counted_together(adata):
         scq.tl.cut(part, ["n1"], key_added="picked")
     with pytest.raises(scq.StaleResultError, match="different runs"):
         scq.get.frequencies(anndata.concat([adata, other], index_unique="-"), key="picked")
+
+
+def test_a_cut_of_a_subclustering_keeps_the_other_labels_as_they_are_called_now(adata):
+    by_state(adata)
+    adata.obs["states"] = adata.obs["states"].cat.rename_categories({"1": "2", "2": "1", "0,1": "active"})
+    scq.tl.cut(adata, 1, key="states", key_added="undone")
+    expected = adata.obs["states"].astype(str).replace("active", "0,0")
+    assert adata.obs["undone"].tolist() == expected.tolist()
+    assert scq.get.support(adata, key="undone")["size"].to_dict() == expected.value_counts().to_dict()

@@ -30,7 +30,7 @@ def stored(data: Data, key: str, *kinds: str) -> Result:
     """Return the result under `key`, which `tl.<kind>` must have written for one of these kinds."""
     result = find_result(data, key)
     if result is None or result.kind not in kinds:
-        others = [other.key for other in whole_results(data, kinds[0])]
+        others = [other.key for other in whole_results(data) if other.kind in kinds]
         hint = f"Run `scq.tl.{kinds[0]}` first."
         if others:
             hint = f"The object has such results under {listing(others)}."

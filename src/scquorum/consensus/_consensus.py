@@ -12,7 +12,7 @@ from scquorum.cluster import Scan
 
 from ._draw import Draw
 from ._grouping import Grouping
-from ._histograms import Histograms
+from ._histograms import Expression, Histograms
 from ._merges import Merges, find_merges
 from ._pool import Pool
 from ._population_tree import PopulationTree
@@ -38,9 +38,7 @@ class Nodes:
     tree: Tree
     of_populations: np.ndarray
     merges: Merges
-    #: The columns that are described, and each node's share of cells that are positive for each.
-    markers: np.ndarray
-    positive_shares: np.ndarray
+    expression: Expression
 
 
 @dataclass(frozen=True)
@@ -105,7 +103,7 @@ def _fit_tree(rows: Rows, pool: Pool, estimator: PopulationTree, markers: Rows |
     drawn_leaves = fitted.leaves[draw.positions]
     histograms = Histograms.of(_values(draw, markers), drawn_leaves, draw.weights, tree.n_leaves).of_nodes(tree)
     merges = find_merges(histograms, draw, pool, drawn_leaves, tree.holds())
-    nodes = Nodes(tree, fitted.population_nodes, merges, histograms.markers, histograms.positive_shares(tree.n_leaves))
+    nodes = Nodes(tree, fitted.population_nodes, merges, histograms.expression(tree.n_leaves))
 
     in_leaves = overlap(pool.members, fitted.leaves, len(pool.sizes), tree.n_leaves)
     subsets = Level(fitted.leaves, in_leaves, merges[np.arange(tree.n_leaves)])

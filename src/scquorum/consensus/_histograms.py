@@ -21,7 +21,9 @@ _LEAST_SHARE, _LEAST_DISTANCE = 0.05, 0.4
 #: Under a valley as deep as this they may be nearer, or else one may hold as little as this.
 _DEEP_VALLEY, _LEAST_SHARE_IF_DEEP = 0.2, 0.005
 #: A marker has a negative and a positive level if they lie this share of the step apart.
-_LEAST_STEP = 0.25
+_LEAST_STEP = 0.15
+#: A lower level this far above that of most markers is dim, as CD45 is on progenitors.
+_DIM = 0.35
 
 
 @kernel
@@ -47,7 +49,8 @@ class Histograms:
     #: The columns that are described, and the bin of each cell in each.
     markers: np.ndarray
     bins: np.ndarray
-    #: The width of each marker's bins, as a share of the step from negative to positive.
+    #: Where each marker's bins start and how wide they are, in units of the step from negative to positive.
+    starts: np.ndarray
     widths: np.ndarray
 
     @classmethod
@@ -64,7 +67,7 @@ class Histograms:
         start = (low + high - _N_BINS * widths * span) / 2
         bins = np.clip((X - start.astype(X.dtype)) / (widths * span).astype(X.dtype), 0, _N_BINS - 1).astype(np.uint8)
         counts, squares = _count_bins(np.ascontiguousarray(bins), labels.astype(np.intp), weights, n_labels)
-        return cls(counts, squares, markers, bins, widths)
+        return cls(counts, squares, markers, bins, start / span, widths)
 
     def of_nodes(self, tree: Tree) -> "Histograms":
         """Return the histograms of a tree's nodes, if these are those of its leaves."""
@@ -82,8 +85,8 @@ class Histograms:
         depth[~is_plain] = np.inf
         return depth.min(axis=-1), depth.argmin(axis=-1)
 
-    def positive_shares(self, n_leaves: int) -> np.ndarray:
-        """Return each cluster's share of cells that are positive for each marker, NaN for one that has a single level.
+    def expression(self, n_leaves: int) -> "Expression":
+        """Find each marker's two levels, and each cluster's share of cells at the upper.
 
         The cut is Otsu's, on the means of the first `n_leaves` clusters. They are weighted by the root of their size,
         so that a marker of a rare population isn't lost in the negative cells' noise.
@@ -91,12 +94,26 @@ class Histograms:
         sizes = np.maximum(self.counts.sum(axis=-1), 1e-100)
         means = self.counts @ np.arange(_N_BINS) / sizes
         shares = np.full(sizes.shape, np.nan)
+        lower_levels = np.empty(sizes.shape[1])
         for marker in range(sizes.shape[1]):
-            levels = _two_levels(means[:n_leaves, marker], np.sqrt(sizes[:n_leaves, marker]))
-            if (levels[1] - levels[0]) * self.widths[marker] >= _LEAST_STEP:
-                is_positive = np.arange(_N_BINS) > sum(levels) / 2
+            low, high = _two_levels(means[:n_leaves, marker], np.sqrt(sizes[:n_leaves, marker]))
+            lower_levels[marker] = self.starts[marker] + low * self.widths[marker]
+            if (high - low) * self.widths[marker] >= _LEAST_STEP:
+                is_positive = np.arange(_N_BINS) > (low + high) / 2
                 shares[:, marker] = self.counts[:, marker] @ is_positive / sizes[:, marker]
-        return shares
+        return Expression(self.markers, shares, lower_levels < np.median(lower_levels) + _DIM)
+
+
+@dataclass(frozen=True)
+class Expression:
+    """Which clusters express which markers."""
+
+    #: The columns that are described.
+    markers: np.ndarray
+    #: Clusters x markers: the share of cells that are positive, or NaN if the marker has a single level.
+    positive_shares: np.ndarray
+    #: Whether each marker's lower level is negative, and not merely dim.
+    has_negatives: np.ndarray
 
 
 def _either_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

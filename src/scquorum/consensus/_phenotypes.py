@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ._histograms import Expression
 from ._tree import Tree
 
 #: A node is positive or negative for a marker if this share of its cells is.
@@ -11,16 +12,20 @@ _MOST_CELLS = 0.75
 _MOST_TERMS, _MOST_DEFINING_TERMS = 50, 4
 
 
-def phenotypes(tree: Tree, shares: np.ndarray, sizes: np.ndarray, names: Sequence[str]) -> tuple[list[str], list[str]]:
+def phenotypes(
+    tree: Tree, expression: Expression, sizes: np.ndarray, names: Sequence[str]
+) -> tuple[list[str], list[str]]:
     """Return each node's phenotype, such as "CD3+ CD4- CD7+", and the few terms of it that most set it apart.
 
-    `shares` are the nodes' shares of positive cells for each marker, and `sizes` their numbers of cells.
+    `sizes` are the nodes' numbers of cells, and `names` those of all columns.
     """
+    shares = expression.positive_shares
+    names = [names[column] for column in expression.markers]
     parents = tree.parents()
     full, defining = [], []
     for node in range(tree.n_nodes):
         is_positive = shares[node] >= _MOST_CELLS
-        is_negative = shares[node] <= 1 - _MOST_CELLS
+        is_negative = (shares[node] <= 1 - _MOST_CELLS) & expression.has_negatives
         contrast = np.zeros(len(names))
         if parents[node] >= 0:
             # It must differ from its sibling to be a node at all, and from all other cells to be recognised.

@@ -64,7 +64,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
     size_power
         So does a group that is larger than that, by this much: splitting a large cloud is the costlier mistake.
     min_cells
-        The fewest cells that can be a population. Copies of a row count as one.
+        The fewest cells that can be a population, or 5% of all if that is fewer. Copies of a row count as one.
     max_leaves
         The most leaves. There are no more than base clusters, or than one for each ten cells.
     random_state

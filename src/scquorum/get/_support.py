@@ -27,7 +27,8 @@ def support(adata: Data, *, key: str = "geowave", level: Literal["coarse", "fine
     adata
         The data, after :func:`~scquorum.tl.geowave`.
     key
-        The key of that run, of a :func:`~scquorum.tl.cut` or of a :func:`~scquorum.tl.subcluster`.
+        The key of that run, of a :func:`~scquorum.tl.cut` or of a :func:`~scquorum.tl.subcluster`. Labels that
+        the last kept have rows only if a consensus made them.
     level
         `"coarse"` for the populations, or `"fine"` for the subsets, which are the leaves of the tree.
 
@@ -59,12 +60,11 @@ def support(adata: Data, *, key: str = "geowave", level: Literal["coarse", "fine
 def _of_populations(run: Result) -> pd.DataFrame:
     """Return the rows of a run's clusters by the labels that it gave them, and of any that it kept from another."""
     own = _judged(run["levels"]["coarse"], named_base_clusters(run))
-    source = pooling_run(run)
-    parent = refined_by(source) if source.kind == "subcluster" else None
+    parent = None if pooling_run(run).kind == "geowave" else refined_by(run)
     if parent is None:
         return own
-    # The labels may have been renamed between the two runs.
-    kept = _of_populations(parent).rename(index=dict(zip(*source["parent_labels"].values.T, strict=True)))
+    renaming = run["parent_labels"]
+    kept = _of_populations(parent).rename(index=dict(zip(renaming["then"], renaming["now"], strict=True)))
     return pd.concat([own, kept[~kept.index.isin(own.index)]])
 
 

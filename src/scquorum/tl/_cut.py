@@ -14,15 +14,16 @@ from scquorum._adata import (
     check_rows,
     feature_params,
     keys,
+    obs_column,
     pooling_run,
     store,
     stored_consensus,
     target,
 )
-from scquorum._utils import InputError, check_count, listing
+from scquorum._utils import InputError, check_count, listing, relabel
 from scquorum.consensus import Tree
 
-from ._refinement import check_new_key
+from ._refinement import check_new_key, renaming
 
 
 def cut(
@@ -88,6 +89,8 @@ def cut(
     labels = [f"{source.params.get('prefix', '')}{suffix}" for suffix in suffixes]
 
     population_of_leaf = tree.label_leaves(chosen)
+    leaf_of_cell = leaves.set_categories(source["levels"]["fine"]["clusters"].index).codes
+    clusters = pd.Categorical.from_codes(relabel(leaf_of_cell, population_of_leaf), labels)
     level = {
         "clusters": of_nodes.iloc[chosen][["size", "mixed_on"]].set_axis(labels),
         "overlap": tree.sum_up(source["levels"]["fine"]["overlap"].T)[chosen].T.copy(),
@@ -106,8 +109,12 @@ def cut(
         params=params,
         inputs=[fine_column] if fine_column in adata.obs else [],
         parents={key: run.lineage.id},
-        obs={key_added: _relabelled(source, leaves, np.array(labels, dtype=object)[population_of_leaf], labels)},
-        tables={"levels": {"coarse": level}, "tree": {"populations": chosen, "population_of_leaf": population_of_leaf}},
+        obs={key_added: _with_kept(clusters, _kept_labels(run, source))},
+        tables={
+            "levels": {"coarse": level},
+            "tree": {"populations": chosen, "population_of_leaf": population_of_leaf},
+            "parent_labels": renaming(run),
+        },
     )
     return adata if copy else None
 
@@ -141,10 +148,22 @@ def _named(tree: Tree, nodes: object) -> np.ndarray:
     return chosen
 
 
-def _relabelled(source: Result, leaves: pd.Categorical, label_of_leaf: np.ndarray, labels: list[str]) -> pd.Categorical:
-    """Give each cell the label of its leaf. Cells that a subclustering left alone keep theirs."""
-    new_labels = dict(zip(source["levels"]["fine"]["clusters"].index, label_of_leaf, strict=True))
-    kept = [label for label in leaves.categories if label not in new_labels]
-    categories = pd.Index([*kept, *labels])
-    new_codes = categories.get_indexer([new_labels.get(label, label) for label in leaves.categories])
-    return pd.Categorical.from_codes(np.append(new_codes, -1)[leaves.codes], categories)
+def _kept_labels(run: Result, source: Result) -> pd.Categorical | None:
+    """Return today's labels of the cells that a subclustering left alone, or `None` if the tree has every cell."""
+    if source.kind != "subcluster":
+        return None
+    check_labels(run, run.key)
+    labels = pd.Categorical(obs_column(run.data, run.key, "key")).rename_categories(str)
+    names = run.names(run.key)
+    in_tree = [names[label] for label in run["levels"]["coarse"]["clusters"].index if label in names]
+    return labels.remove_categories(labels.categories.intersection(in_tree))
+
+
+def _with_kept(clusters: pd.Categorical, kept: pd.Categorical | None) -> pd.Categorical:
+    if kept is None:
+        return clusters
+    taken = kept.categories.intersection(clusters.categories)
+    if len(taken):
+        raise InputError(f"Other cells have the labels {listing(taken)} already. Rename those first.")
+    codes = np.where(clusters.codes >= 0, len(kept.categories) + clusters.codes.astype(np.intp), kept.codes)
+    return pd.Categorical.from_codes(codes, [*kept.categories, *clusters.categories])

@@ -58,7 +58,7 @@ def _level(level: Level, markers: Sequence[str], prefix: str) -> dict[str, Any]:
 def _tree(nodes: Nodes, leaf_sizes: np.ndarray, markers: Sequence[str]) -> dict[str, Any]:
     tree = nodes.tree
     sizes = tree.sum_up(leaf_sizes)
-    phenotype, marked_by = phenotypes(tree, nodes.positive_shares, sizes, [markers[i] for i in nodes.markers])
+    phenotype, marked_by = phenotypes(tree, nodes.expression, sizes, markers)
     mixed_on = _listed(nodes.merges.mixed_on, markers)
     columns = {"size": sizes, "phenotype": phenotype, "marked_by": marked_by, "mixed_on": mixed_on}
     return {

@@ -1,5 +1,7 @@
 """What `tl.cut` and `tl.subcluster` share."""
 
+import pandas as pd
+
 from scquorum._adata import Result, refined_by
 from scquorum._utils import InputError
 
@@ -13,3 +15,8 @@ def check_new_key(run: Result, key_added: str) -> None:
                 f"The result is made from {key_added!r}, so it can't replace that. Pass a new `key_added`."
             )
         ancestor = None if ancestor.kind == "geowave" else refined_by(ancestor)
+
+
+def renaming(parent: Result) -> pd.DataFrame:
+    """Return what each of a parent's labels was called `then` and is called `now`, by which its tables are found."""
+    return pd.DataFrame(parent.names(parent.key).items(), columns=["then", "now"]).rename(index=str)

@@ -21,6 +21,7 @@ from scquorum._adata import (
     feature_params,
     features_like,
     group_codes,
+    is_mudata,
     keys,
     obs_column,
     pooling_run,
@@ -35,7 +36,7 @@ from scquorum.cluster import Methods, TrainSize, fit_ensemble, resolve_methods
 from scquorum.consensus import Grouping, Pool, fit_consensus
 
 from ._geowave_tables import base_cluster_names, consensus_tables
-from ._refinement import check_new_key
+from ._refinement import check_new_key, renaming
 
 
 def subcluster(
@@ -105,6 +106,8 @@ def subcluster(
     own_columns = [key_added, keys.fine_column(key_added)]
     if key in own_columns:
         raise InputError(f"The result would overwrite `obs[{key!r}]`, which it is made from. Pass a new `key_added`.")
+    if mask_var is not None and is_mudata(adata):
+        raise InputError("A MuData is clustered by its representation. Leave out `mask_var`, or pass one modality.")
     parent = _consensus_behind(adata, key)
     if parent is not None:
         check_new_key(parent, key_added)
@@ -143,7 +146,7 @@ def subcluster(
     }
     tables = consensus_tables(base_cluster_names(list(fitted), names), pool, consensus, markers.names, prefix)
     if parent is not None:
-        tables["parent_labels"] = pd.DataFrame(parent.names(key).items(), columns=["then", "now"]).rename(index=str)
+        tables["parent_labels"] = renaming(parent)
     params = {
         "key": key,
         "refines_consensus": parent is not None,
