@@ -107,6 +107,11 @@ def test_a_long_cloud_is_one_population(seed):
     assert scq.consensus.GeoWaVe(random_state=seed).fit(X).n_clusters_ == 1
 
 
+def test_dim_markers_that_are_cut_off_at_zero_are_one_population():
+    X = np.arcsinh(np.maximum(np.random.default_rng(0).normal(1, 3, (1500, 8)), 0) / 5)
+    assert scq.consensus.GeoWaVe(random_state=0).fit(X).n_clusters_ == 1
+
+
 def test_a_number_of_clusters_is_not_spent_on_outliers_unless_the_papers_algorithm_is_named():
     rng = np.random.default_rng(0)
     truth = np.repeat([0, 1, 2], 70)

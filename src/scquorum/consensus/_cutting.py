@@ -11,6 +11,8 @@ from ._tree import Tree
 _NO_VALLEY = 0.8
 #: Among the many small pieces of one cloud, some have a dip by chance, but none as deep as this.
 _CLEAR_VALLEY = 0.45
+#: A shallow dip counts against one cloud of all the data only between groups of this share of it.
+_LARGE_SHARE = 0.1
 #: With fewer cells, the lack of any valley says too little.
 _ENOUGH_CELLS = 500
 
@@ -35,7 +37,9 @@ def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray) -> Grown
         # A merge that only a higher one made possible is no lower than that.
         heights = np.maximum.accumulate([merge.separation for merge in merges])
         n_below = int(np.sum(heights <= threshold))
-        clouds = _clouds(evidence, merges[n_below:], rule.marker_step, is_all_data=bool((blocks == block).all()))
+        clouds = _clouds(evidence, merges[n_below:], rule.marker_step)
+        if (blocks == block).all() and _is_all_one_cloud(evidence, merges[n_below:], rule.marker_step):
+            clouds = {merge.union for merge in merges}
         for merge, height in zip(merges, heights, strict=True):
             if height <= threshold or merge.union in clouds:
                 within.append((min(height, threshold), merge))
@@ -58,31 +62,39 @@ def _is_one_cloud(evidence: Evidence, merge: Merge) -> bool:
     return evidence.valley(merge.left, merge.right) >= _NO_VALLEY and evidence.is_one_gaussian(merge.left, merge.right)
 
 
-def _clouds(evidence: Evidence, merges: list[Merge], marker_step: float, *, is_all_data: bool) -> set[int]:
-    """Find the merges of groups that are far apart only because they are the ends of one cloud.
-
-    A branch is a cloud if it is Gaussian and no clear valley runs through it. If no valley at all runs through any of
-    the data, it is one cloud whatever its shape: its span is then its own width, and no step from negative to positive.
-    """
-    deepest: dict[int, float] = {}
+def _clouds(evidence: Evidence, merges: list[Merge], marker_step: float) -> set[int]:
+    """Find the merges of groups that are far apart only because they are the ends of one Gaussian cloud."""
+    is_parted: dict[int, bool] = {}
     for merge in merges:
-        own = evidence.valley(merge.left, merge.right)
-        if evidence.is_parted_by_a_marker(merge.left, merge.right, marker_step):
-            own = 0
-        deepest[merge.union] = min(own, deepest.get(merge.left, 1), deepest.get(merge.right, 1))
+        has_valley = evidence.valley(merge.left, merge.right) < _CLEAR_VALLEY
+        has_valley |= evidence.is_parted_by_a_marker(merge.left, merge.right, marker_step)
+        is_parted[merge.union] = has_valley or is_parted.get(merge.left, False) or is_parted.get(merge.right, False)
 
     clouds: set[int] = set()
-    if merges and is_all_data:
-        root = merges[-1]
-        has_no_valley = evidence.n_cells >= _ENOUGH_CELLS and deepest[root.union] >= _NO_VALLEY
-        if has_no_valley or evidence.is_one_gaussian(root.left, root.right):
-            clouds.add(root.union)
     for merge in reversed(merges):
-        if deepest[merge.union] < _CLEAR_VALLEY:
-            clouds.discard(merge.union)
-        elif merge.union in clouds or _is_one_cloud(evidence, merge):
+        if not is_parted[merge.union] and (merge.union in clouds or _is_one_cloud(evidence, merge)):
             clouds.update([merge.union, merge.left, merge.right])
     return clouds
+
+
+def _is_all_one_cloud(evidence: Evidence, merges: list[Merge], marker_step: float) -> bool:
+    """Tell whether the data is one cloud, of any shape, from its merges above the threshold.
+
+    Its span is then its own width, and no step from negative to positive, so distances and small dips mean nothing.
+    """
+    for merge in merges:
+        pair = (merge.left, merge.right)
+        if evidence.valley(*pair) < _CLEAR_VALLEY:
+            return False
+        if min(evidence.groups[group].size for group in pair) < _LARGE_SHARE * evidence.n_cells:
+            continue
+        if evidence.is_parted_by_a_marker(*pair, marker_step):
+            return False
+        if evidence.valley(*pair) < _NO_VALLEY and not evidence.is_one_gaussian(*pair):
+            return False
+    if evidence.n_cells >= _ENOUGH_CELLS:
+        return True
+    return len(merges) > 0 and evidence.is_one_gaussian(merges[-1].left, merges[-1].right)
 
 
 def _as_tree(n_leaves: int, merges: list[tuple[float, Merge]]) -> Tree:
