@@ -16,6 +16,8 @@ _N_PER_CLUSTER, _MOST_FOR_CLUSTERS = 300, 50_000
 _N_PROBED = 2000
 #: A marker with fewer distinct values is a set of categories, whose gaps are real.
 _LEAST_STEPS = 5
+#: A marker was cut off at its lowest value if this share of the cells has that.
+_SPIKE = 0.05
 _MANY_COPIES, _FEW_MARKERS, _FEW_VALUES = 3, 10, 64
 
 
@@ -80,10 +82,21 @@ def _discrete_markers(X: np.ndarray, most_values: float = np.inf) -> np.ndarray:
 
 
 def spread_over_steps(X: np.ndarray, seed: int) -> np.ndarray:
-    """Spread each value of a discrete marker over its step, or the gaps between counts would pass for valleys."""
+    """Spread a discrete marker's values over their steps, and values that were cut off at a floor below it.
+
+    Otherwise the gaps between counts, and the foot of a spike at zero, would pass for valleys.
+    """
     X = X.astype(float)
     rng = np.random.default_rng(seed)
-    for marker in _discrete_markers(X):
+    discrete = _discrete_markers(X)
+    is_floor = X == X.min(axis=0)
+    has_spike = is_floor.sum(axis=0) > max(_LEAST_STEPS, _SPIKE * len(X))
+    for marker in np.setdiff1d(np.flatnonzero(has_spike), discrete):
+        above = X[~is_floor[:, marker], marker] - X[:, marker].min()
+        if len(above):
+            width = min(above.std(), 1.5 * np.quantile(above, 0.25))  # so that the density is about even at the floor
+            X[is_floor[:, marker], marker] -= np.abs(rng.normal(0, width, is_floor[:, marker].sum()))
+    for marker in discrete:
         column = X[:, marker]
         values, places = np.unique(column, return_inverse=True)
         gaps = np.pad(np.diff(values), 1, mode="edge")

@@ -6,6 +6,7 @@ import numpy as np
 
 from scquorum._utils import kernel
 
+from ._draw import spread_over_steps
 from ._scaling import typical_span
 from ._tree import Tree
 from ._valleys import BIN_WIDTH, depths
@@ -60,6 +61,7 @@ class Histograms:
         if len(markers) > _MOST_MARKERS:
             markers = np.sort(np.argsort(-X.var(axis=0), kind="stable")[:_MOST_MARKERS])
             X = X[:, markers]
+        X = spread_over_steps(X, 0).astype(np.float32)
         probed = X[:5000]  # the rows are in random order
         span = typical_span(probed) or 1.0
         low, high = np.quantile(probed, [0.002, 0.998], axis=0)

@@ -53,8 +53,8 @@ def subcluster(
 ) -> Data | None:
     """Run the ensemble and the default consensus again within some populations, and keep every other label.
 
-    Among these cells alone, differences count that were slight beside those between lineages. Cells that are one
-    cloud stay one cluster.
+    Among these cells alone, differences count that were slight beside those between lineages. Cells that no
+    valley parts stay one cluster. To divide them all the same, :func:`cut` the result.
 
     Parameters
     ----------
