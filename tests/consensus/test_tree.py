@@ -9,7 +9,9 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
 import scquorum as scq
-from scquorum.consensus import PopulationTree, Tree, best_matches
+from scquorum._rows import Rows
+from scquorum.consensus import Pool, PopulationTree, Tree, best_matches
+from scquorum.consensus._draw import Draw
 
 
 def random_tree(seed, n_leaves=12):
@@ -110,6 +112,13 @@ def test_a_long_cloud_is_one_population(seed):
 def test_dim_markers_that_are_cut_off_at_zero_are_one_population():
     X = np.arcsinh(np.maximum(np.random.default_rng(0).normal(1, 3, (1500, 8)), 0) / 5)
     assert scq.consensus.GeoWaVe(random_state=0).fit(X).n_clusters_ == 1
+
+
+def test_the_sample_of_cells_is_even_in_data_that_was_drawn_with_the_same_seed():
+    truth = np.random.default_rng(0).integers(4, size=200_000)
+    rows = Rows(np.eye(4, dtype=np.float32)[truth])
+    draw = Draw.of(rows, Pool.of(rows, [truth]), 0)
+    np.testing.assert_allclose(np.bincount(truth[draw.positions], draw.weights), np.bincount(truth), rtol=0.05)
 
 
 def test_a_number_of_clusters_is_not_spent_on_outliers_unless_the_papers_algorithm_is_named():

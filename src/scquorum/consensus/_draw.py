@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.ndimage import minimum_filter1d
 
 from scquorum._rows import Rows, count_distinct
+from scquorum._utils import derive_seed
 
 from ._pool import Pool
 
@@ -40,7 +41,8 @@ class Draw:
         for clusters in pool.members.T:
             np.maximum(chance, chance_in[clusters], out=chance)
 
-        rng = np.random.default_rng(seed)
+        # Not the seed's own stream, which would follow the rows of data that was shuffled or drawn with that seed.
+        rng = np.random.default_rng(derive_seed(seed, "draw"))
         positions = rng.permutation(np.flatnonzero(rng.random(len(rows), np.float32) < chance))
         weights = 1 / np.minimum(chance[positions], 1).astype(float)
         return cls(positions, rows.take(positions), pool.members[positions], weights)
@@ -87,7 +89,7 @@ def spread_over_steps(X: np.ndarray, seed: int) -> np.ndarray:
     Otherwise the gaps between counts, and the foot of a spike at zero, would pass for valleys.
     """
     X = X.astype(float)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(derive_seed(seed, "spread"))
     discrete = _discrete_markers(X)
     is_floor = X == X.min(axis=0)
     has_spike = is_floor.sum(axis=0) > max(_LEAST_STEPS, _SPIKE * len(X))
