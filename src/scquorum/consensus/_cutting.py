@@ -1,9 +1,10 @@
 """Stage 4 of the default consensus: choosing the populations, and completing the tree above them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ._histograms import Histograms
 from ._joining import Evidence, Merge, Separation, agglomerate
 from ._tree import Tree
 
@@ -13,6 +14,8 @@ _NO_VALLEY = 0.8
 _CLEAR_VALLEY = 0.45
 #: A shallow dip counts against one cloud of all the data only between groups of this share of it.
 _LARGE_SHARE = 0.1
+#: The base methods keep two groups apart if their overlap is below this.
+_MOSTLY_APART = 0.5
 #: With fewer cells, the lack of any valley says too little.
 _ENOUGH_CELLS = 500
 
@@ -27,47 +30,81 @@ class Grown:
     undivided: np.ndarray
 
 
-def grow_tree(evidence: Evidence, rule: Separation, blocks: np.ndarray) -> Grown:
-    """Join the leaves of each block into populations, and those into one tree, whose cut at the threshold they are."""
-    threshold = rule.threshold
-    within: list[tuple[float, Merge]] = []
-    populations = set(range(len(blocks)))
-    for block in np.unique(blocks):
-        merges = agglomerate(evidence, rule, np.flatnonzero(blocks == block).tolist())
+@dataclass(frozen=True)
+class Cutting:
+    """Chooses the populations."""
+
+    evidence: Evidence
+    rule: Separation
+    #: The leaves' histograms, or `None` for data so wide that no single feature decides.
+    histograms: Histograms | None
+    threshold: float
+    marker_step: float
+
+    def grow_tree(self, blocks: np.ndarray) -> Grown:
+        """Join the leaves of each block into populations, and those into one tree, of which they are a cut."""
+        branches: dict[int, list[Merge]] = {}
+        for block in np.unique(blocks):
+            branches |= self._populations(np.flatnonzero(blocks == block), is_all_data=bool((blocks == block).all()))
+        within = [merge for merges in branches.values() for merge in merges]
+        within.sort(key=lambda merge: merge.separation)  # which keeps the order of equal heights
+
+        undivided = []
+        for node, merge in enumerate(within, start=len(blocks)):
+            is_rare = self.evidence.groups[merge.union].size < self.rule.small_share * self.evidence.n_cells
+            if merge.union in branches and is_rare and _is_one_cloud(self.evidence, merge):
+                undivided.append(node)
+
+        least_height = np.nextafter(self.threshold, np.inf)
+        between = agglomerate(self.evidence, self.rule, sorted(branches))
+        between = [replace(merge, separation=max(merge.separation, least_height)) for merge in between]
+        return Grown(_as_tree(len(blocks), within + between), len(branches), np.array(undivided, dtype=np.intp))
+
+    def _populations(self, leaves: np.ndarray, *, is_all_data: bool = False) -> dict[int, list[Merge]]:
+        """Return the groups that some leaves make below the threshold, each with the merges that made it."""
+        merges = agglomerate(self.evidence, self.rule, leaves.tolist())
         # A merge that only a higher one made possible is no lower than that.
         heights = np.maximum.accumulate([merge.separation for merge in merges])
-        n_below = int(np.sum(heights <= threshold))
-        clouds = _clouds(evidence, merges[n_below:], rule.marker_step)
-        if (blocks == block).all() and _is_all_one_cloud(evidence, merges[n_below:], rule.marker_step):
-            clouds = {merge.union for merge in merges}
+        above = merges[int(np.sum(heights <= self.threshold)) :]
+        clouds = _clouds(self.evidence, above)
+        if is_all_data and _is_all_one_cloud(self.evidence, above):
+            clouds = {merge.union for merge in above}
+
+        branches: dict[int, list[Merge]] = {leaf: [] for leaf in leaves.tolist()}
         for merge, height in zip(merges, heights, strict=True):
-            if height <= threshold or merge.union in clouds:
-                within.append((min(height, threshold), merge))
-                populations -= {merge.left, merge.right}
-                populations.add(merge.union)
-    within.sort(key=lambda pair: pair[0])  # which keeps the order of equal heights
+            if height <= self.threshold or merge.union in clouds:
+                last = replace(merge, separation=min(height, self.threshold))
+                branches[merge.union] = [*branches.pop(merge.left), *branches.pop(merge.right), last]
 
-    undivided = []
-    for node, (_, merge) in enumerate(within, start=len(blocks)):
-        is_rare = evidence.groups[merge.union].size < rule.small_share * evidence.n_cells
-        if merge.union in populations and is_rare and _is_one_cloud(evidence, merge):
-            undivided.append(node)
+        for group in list(branches):
+            sides = self._sides_of_a_marker(np.array(self.evidence.groups[group].leaves))
+            if sides:
+                del branches[group]
+            for side in sides:
+                branches |= self._populations(side)
+        return branches
 
-    above = agglomerate(evidence, rule, sorted(populations))
-    between = [(max(merge.separation, np.nextafter(threshold, np.inf)), merge) for merge in above]
-    return Grown(_as_tree(len(blocks), within + between), len(populations), np.array(undivided, dtype=np.intp))
+    def _sides_of_a_marker(self, leaves: np.ndarray) -> list[np.ndarray]:
+        """Return the negative and the positive leaves, if a marker and the base methods part them."""
+        is_upper = None if self.histograms is None else self.histograms.upper_side(leaves, self.marker_step)
+        if is_upper is None:
+            return []
+        sides = [np.sort(leaves[~is_upper]), np.sort(leaves[is_upper])]
+        sizes = [sum(self.evidence.groups[leaf].size for leaf in side) for side in sides]
+        if min(sizes) < self.rule.small_size(self.evidence.n_cells):
+            return []
+        return sides if self.evidence.overlap_of_leaves(*sides) < _MOSTLY_APART else []
 
 
 def _is_one_cloud(evidence: Evidence, merge: Merge) -> bool:
     return evidence.valley(merge.left, merge.right) >= _NO_VALLEY and evidence.is_one_gaussian(merge.left, merge.right)
 
 
-def _clouds(evidence: Evidence, merges: list[Merge], marker_step: float) -> set[int]:
+def _clouds(evidence: Evidence, merges: list[Merge]) -> set[int]:
     """Find the merges of groups that are far apart only because they are the ends of one Gaussian cloud."""
     is_parted: dict[int, bool] = {}
     for merge in merges:
         has_valley = evidence.valley(merge.left, merge.right) < _CLEAR_VALLEY
-        has_valley |= evidence.is_parted_by_a_marker(merge.left, merge.right, marker_step)
         is_parted[merge.union] = has_valley or is_parted.get(merge.left, False) or is_parted.get(merge.right, False)
 
     clouds: set[int] = set()
@@ -77,7 +114,7 @@ def _clouds(evidence: Evidence, merges: list[Merge], marker_step: float) -> set[
     return clouds
 
 
-def _is_all_one_cloud(evidence: Evidence, merges: list[Merge], marker_step: float) -> bool:
+def _is_all_one_cloud(evidence: Evidence, merges: list[Merge]) -> bool:
     """Tell whether the data is one cloud, of any shape, from its merges above the threshold.
 
     Its span is then its own width, and no step from negative to positive, so distances and small dips mean nothing.
@@ -86,21 +123,18 @@ def _is_all_one_cloud(evidence: Evidence, merges: list[Merge], marker_step: floa
         pair = (merge.left, merge.right)
         if evidence.valley(*pair) < _CLEAR_VALLEY:
             return False
-        if min(evidence.groups[group].size for group in pair) < _LARGE_SHARE * evidence.n_cells:
-            continue
-        if evidence.is_parted_by_a_marker(*pair, marker_step):
-            return False
-        if evidence.valley(*pair) < _NO_VALLEY and not evidence.is_one_gaussian(*pair):
+        are_large = min(evidence.groups[group].size for group in pair) >= _LARGE_SHARE * evidence.n_cells
+        if are_large and evidence.valley(*pair) < _NO_VALLEY and not evidence.is_one_gaussian(*pair):
             return False
     if evidence.n_cells >= _ENOUGH_CELLS:
         return True
     return len(merges) > 0 and evidence.is_one_gaussian(merges[-1].left, merges[-1].right)
 
 
-def _as_tree(n_leaves: int, merges: list[tuple[float, Merge]]) -> Tree:
+def _as_tree(n_leaves: int, merges: list[Merge]) -> Tree:
     node_of_group = {leaf: leaf for leaf in range(n_leaves)}
     children = []
-    for node, (_, merge) in enumerate(merges, start=n_leaves):
+    for node, merge in enumerate(merges, start=n_leaves):
         children.append((node_of_group[merge.left], node_of_group[merge.right]))
         node_of_group[merge.union] = node
-    return Tree.of(children, [height for height, _ in merges])
+    return Tree.of(children, [merge.separation for merge in merges])

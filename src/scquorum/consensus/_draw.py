@@ -91,7 +91,7 @@ def spread_over_steps(X: np.ndarray, seed: int) -> np.ndarray:
     X = X.astype(float)
     rng = np.random.default_rng(derive_seed(seed, "spread"))
     discrete = _discrete_markers(X)
-    is_floor = X == X.min(axis=0)
+    is_floor = X.min(axis=0) == X
     has_spike = is_floor.sum(axis=0) > max(_LEAST_STEPS, _SPIKE * len(X))
     for marker in np.setdiff1d(np.flatnonzero(has_spike), discrete):
         above = X[~is_floor[:, marker], marker] - X[:, marker].min()

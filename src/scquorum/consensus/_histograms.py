@@ -3,15 +3,19 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from scquorum._utils import kernel
 
 from ._draw import spread_over_steps
 from ._scaling import typical_span
 from ._tree import Tree
-from ._valleys import BIN_WIDTH, depths
+from ._valleys import lower_peak
 
-_N_BINS = 64
+#: Bins are this share of the step from negative to positive, and densities are smoothed over about one of them.
+_BIN_WIDTH, _N_BINS = 1 / 32, 64
+_SMOOTHING = 1.2
+_KERNEL_SQUARED = 1 / (2 * np.sqrt(np.pi) * _SMOOTHING)  # the sum of a Gaussian kernel's squared weights
 #: Of wider data, only this many of the most variable features are described.
 _MOST_MARKERS = 500
 
@@ -21,6 +25,8 @@ _PLAIN_VALLEY = 0.6
 _LEAST_SHARE, _LEAST_DISTANCE = 0.05, 0.4
 #: Under a valley as deep as this they may be nearer, or else one may hold as little as this.
 _DEEP_VALLEY, _LEAST_SHARE_IF_DEEP = 0.2, 0.005
+#: A marker parts a population if the density falls to this, with this share of the cells on either side.
+_PARTING_VALLEY, _PARTING_SHARE = 0.7, 0.2
 #: A marker has a negative and a positive level if they lie this share of the step apart.
 _LEAST_STEP = 0.15
 #: A lower level this far above that of most markers is dim, as CD45 is on progenitors.
@@ -65,7 +71,7 @@ class Histograms:
         probed = X[:5000]  # the rows are in random order
         span = typical_span(probed) or 1.0
         low, high = np.quantile(probed, [0.002, 0.998], axis=0)
-        widths = np.maximum(BIN_WIDTH, (high - low) / span / (_N_BINS - 8))
+        widths = np.maximum(_BIN_WIDTH, (high - low) / span / (_N_BINS - 8))
         start = (low + high - _N_BINS * widths * span) / 2
         bins = np.clip((X - start.astype(X.dtype)) / (widths * span).astype(X.dtype), 0, _N_BINS - 1).astype(np.uint8)
         counts, squares = _count_bins(np.ascontiguousarray(bins), labels.astype(np.intp), weights, n_labels)
@@ -77,7 +83,7 @@ class Histograms:
 
     def valleys(self) -> tuple[np.ndarray, np.ndarray]:
         """Return, for each cluster and marker, the depth of the plainest valley (infinite if none is) and its bin."""
-        depth = depths(self.counts, self.squares)
+        depth = _depths(self.counts, self.squares)
         share_below, distance = _either_side(self.counts)
         smaller_share = np.minimum(share_below, 1 - share_below)
         are_far = distance * self.widths[:, None] >= _LEAST_DISTANCE
@@ -86,6 +92,19 @@ class Histograms:
         is_plain |= (are_far | are_large) & (depth <= _DEEP_VALLEY) & (smaller_share >= _LEAST_SHARE_IF_DEEP)
         depth[~is_plain] = np.inf
         return depth.min(axis=-1), depth.argmin(axis=-1)
+
+    def upper_side(self, clusters: np.ndarray, least_step: float) -> np.ndarray | None:
+        """If a marker parts the union of some clusters, tell which of them lie mostly above its valley."""
+        counts = self.counts[clusters].sum(axis=0)
+        depth = _depths(counts, self.squares[clusters].sum(axis=0))
+        share_below, distance = _either_side(counts)
+        depth[np.minimum(share_below, 1 - share_below) < _PARTING_SHARE] = np.inf
+        depth[distance * self.widths[:, None] < least_step] = np.inf
+        marker, cut = np.unravel_index(depth.argmin(), depth.shape)
+        if depth[marker, cut] > _PARTING_VALLEY:
+            return None
+        own = self.counts[clusters, marker]
+        return own[:, cut + 1 :].sum(axis=1) > own[:, : cut + 1].sum(axis=1)
 
     def expression(self, n_leaves: int) -> "Expression":
         """Find each marker's two levels, and each cluster's share of cells at the upper.
@@ -116,6 +135,16 @@ class Expression:
     positive_shares: np.ndarray
     #: Whether each marker's lower level is negative, and not merely dim.
     has_negatives: np.ndarray
+
+
+def _depths(counts: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Return each bin's density as a share of the lower peak to its left and right, plus its standard error."""
+    density = gaussian_filter1d(counts, _SMOOTHING, axis=-1, mode="constant")
+    variance = gaussian_filter1d(squares, _SMOOTHING, axis=-1, mode="constant")
+    peak = lower_peak(density) + 1e-100
+    # An empty stretch has no variance of its own, yet between a handful of cells it shows nothing.
+    mean_weight = squares.sum(axis=-1, keepdims=True) / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    return (density + np.sqrt(_KERNEL_SQUARED * (variance + peak * mean_weight))) / peak
 
 
 def _either_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

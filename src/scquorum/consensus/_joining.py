@@ -10,30 +10,25 @@ from scquorum._utils import rows_by_code
 
 from ._draw import Draw, count_copies, spread_over_steps
 from ._scaling import Scaling, of_widest, typical_span
-from ._valleys import Cells, is_gaussian, marker_valley, valley
+from ._valleys import Cells, is_gaussian, valley
 
 #: Valleys are sought among this many cells of each leaf, and in this many principal components of wider data.
 _CELLS_PER_LEAF, _MAX_DIMENSIONS = 300, 50
-_N_PROBED = 5000
 #: A valley or an overlap counts as no less than this, so that distance still orders groups that are wholly apart.
 _LEAST_VALLEY, _LEAST_OVERLAP = 0.05, 0.03
 #: A panel's span is usually this many times its noise, which counts as no less than this share of the span.
 _SPAN_IN_NOISE, _LEAST_NOISE = 10, 0.01
-#: A marker parts two groups only if its density dips to this between them, and their overlap is below this.
-_MARKER_VALLEY, _MOSTLY_APART = 0.8, 0.5
-#: The dip must show on the axis between them too, or it is the noise of a marker that is much wider than the rest.
-_ANY_VALLEY = 0.9
 #: A group is small if it has fewer cells than this, whatever its share.
 _FEW_CELLS = 40
 #: This factor makes a group that is too small for a population merge before any other, and still with its nearest.
 _TOO_SMALL = 1e-6
-_JUST_ABOVE = 1.01
 
 
 @dataclass(frozen=True)
 class Group:
     """One or more leaves."""
 
+    leaves: tuple[int, ...]
     size: float
     #: The mean in the weighted space.
     centre: np.ndarray
@@ -44,7 +39,8 @@ class Group:
     def __add__(self, other: "Group") -> "Group":
         size = self.size + other.size
         centre = (self.size * self.centre + other.size * other.centre) / size
-        return Group(size, centre, self.in_base_clusters + other.in_base_clusters, self.cells + other.cells)
+        in_base_clusters = self.in_base_clusters + other.in_base_clusters
+        return Group(self.leaves + other.leaves, size, centre, in_base_clusters, self.cells + other.cells)
 
 
 class Evidence:
@@ -57,10 +53,11 @@ class Evidence:
         centres, sizes = means_by_label(scaled, leaf_of_cell, n_leaves, draw.weights)
         overlap = draw.overlap(leaf_of_cell, n_base, n_leaves)
         samples, self._noise = _samples_of_leaves(draw, scaling, leaf_of_cell, n_leaves, seed)
-        self.groups = [Group(sizes[leaf], centres[leaf], overlap[:, leaf], samples[leaf]) for leaf in range(n_leaves)]
+        self.groups = [
+            Group((leaf,), sizes[leaf], centres[leaf], overlap[:, leaf], samples[leaf]) for leaf in range(n_leaves)
+        ]
         self.n_cells = sizes.sum()
         self._n_partitions = draw.members.shape[1]
-        self._marker_span = typical_span(draw.X[:_N_PROBED])
         self._valleys: dict[tuple[int, int], float] = {}
 
         # Either the span or the noise alone is a fair unit on most panels, and they err on different ones.
@@ -87,6 +84,14 @@ class Evidence:
         in_common = np.minimum(shares, own.in_base_clusters / own.size).sum(axis=1)
         return in_common / self._n_partitions + _LEAST_OVERLAP
 
+    def overlap_of_leaves(self, some: np.ndarray, others: np.ndarray) -> float:
+        """Return the same for two sets of leaves."""
+        shares = []
+        for leaves in (some, others):
+            groups = [self.groups[leaf] for leaf in leaves]
+            shares.append(sum(group.in_base_clusters for group in groups) / sum(group.size for group in groups))
+        return float(np.minimum(*shares).sum() / self._n_partitions)
+
     def smaller_sizes(self, group: int, others: list[int]) -> np.ndarray:
         """Return the number of cells in the smaller group of each pair."""
         return np.minimum([self.groups[other].size for other in others], self.groups[group].size)
@@ -98,17 +103,6 @@ class Evidence:
             depth = valley(self.groups[pair[0]].cells, self.groups[pair[1]].cells, self._noise)
             self._valleys[pair] = float(np.clip(depth, _LEAST_VALLEY, 1))
         return self._valleys[pair]
-
-    def is_parted_by_a_marker(self, a: int, b: int, least_step: float) -> bool:
-        """Tell whether one group is negative for a marker and the other positive, as a person gating would see it."""
-        left, right = self.groups[a], self.groups[b]
-        if len(left.centre) > _MAX_DIMENSIONS or self.overlaps(a, [b])[0] > _MOSTLY_APART:
-            return False  # in wider data no single feature decides
-        marker = int(np.abs(left.centre - right.centre).argmax())
-        step = abs(left.cells.mean[marker] - right.cells.mean[marker])
-        if step <= least_step * self._marker_span or self.valley(a, b) > _ANY_VALLEY:
-            return False
-        return marker_valley(left.cells, right.cells, marker, self._marker_span) <= _MARKER_VALLEY
 
     def is_one_gaussian(self, a: int, b: int) -> bool:
         """Tell whether two groups together look like one Gaussian cloud."""
@@ -148,8 +142,6 @@ def _samples_of_leaves(
 class Separation:
     """The rule that says how separate two groups are. Its fields are `PopulationTree`'s parameters."""
 
-    threshold: float
-    marker_step: float
     valley_power: float
     overlap_power: float
     small_share: float
@@ -164,21 +156,18 @@ class Separation:
 
     def _size_factors(self, sizes: np.ndarray, n_cells: float) -> np.ndarray:
         """Return 1 for a group that is just not small, and less for a smaller one and for a larger."""
-        relative = sizes / self._small_size(n_cells)
+        relative = sizes / self.small_size(n_cells)
         factors = np.where(relative < 1, np.sqrt(relative), relative**-self.size_power)
         factors[sizes < self.min_cells] *= _TOO_SMALL
         return factors
 
-    def _small_size(self, n_cells: float) -> float:
+    def small_size(self, n_cells: float) -> float:
+        """Return the number of cells under which a group is small."""
         return max(self.small_share * n_cells, _FEW_CELLS)
 
-    def with_valley(self, evidence: Evidence, a: int, b: int, separation: float) -> float:
-        """Raise a pair's separation for a valley between them, and above the threshold if a marker parts them."""
-        separation *= evidence.valley(a, b) ** -self.valley_power
-        is_small = evidence.smaller_sizes(a, [b])[0] < self._small_size(evidence.n_cells)
-        if separation <= self.threshold and not is_small and evidence.is_parted_by_a_marker(a, b, self.marker_step):
-            return _JUST_ABOVE * self.threshold
-        return separation
+    def valley_factor(self, evidence: Evidence, a: int, b: int) -> float:
+        """Return the factor by which a valley raises a pair's separation."""
+        return float(evidence.valley(a, b) ** -self.valley_power)
 
 
 @dataclass(frozen=True)
@@ -205,7 +194,7 @@ def agglomerate(evidence: Evidence, rule: Separation, groups: list[int]) -> list
         i, j = divmod(int(separations.argmin()), len(groups))
         # Valleys are costly, so one is measured only when its pair would otherwise be the next to merge.
         if not has_valley[i, j]:
-            separations[i, j] = rule.with_valley(evidence, groups[i], groups[j], separations[i, j])
+            separations[i, j] *= rule.valley_factor(evidence, groups[i], groups[j])
             has_valley[i, j] = True
             continue
         union = evidence.join(groups[i], groups[j])

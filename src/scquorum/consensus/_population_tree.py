@@ -12,8 +12,9 @@ from scquorum._utils import InputError, Seed, as_seed, check_count, encode, full
 from scquorum.cluster import validated_rows
 
 from ._ballot import Ballot, choose_voters
-from ._cutting import grow_tree
+from ._cutting import Cutting
 from ._draw import Draw
+from ._histograms import Histograms
 from ._joining import Evidence, Separation
 from ._leaves import find_blocks, fit_leaves, group_medians, join_small_blocks, most_leaves
 from ._pool import Pool
@@ -22,6 +23,8 @@ from ._tree import Tree
 from ._vote import vote
 
 _MOST_LEAVES = 1000
+#: Data with more columns than this is no panel of markers, each of which was chosen to part populations.
+_PANEL_SIZE = 60
 #: In a small cohort, this share of the rows is a population even if it is fewer than `min_cells`.
 _SHARE_OF_COHORT = 0.05
 
@@ -198,16 +201,11 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         agree_by_chance = pool.members.shape[1] == 1 or draw.X.shape[1] == 1  # one partition, or one marker's gaps
         overlap_power = 0 if is_on_a_grid else self.overlap_power
         kept_apart = np.zeros_like(leaf_blocks) if is_on_a_grid or agree_by_chance else leaf_blocks
-        rule = Separation(
-            self.separation,
-            self.marker_step,
-            self.valley_power,
-            overlap_power,
-            self.small_share,
-            self.size_power,
-            min_cells,
-        )
-        grown = grow_tree(evidence, rule, kept_apart)
+        rule = Separation(self.valley_power, overlap_power, self.small_share, self.size_power, min_cells)
+        histograms = None
+        if draw.X.shape[1] <= _PANEL_SIZE:
+            histograms = Histograms.of(draw.X, leaf_of_cell, draw.weights, len(centres))
+        grown = Cutting(evidence, rule, histograms, self.separation, self.marker_step).grow_tree(kept_apart)
         tree, n_populations = grown.tree, grown.n_populations
         leaf_populations = tree.label_leaves(tree.cut(n_populations))
 

@@ -11,9 +11,6 @@ _BANDWIDTH = 0.3  # of the spread within the two groups
 _BINS_PER_BANDWIDTH = 2
 _MOST_BANDWIDTHS = 40  # between the two centres
 _KERNEL_SQUARED = 1 / (2 * np.sqrt(np.pi) * _BINS_PER_BANDWIDTH)  # the sum of a Gaussian kernel's squared weights
-#: A single marker's bins are this share of the step from negative to positive, and are smoothed over about one.
-BIN_WIDTH, _SMOOTHING = 1 / 32, 1.2
-_MARGIN_BINS = 20
 _LEAST_TESTED = 10
 _NOT_GAUSSIAN = 3.0  # Anderson and Darling's statistic. Normal data passes it but for one time in millions.
 
@@ -138,35 +135,6 @@ def valley(a: Cells, b: Cells, noise: np.ndarray) -> float:
     least_variance = peak / 4 * min(left.weights.mean(), right.weights.mean())
     error = np.sqrt(_KERNEL_SQUARED * (variance + least_variance))
     return float(np.min(((density + error) / peak)[between]))
-
-
-def marker_valley(a: Cells, b: Cells, marker: int, span: float) -> float:
-    """Return what `valley` does, along one marker. Its bins are a fixed share of the panel's `span`."""
-    halves = [a.first, a.second, b.first, b.second]
-    values = np.concatenate([half.X[:, marker] for half in halves])
-    weights = np.concatenate([half.weights for half in halves])
-    low, high = sorted([a.mean[marker], b.mean[marker]])
-    step = max(BIN_WIDTH * span, (high - low) / _MOST_BANDWIDTHS)
-    between = slice(_MARGIN_BINS, _MARGIN_BINS + int((high - low) / step) + 1)
-    n_bins = between.stop + _MARGIN_BINS
-    bins = np.clip((values - low) / step + _MARGIN_BINS + 1, 0, n_bins + 1).astype(np.intp)
-    counts = np.bincount(bins, weights, n_bins + 2)[1:-1]
-    squares = np.bincount(bins, weights**2, n_bins + 2)[1:-1]
-    return float(depths(counts, squares)[between].min())
-
-
-def depths(counts: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """Return each bin's density as a share of the lower peak, plus its standard error. Bins are the last axis.
-
-    `counts` are the sums of the cells' weights, and `squares` those of their squares.
-    """
-    density = gaussian_filter1d(counts, _SMOOTHING, axis=-1, mode="constant")
-    variance = gaussian_filter1d(squares, _SMOOTHING, axis=-1, mode="constant")
-    peak = lower_peak(density) + 1e-100
-    # An empty stretch has no variance of its own, yet between a handful of cells it shows nothing.
-    mean_weight = squares.sum(axis=-1, keepdims=True) / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-    kernel_squared = 1 / (2 * np.sqrt(np.pi) * _SMOOTHING)
-    return (density + np.sqrt(kernel_squared * (variance + peak * mean_weight))) / peak
 
 
 def lower_peak(density: np.ndarray) -> np.ndarray:
