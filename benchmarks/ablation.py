@@ -26,7 +26,7 @@ VARIANTS = {
     "Default": {},
     "Without valleys": {"metaclusterer": PopulationTree(valley_power=0)},
     "Without the partitions' overlap": {"metaclusterer": PopulationTree(overlap_power=0)},
-    "Without the discount for small groups": {"metaclusterer": PopulationTree(small_share=0, size_power=0)},
+    "Without the discounts for size": {"metaclusterer": PopulationTree(small_share=0, size_power=0)},
     "Without the rule for one marker": {"metaclusterer": PopulationTree(marker_step=100)},
     "Only FlowSOM and SPADE": {"partitions": ["ensemble_flowsom", "ensemble_spade"]},
     "Only PhenoGraph and PARC": {"partitions": ["ensemble_phenograph", "ensemble_parc"]},
@@ -34,7 +34,7 @@ VARIANTS = {
 }
 GRID = {
     f"separation {separation}, size_power {power}": {"metaclusterer": PopulationTree(separation, size_power=power)}
-    for separation, power in itertools.product((0.65, 0.72, 0.8), (0.04, 0.08, 0.12))
+    for separation, power in itertools.product((0.6, 0.67, 0.75), (0.08, 0.12, 0.16))
 }
 MOST_POPULATIONS = 22
 #: Clusters and gates with fewer cells aren't judged for `mixed_on`.

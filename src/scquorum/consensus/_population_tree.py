@@ -58,8 +58,8 @@ class PopulationTree(ClusterMixin, BaseEstimator):
     separation
         Two groups are different populations if they are more separate than this. Lower it for more populations.
     marker_step
-        So are two that one marker parts: by this share of the panel's step from negative to positive, with a valley
-        between them, and with most base methods keeping them apart.
+        A population is divided if a marker has two modes in it, this share of the panel's step from negative to
+        positive apart, and the base methods mostly keep them apart.
     valley_power, overlap_power
         How much a valley between two groups, and the base partitions' keeping them apart, add to their separation.
     small_share
@@ -113,13 +113,13 @@ class PopulationTree(ClusterMixin, BaseEstimator):
 
     def __init__(
         self,
-        separation: float = 0.72,
+        separation: float = 0.67,
         *,
         marker_step: float = 0.45,
-        valley_power: float = 0.8,
+        valley_power: float = 0.9,
         overlap_power: float = 0.2,
-        small_share: float = 0.003,
-        size_power: float = 0.08,
+        small_share: float = 0.004,
+        size_power: float = 0.12,
         min_cells: int = 5,
         max_leaves: int = 100,
         random_state: Seed = 0,
