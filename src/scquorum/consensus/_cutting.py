@@ -18,6 +18,7 @@ _LARGE_SHARE = 0.1
 _MOSTLY_APART = 0.5
 #: With fewer cells, the lack of any valley says too little.
 _ENOUGH_CELLS = 500
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ def _is_all_one_cloud(evidence: Evidence, merges: list[Merge]) -> bool:
     """
     for merge in merges:
         pair = (merge.left, merge.right)
-        if evidence.valley(*pair) < _CLEAR_VALLEY:
+        # Among a few dozen rows even a clear valley can be chance, unless the base methods see it too.
+        may_be_chance = evidence.n_cells < _FEW_ROWS and evidence.overlaps(merge.left, [merge.right])[0] > _MOSTLY_APART
+        if evidence.valley(*pair) < _CLEAR_VALLEY and not may_be_chance:
             return False
         are_large = min(evidence.groups[group].size for group in pair) >= _LARGE_SHARE * evidence.n_cells
         if are_large and evidence.valley(*pair) < _NO_VALLEY and not evidence.is_one_gaussian(*pair):

@@ -90,7 +90,7 @@ class Evidence:
         for leaves in (some, others):
             groups = [self.groups[leaf] for leaf in leaves]
             shares.append(sum(group.in_base_clusters for group in groups) / sum(group.size for group in groups))
-        return float(np.minimum(*shares).sum() / self._n_partitions)
+        return float(np.min(shares, axis=0).sum() / self._n_partitions)
 
     def smaller_sizes(self, group: int, others: list[int]) -> np.ndarray:
         """Return the number of cells in the smaller group of each pair."""
