@@ -74,12 +74,15 @@ def test_whatever_is_in_the_way_is_kept(case, has_run):
         np.testing.assert_array_equal(data.obsm[f"{name}_previous"], values)
 
 
-@pytest.mark.filterwarnings("ignore::scquorum.StaleResultWarning")  # of a cut, whose tree is that of all rows
 def test_our_own_fields_are_replaced_without_a_word_in_a_reordered_subset(case):
     tool, data, _, _ = case
     tool(data)
     subset = data[np.random.default_rng(0).permutation(150)[:100]].copy()
-    tool(subset)
+    if tool is TOOLS["cut"]:  # whose tree is that of all the rows
+        with pytest.warns(scq.StaleResultWarning, match="original run"):
+            tool(subset)
+    else:
+        tool(subset)
     assert (set(subset.obs), set(subset.obsm)) == (set(data.obs), set(data.obsm))
 
 
