@@ -3,7 +3,7 @@
 import anndata
 import numpy as np
 import pytest
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import cut_tree, linkage
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
@@ -34,7 +34,7 @@ def kmeans_partitions(X, ks=(10, 16, 24)):
 def test_cuts_are_scipys(seed):
     tree, matrix = random_tree(seed)
     for k in range(1, 13):
-        assert adjusted_rand_score(tree.label_leaves(tree.cut(k)), fcluster(matrix, k, "maxclust")) == 1
+        assert adjusted_rand_score(tree.label_leaves(tree.cut(k)), cut_tree(matrix, k).ravel()) == 1
 
 
 @pytest.mark.parametrize("seed", range(3))
