@@ -19,7 +19,7 @@ import anndata
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import linkage
-from scores import Gates, print_table
+from scores import Gates, gated_files, print_table
 
 import scquorum as scq
 
@@ -142,10 +142,7 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--cache", type=Path, help="keep the peers' labels here, and reuse them")
     args = parser.parse_args()
-    folder = args.data / "gated" if (args.data / "gated").is_dir() else args.data
-    paths = [folder / f"{name}.h5ad" for name in args.files] if args.files else sorted(folder.glob("*.h5ad"))
-    if not paths or not all(path.is_file() for path in paths):
-        parser.error(f"{folder} has these h5ad files: {sorted(path.stem for path in folder.glob('*.h5ad'))}")
+    paths = gated_files(parser, args.data, args.files)
 
     scq.settings.progress = False
     warnings.simplefilter("ignore", scq.ScquorumWarning)

@@ -19,7 +19,7 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pandas as pd
-from scores import print_table
+from scores import gated_files, print_table
 
 import scquorum as scq
 
@@ -137,10 +137,7 @@ def main():
     parser.add_argument("--cache", type=Path, help="keep the labels of each file, seed and group here, and reuse them")
     parser.add_argument("--redo", nargs="+", choices=GROUPS, default=[], help="groups to run even if they are cached")
     args = parser.parse_args()
-    folder = args.data / "gated" if (args.data / "gated").is_dir() else args.data
-    paths = [folder / f"{name}.h5ad" for name in args.files] if args.files else sorted(folder.glob("*.h5ad"))
-    if not paths or not all(path.is_file() for path in paths):
-        parser.error(f"{folder} has these h5ad files: {sorted(path.stem for path in folder.glob('*.h5ad'))}")
+    paths = gated_files(parser, args.data, args.files)
 
     scq.settings.progress = False
     warnings.simplefilter("ignore", scq.ScquorumWarning)

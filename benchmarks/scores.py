@@ -52,6 +52,15 @@ def pairwise_f1(table, gate_sizes=None):
     return 2 * table / np.maximum(gate_sizes[:, None] + table.sum(axis=0), 1)
 
 
+def gated_files(parser, data, names):
+    """Return the named files of the suite, or all of them."""
+    folder = data / "gated" if (data / "gated").is_dir() else data
+    paths = [folder / f"{name}.h5ad" for name in names] if names else sorted(folder.glob("*.h5ad"))
+    if not paths or not all(path.is_file() for path in paths):
+        parser.error(f"{folder} has these h5ad files: {sorted(path.stem for path in folder.glob('*.h5ad'))}")
+    return paths
+
+
 def print_table(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     print("\n".join("| " + " | ".join(line) + " |" for line in lines), end="\n\n")

@@ -85,7 +85,7 @@ def _of_subsets(run: Result) -> pd.DataFrame:
 def _judged(level: dict, base: pd.DataFrame) -> pd.DataFrame:
     table = level["clusters"].copy()
     overlap = level["overlap"]
-    is_absorbed = overlap.argmax(axis=1)[:, None] == np.arange(len(table))  # base clusters x consensus clusters
+    is_absorbed = absorbed_by(level)
     jaccard = method_jaccards(base, overlap, is_absorbed, table["size"].to_numpy())
     supports = jaccard > SUPPORTED
     if "parted" in level:  # schema 1 holds no evidence of merges
@@ -98,6 +98,12 @@ def _judged(level: dict, base: pd.DataFrame) -> pd.DataFrame:
     table["absorbed"] = [", ".join(base.index[absorbed]) for absorbed in is_absorbed.T]
     table[[f"jaccard_{method}" for method in base["method"].unique()]] = jaccard
     return table
+
+
+def absorbed_by(level: dict) -> np.ndarray:
+    """Return the mask of the base clusters (rows) that each cluster of a level (columns) absorbs."""
+    overlap = level["overlap"]
+    return overlap.argmax(axis=1)[:, None] == np.arange(overlap.shape[1])
 
 
 def method_jaccards(base: pd.DataFrame, overlap: np.ndarray, is_absorbed: np.ndarray, sizes: np.ndarray) -> np.ndarray:

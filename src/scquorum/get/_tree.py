@@ -15,7 +15,7 @@ from scquorum._adata import (
     whole_results,
 )
 
-from ._support import SUPPORTED, method_jaccards
+from ._support import SUPPORTED, absorbed_by, method_jaccards
 
 #: A rerun finds a node if one of its own nodes matches that with a higher Jaccard index.
 _FOUND = 0.75
@@ -78,7 +78,7 @@ def tree(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     population_labels = run["levels"]["coarse"]["clusters"].rename(index=run.names(key)).index
     overlap = shape.sum_up(leaves["overlap"].T).T
     is_absorbed = 2 * overlap > source["base_clusters"]["size"].to_numpy()[:, None]
-    is_absorbed[:, run["tree"]["populations"]] = _absorbed_by_populations(run)
+    is_absorbed[:, run["tree"]["populations"]] = absorbed_by(run["levels"]["coarse"])  # as in `get.support`
     jaccard = method_jaccards(source["base_clusters"], overlap, is_absorbed, nodes["size"].to_numpy())
 
     table = pd.DataFrame(index=nodes.index.rename("node"))
@@ -98,12 +98,6 @@ def tree(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
         table["found"] = (in_reruns > _FOUND).where(is_judged).astype(float).mean().to_numpy()
         table["rerun_jaccard"] = in_reruns.mean().to_numpy()
     return table.iloc[::-1]
-
-
-def _absorbed_by_populations(run: Result) -> np.ndarray:
-    """Return the base clusters that each population absorbs, so that its support is that of `get.support`."""
-    overlap = run["levels"]["coarse"]["overlap"]
-    return overlap.argmax(axis=1)[:, None] == np.arange(overlap.shape[1])
 
 
 def _jaccard_in_reruns(source: Result) -> pd.DataFrame | None:

@@ -83,7 +83,8 @@ def cut(
     if is_number:
         chosen = _at_number(tree, nodes)
     else:
-        chosen = tree.completed(_named(tree, nodes), run["tree"]["populations"])
+        named = _named(tree, nodes)
+        chosen = tree.completed(named, run["tree"]["populations"])
     chosen = chosen[np.lexsort((-chosen, -of_nodes["size"].to_numpy()[chosen]))]
     suffixes = range(len(chosen)) if is_number else of_nodes.index[chosen]
     labels = [f"{source.params.get('prefix', '')}{suffix}" for suffix in suffixes]
@@ -100,7 +101,7 @@ def cut(
         **feature_params(adata, fine_column),
         "key": key,
         "refines_consensus": True,
-        "nodes": nodes if is_number else list(of_nodes.index[_named(tree, nodes)]),
+        "nodes": nodes if is_number else list(of_nodes.index[named]),
     }
     store(
         adata,
