@@ -13,6 +13,7 @@ _DEFAULT_KEYS = {
     "annotate": "cell_type",
     "evaluate": "evaluation",
     "harmony": "X_harmony",
+    "identify": "cell_type",
     "join_modalities": "X_joint",
 }
 

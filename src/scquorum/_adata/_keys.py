@@ -23,6 +23,11 @@ def confidence_column(key: str) -> str:
     return f"{key}_confidence"
 
 
+def lineage_column(key: str) -> str:
+    """Name the `obs` column of the topmost of nested names."""
+    return f"{key}_lineage"
+
+
 def colors_key(column: str) -> str:
     """Name the `uns` entry in which scanpy keeps a column's colours."""
     return f"{column}_colors"

@@ -1,5 +1,6 @@
 """What a channel is, and whether its values are ready to cluster."""
 
+from ._antigens import MarkerFinder
 from ._history import (
     LINEAR,
     compensated,
@@ -21,6 +22,7 @@ __all__ = [
     "MARKER",
     "MAX_CHANNELS",
     "STAIN",
+    "MarkerFinder",
     "channel_kinds",
     "compensated",
     "compensation_column",

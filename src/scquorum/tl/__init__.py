@@ -6,6 +6,7 @@ from ._ensemble import ensemble
 from ._evaluate import evaluate
 from ._geowave import geowave
 from ._graph_consensus import graph_consensus
+from ._identify import identify
 from ._ingest import ingest
 from ._scan_k import scan_k
 from ._stability import stability
@@ -18,6 +19,7 @@ __all__ = [
     "evaluate",
     "geowave",
     "graph_consensus",
+    "identify",
     "ingest",
     "scan_k",
     "stability",

@@ -1,0 +1,166 @@
+"""Finding the populations, their groups and their markers in a table of definitions."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from scquorum._channels import MarkerFinder
+from scquorum._tables import Grid, grid_width, plain, read_grids, tidy
+from scquorum._utils import InputError, listing
+from scquorum.phenotypes import level_of
+
+#: The heading of a cell that holds a whole phenotype.
+PHENOTYPE = "phenotype"
+
+_NAME_TITLES = ("population", "populations", "celltype", "celltypes", "name", "path")
+_PHENOTYPE_TITLES = (PHENOTYPE, "phenotypes", "definition", "definitions", "markers")
+#: Scyan's tables have a column "level" for each rank of groups.
+_GROUP_TITLES = ("level", "group", "parent")
+_REMARK_TITLES = ("note", "comment", "description", "reference", "source", "color", "colour")
+_MAX_HEADER_ROWS = 50
+
+
+class Row(NamedTuple):
+    """A population, and what is written of it under each heading."""
+
+    path: tuple[str, ...]
+    cells: list[tuple[str, Any]]
+
+
+def rows_of_table(source: pd.DataFrame | str | PathLike[str], find: MarkerFinder) -> list[Row]:
+    """Return a row for each population, and for each group that is named only in a column of groups."""
+    if isinstance(source, pd.DataFrame):
+        header, *body = _from_header_on([_as_grid(source)], find, "The table")
+        n_in_index = source.index.nlevels
+    else:
+        header, *body = _from_header_on(read_grids(source), find, repr(Path(source).name))
+        n_in_index = 0
+    columns = [list(column) for column in zip(*body, strict=True)]
+    names_at = _names_column(header, columns, find)
+
+    groups, asked = [], []
+    for position, (heading, column) in enumerate(zip(header, columns, strict=True)):
+        title = plain(heading)
+        if position == names_at or not any(column) or _numbers_the_rows(heading, column):
+            continue
+        if title.startswith(_GROUP_TITLES) or position < n_in_index:
+            groups.append(["" if level_of(cell) == "" else cell for cell in column])
+        elif title in _PHENOTYPE_TITLES:
+            asked.append((PHENOTYPE, column))
+        elif not title.startswith(_REMARK_TITLES):
+            asked.append((heading, column))
+    _check_zeros([column for heading, column in asked if heading != PHENOTYPE])
+
+    names = columns[names_at]
+    if "" in names:
+        raise InputError(f"Row {names.index('') + 1} of the definitions has no name under {header[names_at]!r}.")
+    paths = _paths_in_groups(names, groups) if groups else [tuple(map(tidy, name.split("/"))) for name in names]
+    rows = []
+    for number, path in enumerate(paths):
+        if groups:
+            known = {*paths, *(row.path for row in rows)}
+            rows += [Row(path[:depth], []) for depth in range(1, len(path)) if path[:depth] not in known]
+        rows.append(Row(path, [(heading, column[number]) for heading, column in asked]))
+    return rows
+
+
+def _as_grid(table: pd.DataFrame) -> Grid:
+    index_names = [name or "" for name in table.index.names]
+    grid = [[tidy(heading) for heading in [*index_names, *table.columns]]]
+    for row in table.reset_index(allow_duplicates=True).itertuples(index=False):
+        cells = ["" if pd.isna(cell) else tidy(cell) for cell in row]
+        is_empty = not any(cells[1:]) and (not cells[0] or cells[0].isdigit())
+        if not is_empty:
+            grid.append(cells)
+    return grid
+
+
+def _from_header_on(grids: Sequence[Grid], find: MarkerFinder, name: str) -> Grid:
+    """Return the header and the rows below it, from the reading whose header names the most markers."""
+    candidates = []
+    for grid in grids:
+        width = grid_width(grid)
+        rows = [row + [""] * (width - len(row)) for row in grid]
+        merits = [_merit_as_header(row, find) for row in rows[:_MAX_HEADER_ROWS]]
+        if merits:
+            header, *below = rows[merits.index(max(merits)) :]
+            candidates.append((max(merits), [header, *(row for row in below if row != header)]))
+    merit, best = max(candidates, key=lambda candidate: candidate[0], default=(None, []))
+    if len(best) < 2 or len(best[0]) < 2:
+        raise InputError(f"{name} needs a header row of markers, and below it a row for each population.")
+    if any(other_merit == merit and other != best for other_merit, other in candidates):
+        raise InputError(f"Several sheets of {name} hold definitions. Pass `pandas.read_excel(path, sheet_name=...)`.")
+    return best
+
+
+def _merit_as_header(row: Sequence[str], find: MarkerFinder) -> tuple[int, int]:
+    """Count a row's known headings and, should it have none, the cells that could be headings."""
+    words = [cell for cell in row if level_of(cell) is None]
+    n_known = sum(plain(cell) in (*_NAME_TITLES, *_PHENOTYPE_TITLES) or find(cell) is not None for cell in words)
+    return n_known, len(words)
+
+
+def _numbers_the_rows(heading: str, column: Sequence[str]) -> bool:
+    """Tell an index that pandas or R saved with the table."""
+    is_untitled = not heading or heading.startswith("Unnamed")
+    return is_untitled and all(cell.isdigit() for cell in column) and len(set(column)) == len(column)
+
+
+def _names_column(header: Sequence[str], columns: Sequence[Sequence[str]], find: MarkerFinder) -> int:
+    """Return the position of the populations' names: under a title that says so, or else before the markers."""
+    titled, others = [], []
+    for position, (heading, column) in enumerate(zip(header, columns, strict=True)):
+        if find(heading) is not None or not any(column) or _numbers_the_rows(heading, column):
+            continue
+        if plain(heading) in _NAME_TITLES:
+            titled.append(position)
+        elif any(level_of(cell) is None for cell in column):
+            others.append(position)
+    if not titled and not others:
+        raise InputError(f"The definitions need a column 'population' with the names. They have {listing(header)}.")
+    position = (titled or others)[0]
+
+    has_markers = any(find(heading) is not None or plain(heading) in _PHENOTYPE_TITLES for heading in header)
+    if not has_markers and any(find(name) is not None for name in columns[position]):
+        raise InputError("The definitions have markers in rows. Transpose the table, so that a row is a population.")
+    return position
+
+
+def _check_zeros(columns: Sequence[Sequence[str]]) -> None:
+    """Refuse a 0 unless it can only mean dim, as it does for Scyan. Other tools write it for negative, or for either."""
+    cells = {cell for column in columns for cell in column}
+    levels = {level_of(cell) for cell in cells}
+    has_zero = any(cell and not cell.strip("0.,") for cell in cells)
+    if has_zero and not levels >= {"", "-"}:
+        raise InputError(
+            "A 0 in these definitions could mean negative, dim or either. Write -1 for negative, 'dim' for dim, and "
+            "leave a cell blank for either."
+        )
+
+
+def _paths_in_groups(names: Sequence[str], groups: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+    """Return each population's path, from columns of groups. A group with the name of a row is that population."""
+    widest_first = sorted(groups, key=lambda column: len(set(column)))
+    above = []
+    for name, *own in zip(names, *widest_first, strict=True):
+        steps = list(dict.fromkeys(filter(None, own)))
+        if name in steps:
+            n_members = sum(name in row for row in zip(*groups, strict=True))
+            # A population may be in a group of its own name, alone or with others.
+            steps[steps.index(name) : steps.index(name) + 1] = [f"{name} (all)"] if n_members > 1 else []
+        above.append(steps)
+    own_groups = {name for name, *own in zip(names, *groups, strict=True) if name in own}
+    above = [[f"{step} (all)" if step in own_groups else step for step in steps] for steps in above]
+
+    paths = []
+    for name, steps in zip(names, above, strict=True):
+        path = [*steps, name]
+        while len(path) > 1 and path[0] in names and above[names.index(path[0])]:
+            path = [*above[names.index(path[0])], *path]
+            if len(path) > len(names) + len(groups):
+                raise InputError(f"{path[0]!r} is nested within itself. Correct the column of parents.")
+        paths.append(tuple(path))
+    return paths

@@ -1,0 +1,215 @@
+"""Naming cells from marker definitions."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scquorum._adata import (
+    CONSENSUS_KINDS,
+    MAX_CLUSTERS,
+    Features,
+    check_finite,
+    check_transformed,
+    feature_params,
+    has_markers,
+    is_mudata,
+    keys,
+    modalities,
+    obs_column,
+    pooling_run,
+    read_features,
+    store,
+    target,
+    writer_of,
+)
+from scquorum._channels import INSTRUMENT, MarkerFinder, default_markers, var_kinds
+from scquorum._tables import Table
+from scquorum._utils import InputError, MissingResultError, Seed, as_seed, encode, limit_threads, listing, suggest
+from scquorum.phenotypes import Definitions, Identifier
+
+from ._definitions import read_definitions
+
+#: The cuts that put every cell on one side.
+_EVERY_CELL = {"+": (-np.inf, np.nan), "-": (np.inf, np.inf)}
+
+
+def identify(
+    adata: AnnData,
+    definitions: Mapping[str, Any] | Table,
+    *,
+    key: str = "geowave",
+    key_added: str = "cell_type",
+    levels: Mapping[str, float | tuple[float, float] | str] | None = None,
+    layer: str | None = None,
+    allow_raw: bool = False,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Name each cell from marker definitions, with no threshold to set.
+
+    Negative and positive are learned from the data, and a child is judged among its parent's cells. A cell that fits a
+    parent and none of its children keeps the parent's name, and one that fits nothing is "Unassigned". Check the
+    result with :func:`scquorum.pl.gates`.
+
+    Parameters
+    ----------
+    adata
+        Transformed markers, after :func:`geowave`. A marker need not have been clustered.
+    definitions
+        A dict of phenotypes, such as `{"T cells": "CD3+ CD19-", "T cells/CD4 T": "CD4+ CD8-"}`; a table of populations
+        by markers, as a DataFrame or a CSV, TSV or xlsx file; or "human_blood", for the model-written set of
+        :func:`scquorum.datasets.human_blood`. A level is + or 1, - or -1, hi, lo or dim, and a blank or NA is either.
+    key
+        The `obs` column of clusters. They keep rare populations in view, and settle the cells near a cut.
+    key_added
+        The `obs` column for the names. One of your own by that name is kept as `<key_added>_previous`.
+    levels
+        What not to learn, by marker: its cut, as in `{"CD25": 2.5}`; a pair of cuts on either side of dim; or "+" or
+        "-" if every cell is that. No cell on the wrong side of such a cut gets the name.
+    layer
+        The values to use. By default they are those that were clustered, or else `X`.
+    allow_raw
+        Go on even if the values look like raw intensities.
+    n_jobs
+        The number of threads.
+    rng
+        The seed that draws the cells from which levels are learned.
+    copy
+        Return a changed copy.
+
+    Returns
+    -------
+    `None`, or the copy. Sets:
+
+    `obs[key_added]`
+        Each cell's deepest name, without its path. A last name that occurs twice has its parent's before it.
+    `obs[f"{key_added}_lineage"]`
+        Its topmost name.
+    `obs[f"{key_added}_confidence"]`
+        From 0 to 1. It ranks cells, and is no probability. It is 0 for an unassigned cell.
+    `uns[key_added]`
+        The parameters, and the tables of :func:`scquorum.get.definitions` and :func:`scquorum.get.gates`.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.levine32_h2()[::4].copy()
+    >>> scq.tl.ensemble(adata)
+    >>> scq.tl.geowave(adata)
+    >>> scq.tl.identify(adata, {"T cells": "CD3+", "T cells/CD4 T": "CD4+ CD8-", "B cells": "CD19+ CD3-"})
+    >>> list(adata.obs["cell_type"].cat.categories)
+    ['T cells', 'CD4 T', 'B cells', 'Unassigned']
+    """
+    adata = target(adata, key_added, "identify", copy=copy)
+    if is_mudata(adata):
+        example = list(modalities(adata))[-1]
+        raise InputError(f"Pass the modality that holds the markers, such as `mdata[{example!r}]`, with its clusters.")
+    seed = as_seed(rng)
+    channels = [str(name) for name in adata.var_names]
+    scheme, unresolved = read_definitions(definitions, channels)
+    fixed = _read_levels(levels or {}, scheme, channels)
+    columns = _cluster_columns(adata, key, key_added)
+    features, panel = _read_markers(adata, scheme.markers, key, layer)
+
+    with limit_threads(n_jobs):
+        check_finite(adata, features)
+        if not allow_raw:
+            is_whole_panel = len(panel) == len(features.names)
+            antibodies = features if is_whole_panel else read_features(adata, layer=features.layer, mask_var=panel)
+            check_transformed(adata, antibodies)
+        identifier = Identifier(scheme, features.names, panel, fixed)
+        gating = identifier.fit(features.rows, *(encode(adata.obs[column])[0] for column in columns), seed=seed)
+        populations, confidence = gating.predict(features.rows)
+
+    store(
+        adata,
+        key_added,
+        "identify",
+        params={"key": key, "panel": panel, "rng": seed},
+        features=features,
+        inputs=columns,
+        obs={
+            key_added: scheme.labels(populations),
+            keys.lineage_column(key_added): scheme.lineages(populations),
+            keys.confidence_column(key_added): confidence,
+        },
+        tables={
+            "populations": scheme.populations_table(),
+            "terms": scheme.terms_table(),
+            "fixed": fixed,
+            "gates": gating.cuts_table(),
+            "unresolved": "; ".join(unresolved),
+        },
+    )
+    return adata if copy else None
+
+
+def _cluster_columns(adata: AnnData, key: str, key_added: str) -> list[str]:
+    """Return the column of clusters and, if they are a consensus with a tree, that of its leaves."""
+    if key == "geowave" and key not in adata.obs:
+        raise MissingResultError(
+            "Naming starts from clusters. Run `scq.tl.ensemble` and `scq.tl.geowave` first, or pass your own as `key`."
+        )
+    if key in (key_added, keys.lineage_column(key_added)):
+        raise InputError(f"The names would replace the clusters in `obs[{key!r}]`. Pass another `key_added`.")
+    n_clusters = obs_column(adata, key, "key").nunique()
+    if n_clusters > MAX_CLUSTERS:
+        raise InputError(f"`obs[{key!r}]` has {n_clusters:,} distinct values. Pass a column of clusters as `key`.")
+
+    run = writer_of(adata, key)
+    if run is None or run.key != key or run.kind not in CONSENSUS_KINDS:
+        return [key]
+    source = pooling_run(run)
+    fine_column = keys.fine_column(source.key)
+    if fine_column in source.obs_columns and fine_column in adata.obs:
+        return [key, fine_column]
+    return [key]
+
+
+def _read_markers(adata: AnnData, defining: Sequence[str], key: str, layer: str | None) -> tuple[Features, list[str]]:
+    """Read the markers that define a population or were clustered. Also return those that are on the panel's scale."""
+    clustered = feature_params(adata, key)
+    if clustered and clustered["use_rep"] is None:
+        others = adata.var_names.isin(clustered["markers"])
+    else:
+        others = default_markers(adata.var) & ~adata.var_names.duplicated(keep=False)
+    is_read = adata.var_names.isin(defining) | (others & has_markers(adata))
+    features = read_features(adata, layer=layer or clustered.get("layer"), mask_var=is_read)
+    panel = adata.var_names[is_read & (var_kinds(adata.var) != INSTRUMENT)]
+    return features, list(panel) or features.names
+
+
+def _read_levels(levels: Mapping[str, Any], scheme: Definitions, channels: Sequence[str]) -> np.ndarray:
+    """Return the fixed cuts, as `Identifier` takes them."""
+    if not isinstance(levels, Mapping):
+        raise InputError(f"`levels` must be a dict such as {{'CD25': 2.5}}, not a {type(levels).__name__}.")
+    find = MarkerFinder(channels)
+    fixed = np.full((len(scheme.markers), 2), np.nan)
+    for name, value in levels.items():
+        marker = find(str(name))
+        if marker is None:
+            raise InputError(f"`levels`: the data has no marker {name!r}. {suggest(name, channels)}")
+        if marker not in scheme.markers:
+            raise InputError(f"`levels`: no definition uses {name!r}. They use {listing(scheme.markers, 30)}.")
+        fixed[scheme.markers.index(marker)] = _cuts(name, value)
+    return fixed
+
+
+def _cuts(marker: str, value: Any) -> tuple[float, float]:
+    if isinstance(value, str) and value in _EVERY_CELL:
+        return _EVERY_CELL[value]
+    cuts = list(value) if pd.api.types.is_list_like(value) else [value]
+    are_numbers = all(isinstance(cut, numbers.Real) and not isinstance(cut, bool) for cut in cuts)
+    if are_numbers and np.isfinite(cuts).all():
+        if len(cuts) == 1:
+            return cuts[0], np.nan
+        if len(cuts) == 2 and cuts[0] < cuts[1]:
+            return cuts[0], cuts[1]
+    raise InputError(
+        f"`levels[{marker!r}]` must be a cut on the transformed scale, a rising pair of cuts, '+' or '-', not {value!r}."
+    )
