@@ -3,7 +3,8 @@
     python benchmarks/accuracy.py --data DIR [--cache DIR]
 
 DIR, or its folder gated/, holds h5ad files of transformed markers with `obs["population"]`.
-The peers need `pip install flowsom phenograph densitree`.
+The peers need `pip install flowsom phenograph densitree scyan`. Scyan may be run apart, with `--methods scyan --cache`.
+Names are scored on the files that have a table in DIR/definitions or benchmarks/definitions.
 """
 
 import argparse
@@ -19,12 +20,13 @@ import anndata
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import linkage
-from scores import Gates, gated_files, print_table
+from scores import Gates, definition_tables, gated_files, named_f1, print_table
 
 import scquorum as scq
 
 SCORES = {"ari": "ARI", "f1": "F1", "merged_f1": "Merged F1", "tree_f1": "Tree F1", "leaves_f1": "Merged F1 of leaves"}
 DEFAULT = "scquorum"
+NAMED = {"identify": "`tl.identify`", "scyan": "Scyan"}
 
 
 class Found(NamedTuple):
@@ -70,17 +72,43 @@ def run_densitree(adata, seed):
     return {"densitree, k = 20": Found(SPADE(n_clusters=20, transform=None, random_state=seed).fit_predict(adata.X))}
 
 
-METHODS = {"default": run_default, "flowsom": run_flowsom, "densitree": run_densitree, "phenograph": run_phenograph}
+def run_identify(adata, seed, table):
+    scq.tl.ensemble(adata, rng=seed)
+    scq.tl.geowave(adata, rng=seed)
+    scq.tl.identify(adata, table, rng=seed)
+    return {NAMED["identify"]: Found(table.index.get_indexer(adata.obs["cell_type"].astype(str)))}
 
 
-def run_or_load(method, source, seed, path):
+def run_scyan(adata, seed, table):
+    import pytorch_lightning
+    import scyan
+
+    pytorch_lightning.seed_everything(seed)
+    scyan.preprocess.scale(adata)
+    model = scyan.Scyan(adata, table.astype(float))
+    model.fit(enable_progress_bar=False)
+    names = model.predict(log_prob_th=-np.inf)  # it never abstains, since that would count as wrong
+    return {NAMED["scyan"]: Found(table.index.get_indexer(names.astype(str)))}
+
+
+METHODS = {
+    "default": run_default,
+    "flowsom": run_flowsom,
+    "densitree": run_densitree,
+    "phenograph": run_phenograph,
+    "identify": run_identify,
+    "scyan": run_scyan,
+}
+
+
+def run_or_load(method, source, seed, path, *table):
     """Return a method's results by row name. A peer's are kept at `path`, and ours are always made anew."""
-    if method != "default" and path.exists():
+    if method not in ("default", "identify") and path.exists():
         with np.load(path) as saved:
             names = dict.fromkeys(key.rpartition("|")[0] for key in saved)
             return {name: Found(*(saved.get(f"{name}|{field}") for field in Found._fields)) for name in names}
     with contextlib.redirect_stdout(sys.stderr):
-        rows = METHODS[method](anndata.AnnData(source.X.copy(), var=source.var), seed)
+        rows = METHODS[method](anndata.AnnData(source.X.copy(), var=source.var), seed, *table)
     arrays = {}
     for name, found in rows.items():
         arrays |= {f"{name}|{field}": value for field, value in found._asdict().items() if value is not None}
@@ -106,6 +134,28 @@ def score_file(path, method, seeds, cache):
         pairs = itertools.combinations([np.asarray(run[name].labels, dtype=int) + 1 for run in runs], 2)
         between_seeds = pd.Series([scq.metrics.ari(scq.metrics.contingency(a, b)) for a, b in pairs], dtype=float)
         yield {"row": name, "file": path.stem, **pd.DataFrame(by_seed).mean(), "between_seeds": between_seeds.mean()}
+
+
+def score_names(path, table, method, seeds, cache):
+    """Return a method's named F1 on one file, as the mean over the seeds."""
+    source = anndata.read_h5ad(path)
+    by_seed = []
+    for seed in seeds:
+        (found,) = run_or_load(method, source, seed, cache / f"{path.stem}-{seed}-{method}.npz", table).values()
+        by_seed.append(named_f1(source.obs["population"], table.index, found.labels))
+    return np.mean(by_seed)
+
+
+def print_names(paths, tables, methods, seeds, cache):
+    scores = pd.DataFrame(columns=methods, dtype=float)
+    for path in paths:
+        if path.stem in tables:
+            scores.loc[path.stem] = [score_names(path, tables[path.stem], method, seeds, cache) for method in methods]
+    if scores.empty:
+        return
+    scores.loc["Mean"] = scores.mean()
+    rows = [[name, *(f"{value:.3f}" for value in row)] for name, row in scores.iterrows()]
+    print_table(["Named F1", *(NAMED[method] for method in methods)], rows)
 
 
 def mean_and_worst(values):
@@ -150,12 +200,16 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         cache = args.cache or Path(scratch)
         cache.mkdir(parents=True, exist_ok=True)
-        for method, path in itertools.product(args.methods, paths):
+        for method, path in itertools.product([method for method in args.methods if method not in NAMED], paths):
             seeds = args.seeds[:1] if method == "phenograph" else args.seeds  # it takes longer than all the others
             rows += score_file(path, method, seeds, cache)
-    scores = pd.DataFrame(rows).reindex(columns=["row", "file", *SCORES, "between_seeds", "n_clusters"])
-    print_means(scores)
-    print_files(scores)
+        if rows:
+            scores = pd.DataFrame(rows).reindex(columns=["row", "file", *SCORES, "between_seeds", "n_clusters"])
+            print_means(scores)
+            print_files(scores)
+        for folder in (args.data / "definitions", Path(__file__).parent / "definitions"):
+            naming = [method for method in args.methods if method in NAMED]
+            print_names(paths, definition_tables(folder), naming, args.seeds, cache)
 
 
 if __name__ == "__main__":

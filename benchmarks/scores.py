@@ -52,6 +52,18 @@ def pairwise_f1(table, gate_sizes=None):
     return 2 * table / np.maximum(gate_sizes[:, None] + table.sum(axis=0), 1)
 
 
+def named_f1(gates, names, labels):
+    """Return the mean F1 over the gates that are among `names`, for labels that are positions in `names` or -1."""
+    codes = names.get_indexer(gates.astype(str))
+    table = metrics.contingency(codes, np.asarray(labels) + 1, shape=(len(names), len(names) + 1))
+    return np.diag(pairwise_f1(table)[:, 1:]).mean()
+
+
+def definition_tables(folder):
+    """Return the tables of marker definitions in a folder, by the name of the file that each is for."""
+    return {path.stem: pd.read_csv(path, index_col=0) for path in sorted(folder.glob("*.csv"))}
+
+
 def gated_files(parser, data, names):
     """Return the named files of the suite, or all of them."""
     folder = data / "gated" if (data / "gated").is_dir() else data

@@ -18,12 +18,14 @@ from ._consensus import (
     check_has_tree,
     describing_features,
     has_markers,
+    leaves_of,
     pooling_run,
     refined_by,
     stored_consensus,
 )
 from ._keys import SELECTED
 from ._modalities import Data, check_data, check_matched, is_mudata, modalities, orientation
+from ._nesting import POPULATIONS, lineages, naming_result, nesting, paths_of, present_names
 from ._partitions import Partitions, features_for, read_partitions
 from ._read import (
     Features,
@@ -37,6 +39,7 @@ from ._read import (
     read_features,
     selected_positions,
     var_positions,
+    with_markers,
 )
 from ._result import FieldChange, Result, RowChange, all_results, find_result, whole_results, writer_of
 from ._sources import EVENT, FCS, FILE, FILE_ID, feature_params, source_files
@@ -51,6 +54,7 @@ __all__ = [
     "FILE",
     "FILE_ID",
     "MAX_CLUSTERS",
+    "POPULATIONS",
     "SELECTED",
     "UNKNOWN_ORIGIN",
     "Data",
@@ -86,13 +90,19 @@ __all__ = [
     "is_selected",
     "is_stamp",
     "keys",
+    "leaves_of",
+    "lineages",
     "matrix_of",
     "modalities",
+    "naming_result",
+    "nesting",
     "obs_column",
     "orientation",
     "origin_of",
     "parents_of",
+    "paths_of",
     "pooling_run",
+    "present_names",
     "read_features",
     "read_partitions",
     "refined_by",
@@ -105,5 +115,6 @@ __all__ = [
     "target",
     "var_positions",
     "whole_results",
+    "with_markers",
     "writer_of",
 ]

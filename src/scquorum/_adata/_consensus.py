@@ -1,9 +1,12 @@
 """The results that hold a consensus: a run of `tl.geowave`, and the cuts and subclusterings that refine one."""
 
+import numpy as np
+
 from scquorum._channels import MAX_CHANNELS, default_markers
-from scquorum._utils import MissingResultError, StaleResultError
+from scquorum._utils import InputError, MissingResultError, StaleResultError
 
 from ._checks import check_rows, renewal, stored
+from ._keys import fine_column
 from ._modalities import Data, is_mudata
 from ._read import Features, read_features
 from ._result import Result, RowChange, find_result
@@ -46,6 +49,15 @@ def check_has_tree(run: Result) -> None:
             f"{run.key!r} holds no tree of populations, because it was made by an earlier release, or with "
             f"`n_clusters` or `metaclusterer`. Run `scq.tl.geowave(adata{key_added})` without those."
         )
+
+
+def leaves_of(source: Result) -> np.ndarray:
+    """Return each cell's leaf in the tree that a run grew, or -1 for a cell outside it."""
+    column = fine_column(source.key)
+    written = source.as_written(column)
+    if written is None:
+        raise InputError(f"`obs[{column!r}]`, which holds the leaves, is gone. {renewal(source)}.")
+    return written.set_categories(source["levels"]["fine"]["clusters"].index).codes
 
 
 def has_markers(data: Data) -> bool:

@@ -1,6 +1,6 @@
 """Reading the matrix that a function works on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -174,6 +174,14 @@ def features_like(
     if mask_var is None:
         return features_of(data, {**params, "layer": layer})
     return read_features(data, layer=layer, mask_var=mask_var)
+
+
+def with_markers(data: Data, features: Features, markers: Sequence[str]) -> Features:
+    """Return the features with further markers after them, if they lack any."""
+    further = [marker for marker in markers if marker not in features.names]
+    if not further:
+        return features
+    return read_features(data, layer=features.layer, mask_var=[*features.names, *further])
 
 
 def check_finite(data: Data, features: Features, sample_key: str | None = None) -> None:

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from scquorum._adata import Data
-from scquorum._utils import InputError
+from scquorum._utils import InputError, as_categorical
 from scquorum.stability import NOISE, REFIT, Run, frozen_arm, null_row, null_table, summarise
 
 from ._arms import make_arms, steps_to_freeze
@@ -30,8 +31,8 @@ class Assessment:
 
     #: The design, with the frozen steps in their order.
     design: Design
-    #: The labels of the run on all data, where -1 is none.
-    labels: np.ndarray
+    #: The labels of the run on all data.
+    labels: pd.Categorical
     #: How often each observation kept the company of its cluster.
     score: np.ndarray
     #: Observations x runs.
@@ -71,7 +72,10 @@ def assess(
     tables["design"]["null"] = None if nulls is None else nulls.kind
     tables |= _nodes_in_reruns(job, arms[REFIT])
     warn_about(reference, arms, tables)
-    return Assessment(design, np.maximum(reference.labels, NOISE), score, run_labels, tables)
+    labels = as_categorical(np.maximum(reference.labels, NOISE))
+    if reference.names is not None:
+        labels = labels.rename_categories(reference.names)
+    return Assessment(design, labels, score, run_labels, tables)
 
 
 def _nodes_in_reruns(job: Job, runs: list[Run]) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from scquorum._adata import MAX_CLUSTERS, Data
-from scquorum._utils import InputError, by_size, derive_seed, encode, global_seed
+from scquorum._utils import InputError, derive_seed, encode, global_seed, relabel, size_order
 from scquorum.stability import DROPPED, FAILED, NOT_DRAWN, Draws, Notes, Run, expand, recording
 
 from ._outputs import labels_of, next_data
 from ._parallel import isolated
+from ._refining import gives_names
 from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step
 from ._strip import Stripped
@@ -121,7 +122,7 @@ class Job:
                     rows = rows[tracker.find(data, data)]
                 elif evaluated is None:
                     labels = labels_of(output, data, old_columns)
-                    _write_labels(run, labels, rows[tracker.find(labels, data)])
+                    _write_labels(run, labels, rows[tracker.find(labels, data)], keep_names=gives_names(step))
                 else:
                     _write_labels(run, evaluated, evaluated_rows)
                 run.failed_step = ""
@@ -167,10 +168,13 @@ def _message(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _write_labels(run: Run, labels: Any, rows: np.ndarray) -> None:
+def _write_labels(run: Run, labels: Any, rows: np.ndarray, *, keep_names: bool = False) -> None:
     """Give each observation the label of its first copy."""
     codes, names = encode(labels)
     if len(names) > MAX_CLUSTERS:
         raise InputError(f"The last step returned {len(names):,} distinct labels, and the limit is {MAX_CLUSTERS:,}.")
     distinct_rows, first_copies = np.unique(rows, return_index=True)
-    run.labels[distinct_rows] = by_size(codes[first_copies])
+    numbers = size_order(codes[first_copies], len(names))
+    run.labels[distinct_rows] = relabel(codes[first_copies], numbers)
+    if keep_names:
+        run.names = [str(name) for number, name in sorted(zip(numbers, names, strict=True)) if number >= 0]

@@ -1,4 +1,4 @@
-"""Repeating a consensus with what was done to it since: the cuts of its tree, and subclusterings.
+"""Repeating a consensus with what was done to it since: cuts of its tree, subclusterings and naming by definitions.
 
 Choosing nodes or populations took a person's eye. A rerun stands in for that by taking those of its own clusters
 that hold the same cells, so it needs the stored labels of its rows. They come as `obs` columns, called guides.
@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from scquorum._adata import Data
+from scquorum._adata import Data, read_features
 from scquorum._utils import derive_seed
 from scquorum.consensus import Tree, best_matches
 from scquorum.metrics import contingency
+from scquorum.phenotypes import Identifier
 from scquorum.stability import Notes
 
-from ._steps import EstimatorStep
+from ._steps import EstimatorStep, Step
 
 
 @dataclass(frozen=True)
@@ -106,10 +108,26 @@ class Subcluster:
 
 
 @dataclass(frozen=True)
+class Naming:
+    """Marker definitions, whose levels each rerun learns for itself."""
+
+    identifier: Identifier
+    layer: str | None
+    stored_seed: int
+
+    def __call__(self, found: Found, data: Data, seed: int | None) -> pd.Categorical:
+        rows = read_features(data, layer=self.layer, mask_var=list(self.identifier.markers)).rows
+        own_seed = self.stored_seed if seed is None else seed
+        codes, _ = self.identifier.fit(rows, found.labels, found.leaves, seed=own_seed).predict(rows)
+        return self.identifier.definitions.labels(codes)
+
+
+@dataclass(frozen=True)
 class StoredStep(EstimatorStep):
     """A stored consensus and its refinements, as one step. It notes how well each run's tree matches the stored one."""
 
     refinements: tuple[Cut | Subcluster, ...] = ()
+    naming: Naming | None = None
     stored_tree: StoredTree | None = None
     guides: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -117,18 +135,28 @@ class StoredStep(EstimatorStep):
     def definition(self) -> str:
         """The estimator and what follows it, for the record."""
         names = [type(refinement).__name__.lower() for refinement in self.refinements]
+        if self.naming is not None:
+            names.append("identify")
         return ", then ".join([super().definition, *names])
 
     def run(self, data: Data, seed: int, notes: Notes, *, last: bool) -> tuple[Any, Any]:
         """Return the labels, and the fitted consensus."""
         labels, fitted = super().run(data, seed, notes, last=last)
         found = Found(labels, fitted.fine_labels_, fitted.tree_)
+        new_seed = None if seed == self.stored_seed else seed
         for refinement in self.refinements:
-            found = refinement(found, data, None if seed == self.stored_seed else seed)
+            found = refinement(found, data, new_seed)
 
         if self.stored_tree is not None:
             jaccard = np.zeros(self.stored_tree.tree.n_nodes)
             if found.tree is not None:
                 _, jaccard = self.stored_tree.matches(found, data)
             notes.node_jaccard = jaccard.tolist()
+        if self.naming is not None:
+            return self.naming(found, data, new_seed), fitted
         return found.labels, fitted
+
+
+def gives_names(step: Step) -> bool:
+    """Tell whether a step's labels mean the same in every run."""
+    return isinstance(step, StoredStep) and step.naming is not None

@@ -33,6 +33,7 @@ def describe_design(data: Data, pipeline: Any, job: Job, reference: Run) -> dict
     inputs = [f"{name} read {source}" for name, source in reference.notes.inputs.items()]
     return {
         "ari_stored": ari_stored,
+        "is_named": reference.names is not None,
         "steps": step_names(job.steps),
         "definitions": [step.definition for step in job.steps],
         "seeded": [step.name for step in job.steps if step.seed_name],

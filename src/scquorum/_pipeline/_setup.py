@@ -40,8 +40,8 @@ def prepare(data: Data, pipeline: Any, inputs: EstimatorInput, design: Design) -
     evaluation = _evaluation_set(data, design)
     if evaluation is not None:
         check_assigns(steps)
-        if isinstance(steps[0], StoredStep) and steps[0].refinements:
-            raise InputError('A cut or a subclustering has no rule for other observations. Use `compare="overlap"`.')
+        if isinstance(steps[0], StoredStep) and (steps[0].refinements or steps[0].naming):
+            raise InputError('Cuts, subclusterings and names have no rule for other cells. Use `compare="overlap"`.')
     draws = _draws(data, design, evaluation)
 
     sample_key = getattr(steps[-1], "sample_key", None)

@@ -6,15 +6,30 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import sklearn.cluster
 
 from scquorum import cluster, consensus
-from scquorum._adata import Data, Result, features_of, keys, pooling_run, refined_by, stored_consensus
+from scquorum._adata import (
+    CONSENSUS_KINDS,
+    POPULATIONS,
+    Data,
+    Result,
+    check_inputs,
+    features_of,
+    find_result,
+    leaves_of,
+    pooling_run,
+    refined_by,
+    stored,
+    stored_consensus,
+    with_markers,
+    writer_of,
+)
 from scquorum._utils import InputError, warn
 from scquorum.consensus import GeoWaVe, Tree
+from scquorum.phenotypes import Definitions, Identifier
 
-from ._refining import Cut, StoredStep, StoredTree, Subcluster
+from ._refining import Cut, Naming, StoredStep, StoredTree, Subcluster
 
 # Only these are ever built from stored text, so that opening someone's file can't run their code.
 _MODULES = {"scquorum": [cluster, consensus], "sklearn": [sklearn.cluster]}
@@ -23,8 +38,33 @@ _GROUPING = ("n_clusters", "linkage", "metric", "scale")
 
 
 def stored_step(data: Data, key: str) -> StoredStep:
-    """Return the step that repeats a consensus. Its seed is left free, so that runs can vary it."""
+    """Return the step that repeats a consensus or a naming. Its seed is left free, so that runs can vary it."""
+    result = find_result(data, key)
+    if result is not None and result.kind == "annotate":
+        raise InputError(
+            f"The names in {key!r} were given by hand to one run's clusters, so no rerun can give them. Assess "
+            f"{result.params['key']!r}, and pass `key={key!r}` to `scq.get.frequency_range`; or use `scq.tl.identify`."
+        )
+    if result is not None and result.kind == "identify":
+        return replace(_naming_step(stored(data, key, "identify")), name=key)
     return replace(_step_of(stored_consensus(data, key)), name=key)
+
+
+def _naming_step(result: Result) -> StoredStep:
+    check_inputs(result, strict=True)
+    clusters = result.params["key"]
+    run = writer_of(result.data, clusters)
+    if run is None or run.key != clusters or run.kind not in CONSENSUS_KINDS:
+        raise InputError(
+            f"{result.key!r} was named from {clusters!r}, which is no consensus, so it can't be made again. Pass a "
+            "function that makes those clusters, calls `scq.tl.identify` and returns the names."
+        )
+    definitions = Definitions.from_tables(result[POPULATIONS], result["terms"])
+    panel = features_of(result.data, result.params)
+    markers = with_markers(result.data, panel, definitions.markers).names
+    identifier = Identifier(definitions, markers, panel.names, np.asarray(result["fixed"]))
+    step = _step_of(stored_consensus(result.data, clusters))
+    return replace(step, naming=Naming(identifier, panel.layer, int(result.params["rng"])))
 
 
 def _step_of(run: Result) -> StoredStep:
@@ -44,7 +84,7 @@ def _step_of(run: Result) -> StoredStep:
 
     guide = f"{run.key}, chosen cells"
     refinement = Subcluster(_consensus_step(run), guide)
-    guides = {**step.guides, guide: _leaves(run) >= 0}
+    guides = {**step.guides, guide: leaves_of(run) >= 0}
     return _with_tree(replace(step, refinements=(*step.refinements, refinement), guides=guides), run)
 
 
@@ -71,15 +111,7 @@ def _with_tree(step: StoredStep, run: Result) -> StoredStep:
     guide = f"{run.key}, leaves"
     tree = Tree.of(run["tree"]["children"], run["tree"]["heights"])
     stored_tree = StoredTree(tree, guide, run.lineage.id)
-    return replace(step, stored_tree=stored_tree, guides={**step.guides, guide: _leaves(run)})
-
-
-def _leaves(run: Result) -> np.ndarray:
-    """Return each cell's leaf in a run's tree, or -1."""
-    written = run.as_written(keys.fine_column(run.key))
-    if written is None:
-        return np.full(run.data.n_obs, -1)
-    return pd.Categorical(written, run["levels"]["fine"]["clusters"].index).codes.astype(np.intp)
+    return replace(step, stored_tree=stored_tree, guides={**step.guides, guide: leaves_of(run).astype(np.intp)})
 
 
 def _consensus_step(run: Result) -> StoredStep:

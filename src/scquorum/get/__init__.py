@@ -9,6 +9,7 @@ from ._frequencies import composition, frequencies, frequency_range
 from ._geowave import base_clusters, consensus_k, dendrogram, medians
 from ._history import history
 from ._markers import marker_medians, marker_values
+from ._populations import definitions, gates, populations
 from ._scan_k import scan_k
 from ._stability import coclustering, stability
 from ._support import support
@@ -22,17 +23,20 @@ __all__ = [
     "composition",
     "confusion",
     "consensus_k",
+    "definitions",
     "dendrogram",
     "densities",
     "embedding",
     "evaluation",
     "frequencies",
     "frequency_range",
+    "gates",
     "history",
     "marker_medians",
     "marker_values",
     "medians",
     "population_scores",
+    "populations",
     "scan_k",
     "stability",
     "support",

@@ -11,7 +11,8 @@ from scquorum._adata import Data, keys, obs_column
 def colors(adata: Data, key: str = "geowave") -> pd.Series:
     """Get the colour of each category of an `obs` column, the same as scanpy's plots give it.
 
-    These are the colours in `uns[f"{key}_colors"]` if there are enough, and scanpy's default palette otherwise.
+    These are the colours in `uns[f"{key}_colors"]` if there are enough, and scanpy's default palette otherwise, except
+    that "Unassigned" is then grey.
 
     Parameters
     ----------
@@ -32,11 +33,16 @@ def colors(adata: Data, key: str = "geowave") -> pd.Series:
     """
     from matplotlib.colors import to_hex
 
+    from scquorum.phenotypes import UNASSIGNED
+
     categories = _categories(obs_column(adata, key, "key"))
     stored = adata.uns.get(keys.colors_key(key), [])
     palette = _palette(stored, len(categories))
     hex_colors = [to_hex(color) for color in palette]
-    return pd.Series(hex_colors, index=pd.Index(categories).astype(str))
+    found = pd.Series(hex_colors, index=pd.Index(categories).astype(str))
+    if len(stored) == 0 and UNASSIGNED in found:
+        found[UNASSIGNED] = to_hex("lightgrey")
+    return found
 
 
 def _categories(column: pd.Series) -> list[Any]:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from scquorum._adata import Data, check_together, obs_column
+from scquorum._adata import Data, Result, check_together, naming_result, obs_column, present_names
 from scquorum._utils import InputError, listing
 from scquorum.metrics import contingency
 from scquorum.stability import NOISE, REFIT
 
 from ._labels import label_codes, sample_codes
+from ._shares import Shares
 from ._stability import assessment, run_labels
 
 _QUANTILES = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
@@ -24,6 +25,8 @@ def frequencies(
     *,
     key: str = "geowave",
     sample_key: str = "sample",
+    of: str = "all",
+    nested: bool = True,
     counts: bool = False,
     obs_keys: str | Sequence[str] = (),
 ) -> pd.DataFrame:
@@ -37,6 +40,11 @@ def frequencies(
         An `obs` column of labels. Cells with none (NaN or -1) are counted under "unlabelled".
     sample_key
         An `obs` column of samples.
+    of
+        What each population is a share of: "all" cells, its "parent", or a population that is named here. The last
+        gives only that population and those within it.
+    nested
+        Count a parent's cells with those of its children, for nested names. If false, each cell counts once.
     counts
         Give numbers of cells instead of shares.
     obs_keys
@@ -44,7 +52,8 @@ def frequencies(
 
     Returns
     -------
-    Samples x populations, whose shares sum to 1 in each row. A population absent from a sample has 0.
+    Samples x populations. A population absent from a sample has 0, or NaN if its parent is absent too. Shares of all
+    cells sum to 1 in each row, unless the columns hold parents as well as their children.
 
     Examples
     --------
@@ -53,12 +62,12 @@ def frequencies(
     >>> scq.get.frequencies(adata, key="population").loc["donor0"].to_dict()
     {'pop0': 0.625, 'pop1': 0.375}
     """
-    codes, populations = label_codes(adata, key)
+    codes, labels = label_codes(adata, key)
     samples, sample_names = sample_codes(adata, sample_key)
-    values = contingency(samples, codes, shape=(len(sample_names), len(populations)))
-    if not counts:
-        values = values / values.sum(axis=1, keepdims=True)
-    table = pd.DataFrame(values, sample_names, populations)
+    shares = Shares.of(adata, key, labels, of, nested=nested)
+    by_label = contingency(samples, codes, shape=(len(sample_names), len(labels)))
+    values = shares.counts(by_label) if counts else shares(by_label)
+    table = pd.DataFrame(values, sample_names, shares.populations)
 
     if isinstance(obs_keys, str):
         obs_keys = [obs_keys]
@@ -86,14 +95,16 @@ def frequency_range(
     *,
     key: str = "geowave",
     sample_key: str | None = "sample",
+    of: str = "all",
     stability_key: str = "stability",
     arm: str = REFIT,
 ) -> pd.DataFrame:
     """Get each frequency with its range across the runs of :func:`scquorum.tl.stability`.
 
-    Each cluster of a run counts for the population that most of its cells have in `key`. A population that a run
-    splits keeps its frequency, and one that it merges into a larger one has 0. Shares are of the cells that the run
-    kept, so the range includes the noise of resampling.
+    If the runs named their own cells, as after `scq.tl.stability(adata, "cell_type")`, populations are matched by name.
+    Otherwise each cluster of a run counts for the population that most of its cells have in `key`. A population that a
+    run splits then keeps its frequency, and one that it merges into a larger one has 0. Shares are of the cells that
+    the run kept, so the range includes the noise of resampling.
 
     Parameters
     ----------
@@ -103,6 +114,8 @@ def frequency_range(
         An `obs` column of labels, no finer than those that the assessed pipeline makes.
     sample_key
         An `obs` column of samples, or `None` to pool all cells.
+    of
+        As in :func:`frequencies`.
     stability_key
         The `key_added` of :func:`scquorum.tl.stability`.
     arm
@@ -126,42 +139,53 @@ def frequency_range(
     result = assessment(adata, stability_key)
     runs = run_labels(result, arm)
     check_together(adata, [key, *result.lineage.inputs])
-    codes, populations = label_codes(adata, key)
+    codes, labels = label_codes(adata, key)
+    shares = Shares.of(adata, key, labels, of)
     if sample_key is None:
-        samples = np.zeros(adata.n_obs, np.intp)
-        shape = (1, len(populations))
-        index = populations
+        samples, n_samples = np.zeros(adata.n_obs, np.intp), 1
+        index = shares.populations
     else:
         samples, sample_names = sample_codes(adata, sample_key)
-        shape = (len(sample_names), len(populations))
-        index = pd.MultiIndex.from_product([sample_names, populations])
+        n_samples = len(sample_names)
+        index = pd.MultiIndex.from_product([sample_names, shares.populations])
 
+    names_in_runs = _names_in_runs(result, arm, key)
+    # One more label is for the cells that a run put in no cluster, which are part of their sample and of nothing else.
+    with_noise = shares.with_unlabelled()
     shares_by_run = []
-    for run in runs.T:
+    for number, run in enumerate(runs.T):
+        if names_in_runs is None:
+            label_of_cluster = _commonest_labels(run, codes, len(labels))
+        else:
+            label_of_cluster = labels.get_indexer(names_in_runs.get(number, []))
         is_kept = run >= NOISE
-        labels = _populations_in_run(run, codes, len(populations))
-        shares_by_run.append(_shares(samples[is_kept], labels[is_kept], shape))
+        in_run = np.append(label_of_cluster, -1)[run[is_kept]] % (len(labels) + 1)
+        shares_by_run.append(
+            with_noise(contingency(samples[is_kept], in_run, shape=(n_samples, len(labels) + 1))).ravel()
+        )
     across_runs = pd.DataFrame(shares_by_run, columns=index)
 
     table = across_runs.quantile(list(_QUANTILES.values())).T
     table.columns = list(_QUANTILES)
-    table.insert(0, "frequency", _shares(samples, codes, shape))
+    table.insert(0, "frequency", shares(contingency(samples, codes, shape=(n_samples, len(labels)))).ravel())
     table["n_runs"] = across_runs.count()
     return table
 
 
-def _populations_in_run(run: np.ndarray, populations: np.ndarray, n_populations: int) -> np.ndarray:
-    """Give each cell the population that most of its cluster in the run has. Cells in no cluster get -1."""
+def _names_in_runs(result: Result, arm: str, key: str) -> dict[int, list[str]] | None:
+    """Return the present names of each run's clusters, if the runs gave the names in `obs[key]` themselves."""
+    naming = naming_result(result.data, key)
+    if naming is None or result.params["pipeline"] != key:
+        return None
+    renamed = present_names(naming)
+    sizes = result["sizes"][result["sizes"]["arm"] == arm]
+    return {run: [renamed.get(name, name) for name in names] for run, names in sizes.groupby("run")["cluster"]}
+
+
+def _commonest_labels(run: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:
+    """Return, for each cluster of a run, the label that most of its cells have."""
     n_clusters = max(0, int(run.max()) + 1)
-    commonest = contingency(run, populations, shape=(n_clusters, n_populations)).argmax(axis=1)
-    return np.append(commonest, -1)[np.maximum(run, -1)]
-
-
-def _shares(samples: np.ndarray, labels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Return each population's share of each sample, flattened. Cells with no label are part of their sample."""
-    sizes = np.bincount(samples, minlength=shape[0]).astype(float)
-    sizes[sizes == 0] = np.nan
-    return (contingency(samples, labels, shape=shape) / sizes[:, None]).ravel()
+    return contingency(run, labels, shape=(n_clusters, n_labels)).argmax(axis=1)
 
 
 def composition(
@@ -171,6 +195,7 @@ def composition(
 
     Groups are first brought to the same size, so a large file dominates nothing by its size alone. A cluster is
     flagged if its top group then has over `threshold` of it, and more cells than chance explains (binomial, p < 0.01).
+    A parent of nested names is judged with its children.
 
     Parameters
     ----------
@@ -201,11 +226,11 @@ def composition(
         raise InputError(f"`threshold` must be a share between 0 and 1, not {threshold!r}.")
     table = frequencies(adata, key=key, sample_key=by, counts=True)
     table = table.loc[:, table.sum() > 0]
+    group_sizes = np.bincount(sample_codes(adata, by)[0])
     if threshold is None:
         threshold = 0.6 + 0.4 / len(table)
 
     cells = table.to_numpy()
-    group_sizes = cells.sum(axis=1)
     cluster_sizes = cells.sum(axis=0)
     balanced = cells / group_sizes[:, None]
     top_group = balanced.argmax(axis=0)

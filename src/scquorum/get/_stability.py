@@ -48,10 +48,9 @@ def stability(data: Data, *, key: str = "stability") -> StabilityResult:
 def _cluster_names(result: Result) -> dict[str, str]:
     """Name the all-data clusters. If they are those of the assessed labels, they follow a renaming of either."""
     names = result.names(result.key)
-    if result.change(result.key) is FieldChange.RENAMED or result["design"]["ari_stored"] != 1:
-        return names
-    assessed_names = result.names(result.lineage.inputs[0])
-    return dict(zip(names, assessed_names.values(), strict=False))  # both are in order of size
+    if result.change(result.key) is not FieldChange.RENAMED and result["design"]["ari_stored"] == 1:
+        names = result.names(result.lineage.inputs[0])
+    return {str(number): name for number, name in enumerate(names.values())}  # all are in order of size
 
 
 def coclustering(

@@ -35,6 +35,7 @@ class StabilityResult:
         all data), `seconds`, `failed`, `failed_step`, `error`, and tuned and recorded values.
     jaccard, sizes
         In each run, the best Jaccard match of each all-data cluster, and the sizes of the run's own clusters.
+        Where the runs named their cells, the match is the cluster of the same name.
     features, selected
         The `frequency` among successful runs of each feature that was ever selected, and each run's selection.
     selection

@@ -73,7 +73,9 @@ def _resampling(result: StabilityResult) -> Iterator[str]:
 
 def _what_was_refit(result: StabilityResult) -> Iterator[str]:
     design = result.design
-    if result.params["pipeline"]:
+    if design.get("is_named"):
+        refit = "the base clusterings, their consensus, and the marker levels by which populations were named"
+    elif result.params["pipeline"]:
         refit = "the base clusterings and their consensus"
     else:
         refit = _first_few(design["steps"], most=20)
@@ -101,6 +103,8 @@ def _seeds(result: StabilityResult) -> str:
 
 
 def _comparison(result: StabilityResult) -> str:
+    if result.design.get("is_named"):
+        return "Each pair of runs was compared on the observations in both, and populations were matched by name."
     if result.params["compare"] == "overlap":
         return "Each pair of runs was compared on the observations that both clustered."
     observations = "held-out observations" if result.params["evaluation_key"] else "observations"

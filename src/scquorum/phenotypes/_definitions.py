@@ -57,9 +57,10 @@ class Definitions:
         return cls(names, parents, list(terms_of.values()))
 
     def populations_table(self) -> pd.DataFrame:
-        """Return each population's parent, which is "" at the top."""
+        """Return each population's parent, which is "" at the top, and its phenotype."""
         parents = ["" if parent == TOP else self.names[parent] for parent in self.parents]
-        return pd.DataFrame({"parent": parents}, pd.Index(self.names, name="population", dtype=object), dtype=object)
+        columns = {"parent": parents, "phenotype": [phenotype_text(terms) for terms in self.terms]}
+        return pd.DataFrame(columns, pd.Index(self.names, name="population", dtype=object), dtype=object)
 
     def terms_table(self) -> pd.DataFrame:
         """Return a row for each term."""
@@ -72,7 +73,7 @@ class Definitions:
         """Return populations x markers, indexed by path, as a person would write the definitions."""
         paths = []
         for population in range(len(self.names)):
-            steps = [self._last_name(step) for step in [*reversed(self.ancestors(population)), population]]
+            steps = [self.names[step] for step in [*reversed(self.ancestors(population)), population]]
             paths.append("/".join(steps))
         table = pd.DataFrame([dict(terms) for terms in self.terms], pd.Index(paths, name="population"), self.markers)
         return table.fillna("")
@@ -81,13 +82,6 @@ class Definitions:
         """Return the name of each cell's population, where -1 is none. A population without cells is a category too."""
         codes = np.where(populations < 0, len(self.names), populations)
         return pd.Categorical.from_codes(codes, [*self.names, UNASSIGNED])
-
-    def lineages(self, populations: np.ndarray) -> pd.Categorical:
-        """Return the name of each cell's topmost population."""
-        is_top = np.array([*self.parents, TOP]) == TOP
-        # A population follows its lineage in the order, and -1 reads the last entry.
-        lineage_of = np.cumsum(is_top) - 1
-        return pd.Categorical.from_codes(lineage_of[populations], np.array([*self.names, UNASSIGNED])[is_top].tolist())
 
     @property
     def markers(self) -> list[str]:
@@ -115,18 +109,6 @@ class Definitions:
         """Return a population's terms, less those that it repeats from its ancestors."""
         inherited = self.inherited(population)
         return dict(term for term in self.terms[population].items() if term not in inherited)
-
-    def _last_name(self, population: int) -> str:
-        """Return a name without the parent's that was put before it, if it would get that back."""
-        name, parent = self.names[population], self.parents[population]
-        if parent == TOP:
-            return name
-        last_names = [self._without_parent(other) for other in range(len(self.names))]
-        return last_names[population] if last_names.count(last_names[population]) > 1 else name
-
-    def _without_parent(self, population: int) -> str:
-        name, parent = self.names[population], self.parents[population]
-        return name if parent == TOP else name.removeprefix(f"{self.names[parent]} ")
 
     def _check_terms(self) -> None:
         first_with: dict[frozenset[tuple[str, str]], int] = {}

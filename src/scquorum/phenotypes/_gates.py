@@ -19,7 +19,7 @@ _LARGEST_MARGIN = 3.0
 #: A fixed cut is this many times as sharp, which makes it exact.
 _EXACT = 1e6
 #: Below this log fit, a rough value will do.
-_HOPELESS = -20.0
+_HOPELESS = -14.0
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,10 @@ def in_valleys(gate: Gate, cells: Sample) -> Gate:
             meets_others = meets_all / meets_this
             near = np.flatnonzero(meets_others > 1e-3)
             places = threshold.places(cells.X[near, bound.marker])
-            place, depth = Density.of(places, cells.weights[near], meets_others[near]).best_cut()
+            density = Density.of(places, cells.weights[near], meets_others[near])
+            place, depth = density.best_cut(threshold.places(threshold.cut))
             basis = VALLEY if depth < PLAIN_VALLEY else threshold.basis
-            threshold = replace(threshold, cut=threshold.cut + place * threshold.half_step, basis=basis)
+            threshold = replace(threshold, cut=threshold.value_at(place), basis=basis)
         moved.append(replace(bound, threshold=threshold))
     return moved
 

@@ -3,11 +3,12 @@
 These definitions are model-written. docs/naming.md gives their sources.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-from ._definitions import Path
-from ._terms import Terms, marker_in
+from scquorum._utils import InputError
+
+from ._definitions import Definitions, Path
+from ._terms import FindMarker, Terms, marker_in
 
 
 class _Entry(NamedTuple):
@@ -17,8 +18,10 @@ class _Entry(NamedTuple):
     options: tuple[str, ...]
     #: Terms that are added where the panel has their markers.
     extras: str = ""
-    #: A marker whose presence makes this entry needless.
-    unless: str | None = None
+    #: Markers of which any one makes this entry needless.
+    unless: str = ""
+    #: Whether it goes unmentioned on a panel that can't resolve it.
+    is_minor: bool = False
 
 
 # "Lineage" is a dump channel of T and B cell markers.
@@ -39,11 +42,13 @@ def _memory_subsets(parent: str) -> list[_Entry]:
         _Entry(f"{parent}/central memory", options(is_homing=True, is_ra=False)),
         _Entry(f"{parent}/effector memory", options(is_homing=False, is_ra=False)),
         _Entry(f"{parent}/TEMRA", options(is_homing=False, is_ra=True)),
+        _Entry(f"{parent}/CD45RA+", ("CD45RA+",), unless="CCR7 CD62L CD27"),
+        _Entry(f"{parent}/CD45RA-", ("CD45RA-",), unless="CCR7 CD62L CD27"),
     ]
 
 
 _ENTRIES = [
-    _Entry("T cells", ("CD3+",), "CD19- CD20- CD14-"),
+    _Entry("T cells", ("CD3+",)),
     _Entry("T cells/CD4 T", ("CD4+",), "CD8- TCRgd-"),
     _Entry("T cells/CD4 T/Treg", ("CD25+ CD127-", "FoxP3+")),
     *_memory_subsets("T cells/CD4 T"),
@@ -56,48 +61,63 @@ _ENTRIES = [
     _Entry("B cells/naive B", ("CD27- IgD+", "CD27-")),
     _Entry("B cells/memory B", ("CD27+",)),
     _Entry("B cells/plasmablasts", ("CD19 CD27+ CD38+ CD20-",)),
-    _Entry("NK cells", ("CD3 CD56 CD16", "Lineage CD56 CD16", "CD3- CD56+", "CD3- CD7+", "CD3- NKp46+", "CD3- CD16+"), _NK),
+    _Entry(
+        "NK cells", ("CD3 CD56 CD16", "Lineage CD56 CD16", "CD3- CD56+", "CD3- CD7+", "CD3- NKp46+", "CD3- CD16+"), _NK
+    ),
     _Entry("NK cells/CD16+ NK", ("CD16+ CD56+", "CD16+"), _NK),
     _Entry("NK cells/CD16- NK", ("CD16- CD56+", "CD16- CD7+", "CD16- NKp46+"), _NK),
     _Entry("Monocytes", ("CD14 CD16 HLA-DR", "CD14+", "CD33+", "CD64+"), _MONOCYTE),
     _Entry("Monocytes/classical monocytes", ("CD14+ CD16-",), _MONOCYTE),
+    _Entry("Monocytes/CD14lo monocytes", ("CD64+ CD14- CD16- HLA-DR",), _MONOCYTE, is_minor=True),
     _Entry("Monocytes/intermediate monocytes", ("CD14+ CD16+",), _MONOCYTE),
     _Entry("Monocytes/non-classical monocytes", ("CD14- CD16+ HLA-DR+",), f"{_MONOCYTE} CD56- CD7-"),
     _Entry(
         "Dendritic cells",
         ("HLA-DR+ CD14- CD3- CD19-", "HLA-DR+ CD14- CD3- CD20-", "HLA-DR+ CD14- Lineage-"),
-        f"{_NOT_T_OR_B} CD16- CD56- CD7- CD34-",
+        f"{_NOT_T_OR_B} CD16- CD64- CD56- CD7- CD34-",
     ),
     _Entry("Dendritic cells/pDC", ("CD123+", "CD303+"), "CD11c-"),
     _Entry("Dendritic cells/cDC", ("CD11c+", "CD1c+"), "CD123-"),
     _Entry("Basophils", ("CD123+ HLA-DR-",), f"{_NOT_T_OR_B} CD14- CD56- CD16-"),
-    _Entry("Granulocytes", ("CD66b+", "CD15+ CD14-"), f"{_NOT_T_OR_B} HLA-DR-"),
+    _Entry("Granulocytes", ("CD66b+", "CD15+ CD14-"), f"{_NOT_T_OR_B} HLA-DR- CD56- CD7- CD45RA-"),
     _Entry("Granulocytes/neutrophils", ("CD16+",)),
     _Entry("Granulocytes/eosinophils", ("CD16-",)),
 ]
 
 
-def human_blood(find: Callable[[str], str | None]) -> tuple[dict[Path, Terms], list[str]]:
-    """Return the definitions that a panel can resolve, and for each other population a note of what it needs.
-
-    `find` gives a marker's name on the panel, or `None`.
-    """
+def human_blood(find: FindMarker) -> tuple[Definitions, list[str]]:
+    """Return the definitions that a panel can resolve, and for each other population a note of what it needs."""
     defined: dict[Path, Terms] = {}
     unresolved = []
     for entry in _ENTRIES:
         path = tuple(entry.path.split("/"))
-        is_needless = entry.unless is not None and find(entry.unless) is not None
+        is_needless = any(find(marker) for marker in entry.unless.split())
         if is_needless or (len(path) > 1 and path[:-1] not in defined):
             continue
-        missing = [[marker_in(term) for term in option.split() if not find(marker_in(term))] for option in entry.options]
-        if [] in missing:
-            defined[path] = _terms(entry.options[missing.index([])], entry.extras, find)
-        elif entry.unless is None:
-            unresolved.append(f"{entry.path} (needs {' and '.join(min(missing, key=len))})")
-    return defined, unresolved
+        lacking = [_lacking(option, find) for option in entry.options]
+        if [] not in lacking:
+            if not (entry.unless or entry.is_minor):
+                unresolved.append(f"{'/'.join(path[1:] or path)} (needs {' and '.join(lacking[0])})")
+            continue
+        terms = _terms(entry.options[lacking.index([])], entry.extras, find)
+        parent = defined.get(path[:-1])
+        # A parent that had to be defined by its subsets' marker can't be divided by it.
+        if not parent or terms.keys() - parent.keys():
+            defined[path] = terms
+    if not defined:
+        raise InputError(
+            "'human_blood' can't resolve any population on this panel. It knows lineages by markers such as CD3, CD19 "
+            "and CD14. Put the markers' names in `var_names`, or write your own definitions."
+        )
+    return Definitions.of(defined), unresolved
 
 
-def _terms(phenotype: str, extras: str, find: Callable[[str], str | None]) -> Terms:
+def _lacking(phenotype: str, find: FindMarker) -> list[str]:
+    markers = [marker_in(term) for term in phenotype.split()]
+    return [marker for marker in markers if find(marker) is None]
+
+
+def _terms(phenotype: str, extras: str, find: FindMarker) -> Terms:
     signed = [term for term in phenotype.split() if term != marker_in(term)]
     if not signed:
         return {}  # a mere group, whose children say it all

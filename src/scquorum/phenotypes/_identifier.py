@@ -140,8 +140,8 @@ class Gating:
         """Return each cut that a parent's children need, as it is among the parent's cells."""
         signs: dict[tuple[str, str], set[int]] = {}
         for own in sides:
-            for cut, sign in own.items():
-                signs.setdefault(cut, set()).add(sign)
+            for (marker, cut), sign in own.items():
+                signs.setdefault((marker, cut), set()).add(sign)
 
         levels = None
         if parent != TOP and len(cells) >= _LEAST_CELLS:
@@ -192,7 +192,7 @@ def _graded_markers(terms: Sequence[Terms], settled: set[tuple[str, str]]) -> se
 
 
 def _sides(terms: Terms, graded: set[str], settled: set[tuple[str, str]]) -> _Sides:
-    sides = {}
+    sides: _Sides = {}
     for marker, level in terms.items():
         own = dict((_GRADED_SIDES if marker in graded else _SIDES)[level])
         if level == DIM and (marker, POSITIVE) in settled:

@@ -1,6 +1,7 @@
 """What negative and positive are for each marker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -15,11 +16,12 @@ TWO_LEVELS, VALLEY, ALL_NEGATIVE, ALL_POSITIVE, FIXED = "two levels", "valley", 
 
 #: A marker's distribution is taken as this many quantiles, which leaves out stray events.
 _N_QUANTILES = 1000
-#: All that follows is in units of the panel's step from negative to positive. A marker has two levels if they are
-#: this far apart,
-_LARGE_STEP = 0.5
-#: or at least this far, and their distance in steps times their distance in standard deviations is `_LEAST_EVIDENCE`.
-_LEAST_STEP, _LEAST_EVIDENCE = 0.18, 0.55
+#: Distances are in units of the panel's step from negative to positive. Two levels are at least `_LEAST_STEP` apart,
+#: and need no further evidence from `_LARGE_STEP` on, if the upper is bright.
+_LEAST_STEP, _LARGE_STEP = 0.2, 0.5
+#: Otherwise they need a valley, or to be more standard deviations apart than the halves of one mode are. The nearer
+#: they are, the more: the distance in steps times that in standard deviations must be `_LEAST_EVIDENCE`.
+_LEAST_DISTANCE, _LEAST_EVIDENCE = 2.1, 0.7
 #: A level this far above the panel's negative one is positive itself.
 _BRIGHT = 0.5
 #: Two bright levels must be this far apart for the lower to count as negative, as CD45 does on progenitors. They
@@ -27,6 +29,10 @@ _BRIGHT = 0.5
 _STEP_IF_BRIGHT, _STEP_IF_UNASKED = 0.35, 0.6
 #: Two levels set the panel's step if they are this many standard deviations apart.
 _CLEAR = 3
+#: The step is at least this share of the height of a marker that is positive in every cell.
+_OF_BRIGHTEST = 0.75
+#: A marker's negative level may be its own, as after CLR, so values are raised no further than this above its mode.
+_ABOVE_MODE = 0.25
 #: A mode counts if it is this share of the highest.
 _LEAST_MODE = 0.1
 #: A third level counts if it is this share of the marker's range from both others.
@@ -52,9 +58,13 @@ class Threshold:
         """The unit in which distances from the cut are measured."""
         return (self.high - self.low) / 2
 
-    def places(self, values: np.ndarray) -> np.ndarray:
+    def places(self, values: Any) -> Any:
         """Return values in half steps from the middle of the two levels."""
         return (values - (self.low + self.high) / 2) / self.half_step
+
+    def value_at(self, place: float) -> float:
+        """Do the reverse of `places`."""
+        return (self.low + self.high) / 2 + place * self.half_step
 
 
 class Levels:
@@ -78,13 +88,14 @@ class Levels:
         the cut, unless it plainly is an exception.
         """
         panel = self._panel
-        low, high = self._two_levels(marker)
-        if panel.is_bright(low):
-            has_two = high - low >= panel.step * (_STEP_IF_BRIGHT if is_asked_negative else _STEP_IF_UNASKED)
-        else:
-            has_two = self._are_apart(marker, low, high)
-        if has_two:
-            return Threshold.between(low, high)
+        levels = self._two_levels(marker)
+        if levels is not None:
+            low, high = levels
+            least_step = _STEP_IF_BRIGHT if is_asked_negative else _STEP_IF_UNASKED
+            if not panel.is_bright(low) or high - low >= least_step * panel.step:
+                return self._cut(marker, low, high)
+            if is_asked_negative and self._has_valley(marker, low, high):
+                return self._cut(marker, low, high)
         level = float(np.median(self.quantiles(marker)))
         if panel.is_bright(level):
             return Threshold.between(level - panel.step, level, ALL_POSITIVE)
@@ -95,17 +106,18 @@ class Levels:
 
         `signs` are the sides of the cut that the children ask for.
         """
-        low, high = self._two_levels(marker)
-        if not self._are_apart(marker, low, high):
+        levels = self._two_levels(marker)
+        if levels is None:
             return inherited
-        own = Threshold.between(low, high)
+        low, high = levels
         if low < inherited.cut < high:
-            return own
+            return self._cut(marker, low, high)
         # Both are on one side of the inherited cut. They may be two batches, so take them only if the other side is
         # asked for, and a valley shows two populations.
         empty_side = 1 if high <= inherited.cut else -1
-        _, depth = Density.of(own.places(self._cells.X[:, marker]), self._cells.weights).best_cut()
-        return own if empty_side in signs and depth < PLAIN_VALLEY else inherited
+        if empty_side in signs and self._has_valley(marker, low, high):
+            return self._cut(marker, low, high)
+        return inherited
 
     def around_dim(self, marker: int) -> tuple[Threshold, Threshold]:
         """Return the cuts between negative and dim, and between dim and bright."""
@@ -123,33 +135,53 @@ class Levels:
         """Return the cut between dim and bright among cells that are all positive."""
         low, high = _split(self.quantiles(marker))
         if self._are_apart(marker, low, high):
-            return Threshold.between(low, high)
+            return self._cut(marker, low, high)
         return inherited
 
-    def _two_levels(self, marker: int) -> tuple[float, float]:
-        """Return the means on either side of a marker's best cut.
+    def _two_levels(self, marker: int) -> tuple[float, float] | None:
+        """Return the means on either side of a marker's best cut, if they are two levels.
 
-        After compensation the negative cells spread far below their mode, which says nothing. So what lies below the
-        lowest mode is first raised to it, if that mode is negative and leaves a second level above.
+        After compensation the negative cells spread far below their mode, which says nothing. So values are first
+        raised to the marker's lowest mode, or if that leaves no second level above, to the panel's negative level.
         """
+        panel = self._panel
         values = self.quantiles(marker)
-        mode = _lowest_mode(values, self._panel.step)
-        if not self._panel.is_bright(mode):
-            low, high = _split(np.maximum(values, mode))
-            if high - low >= _LEAST_STEP * self._panel.step:
+        mode = _lowest_mode(values, panel.step)
+        floors = [min(panel.negative, mode + _ABOVE_MODE * panel.step)]
+        if mode > floors[0] and not panel.is_bright(mode):
+            floors.insert(0, mode)
+        for floor in floors:
+            low, high = _split(np.maximum(values, floor))
+            if self._are_apart(marker, low, high):
                 return low, high
-        return _split(values)
+        return None
 
     def _are_apart(self, marker: int, low: float, high: float) -> bool:
         """Tell two levels from the two halves of one level's noise."""
         in_steps = (high - low) / self._panel.step
-        if not _LEAST_STEP <= in_steps < _LARGE_STEP:
-            return in_steps >= _LARGE_STEP
-        values = self._cells.X[:, marker]
-        if in_steps * (high - low) >= _LEAST_EVIDENCE * _noise(values, self._cells.populations, (low + high) / 2):
+        if in_steps < _LEAST_STEP:
+            return False
+        if in_steps >= _LARGE_STEP and self._panel.is_bright(high):
             return True
-        places = Threshold.between(low, high).places(values)
-        return Density.of(places, self._cells.weights).best_cut()[1] < PLAIN_VALLEY
+        noise = _noise(self._cells.X[:, marker], self._cells.populations, (low + high) / 2)
+        if high - low >= noise * max(_LEAST_DISTANCE, _LEAST_EVIDENCE / in_steps):
+            return True
+        return self._has_valley(marker, low, high)
+
+    def _has_valley(self, marker: int, low: float, high: float) -> bool:
+        return self._valley(marker, Threshold.between(low, high)) is not None
+
+    def _valley(self, marker: int, threshold: Threshold) -> float | None:
+        """Return the value at a plain valley between two levels, if there is one."""
+        density = Density.of(threshold.places(self._cells.X[:, marker]), self._cells.weights)
+        place, depth = density.best_cut(0)
+        return threshold.value_at(place) if depth < PLAIN_VALLEY else None
+
+    def _cut(self, marker: int, low: float, high: float) -> Threshold:
+        """Cut in the valley between two levels, or else halfway."""
+        halfway = Threshold.between(low, high)
+        valley = self._valley(marker, halfway)
+        return halfway if valley is None else replace(halfway, cut=valley)
 
 
 @dataclass(frozen=True)
@@ -163,19 +195,22 @@ class Panel:
     def of(cls, cells: Sample, markers: np.ndarray) -> "Panel":
         """Measure the panel by the given columns."""
         cells = cells.evened()
-        lows, steps, are_clear = [], [], []
-        for marker in markers:
-            values = cells.X[:, marker]
-            low, high = _split(_quantiles(values), favour_small=False)
-            lows.append(low)
+        quantiles = np.array([_quantiles(cells.X[:, marker]) for marker in markers])
+        rough_step = np.median(np.diff(np.quantile(quantiles, [0.05, 0.95], axis=1), axis=0)) or np.ptp(quantiles) or 1
+        modes = [_lowest_mode(values, rough_step) for values in quantiles]
+        negative = float(np.quantile(modes, 1 / 3))
+
+        steps, are_clear = [], []
+        for marker, values, mode in zip(markers, quantiles, modes, strict=True):
+            floor = min(mode, negative)  # or a long tail of negative cells would pass for a step
+            low, high = _split(np.maximum(values, floor), favour_small=False)
+            noise = _noise(np.maximum(cells.X[:, marker], floor), cells.populations, (low + high) / 2)
             steps.append(high - low)
-            are_clear.append(high - low > _CLEAR * _noise(values, cells.populations, (low + high) / 2))
-        negative = float(np.quantile(lows, 1 / 3))
+            are_clear.append(high - low > _CLEAR * noise)
         clear_steps = np.sort(np.array(steps)[are_clear])
-        if len(clear_steps):
-            return cls(negative, float(clear_steps[-2:].mean()))
-        # The cells may be of one kind, whose markers differ only from each other.
-        return cls(negative, float(max(*steps, np.ptp(lows)) or 1))
+        step = clear_steps[-2:].mean() if len(clear_steps) else max(steps)
+        # Among cells of one kind, markers differ more from each other than any does between cells.
+        return cls(negative, float(max(step, _OF_BRIGHTEST * (max(modes) - negative)) or 1))
 
     def is_bright(self, level: float) -> bool:
         """Tell whether a level is positive on the panel's scale."""

@@ -1,15 +1,15 @@
 """Sharing out the cells of one parent among its children.
 
-A cell's score for a child is the log probability that it is in the child's gate, plus a little of its log density in the
-child's cloud, and of the log of the child's share of the cell's subset. The best child takes the cell, unless the cell
-is too far outside its gate. How far is too far depends on the cells around it: a few past a cut are noise, and many are
-another population.
+A cell's score for a child is the log probability that it is in the child's gate, plus part of its log density in the
+child's cloud. The best child takes the cell, unless the cell is too far outside its gate. How far is too far depends on
+the cells of its cluster: a few past a cut are noise, and many are another population.
 """
 
 from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 
 from scquorum._rows import means_by_label
@@ -22,16 +22,17 @@ from ._shapes import Shapes, clipped
 #: The choice of a cell that fits no child.
 NONE = -1
 
-_SHAPE_WEIGHT, _SUBSET_WEIGHT = 0.3, 0.25
-_LEAST_SHARE = 0.01
-_N_ROUNDS = 5
+_SHAPE_WEIGHT = 0.4
+_N_ROUNDS = 4
 #: The confidence is a child's share of the scores, times its fit to this power.
 _FIT_POWER = 0.25
-#: A lone cell may be this many half steps outside a bound. That falls to 0 when this share of its like in the subset is.
+#: A lone cell may be this many half steps outside a bound. That falls to 0 as the share outside, among the cells
+#: of its subset that chose the same child, rises to `_COMMON`.
 _MOST_SLACK, _COMMON = 1.5, 0.5
 #: In a definition of this many terms, a cut that lies in no valley may run through the population. It then turns cells
-#: away only if, in their cluster, the median is this many half steps outside.
-_MANY_TERMS, _PLAINLY_OUTSIDE = 4, 0.5
+#: away only if their cluster's medians are, in sum, `_OUTSIDE` half steps outside the gate, or more with further terms.
+_MANY_TERMS = 4
+_OUTSIDE, _OUTSIDE_PER_TERM, _MOST_OUTSIDE = 0.5, 0.04, 0.8
 
 
 class Rivals:
@@ -56,15 +57,13 @@ class Rivals:
         for _ in range(_N_ROUNDS):
             memberships = softmax(scores, axis=1) * is_named[:, None]
             self._shapes = Shapes.of(places, cells.weights, memberships)
-            shares, _ = means_by_label(memberships, cells.subsets, len(population_of_subset))
-            self._log_shares = np.log(shares + _LEAST_SHARE).astype(np.float32)
-            scores = self._scores(places, log_fits, cells.subsets)
+            scores = self._scores(places, log_fits)
         self._slack = self._learn_slack(cells, scores.argmax(axis=1))
 
     def predict(self, X: np.ndarray, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each cell's child, or `NONE`, and the confidence in that."""
         log_fits, is_inside = self._log_fits(X)
-        scores = self._scores(self._places(X), log_fits, subsets)
+        scores = self._scores(self._places(X), log_fits)
         best = scores.argmax(axis=1)
         choices = best.copy()
 
@@ -90,10 +89,8 @@ class Rivals:
         columns = [threshold.places(X[:, marker]) for marker, threshold in self._threshold_of.items()]
         return clipped(np.array(columns).T)
 
-    def _scores(self, places: np.ndarray, log_fits: np.ndarray, subsets: np.ndarray) -> np.ndarray:
-        scores = log_fits + _SHAPE_WEIGHT * self._shapes.log_densities(places, log_fits)
-        scores += _SUBSET_WEIGHT * self._log_shares[subsets]
-        return scores
+    def _scores(self, places: np.ndarray, log_fits: np.ndarray) -> np.ndarray:
+        return log_fits + _SHAPE_WEIGHT * self._shapes.log_densities(places, log_fits)
 
     def _learn_slack(self, cells: Sample, choices: np.ndarray) -> np.ndarray:
         """Return subsets x bounds: how far outside each bound a cell of each subset may lie."""
@@ -103,14 +100,18 @@ class Rivals:
         for child, gate in enumerate(self._gates):
             members = cells.take(np.flatnonzero(choices == child))
             margins = np.array([bound.margins(members.X) for bound in gate]).T
-            share_outside = _shares(margins < 0, members.subsets, n_subsets)
+            share_outside, sizes = means_by_label(margins < 0, members.subsets, n_subsets)
             own = _MOST_SLACK * np.maximum(0, 1 - share_outside / _COMMON)
+            own[sizes == 0] = 0
 
             bases = np.array([bound.threshold.basis for bound in gate])
             if self._is_lenient and len(gate) >= _MANY_TERMS:
-                share_far_outside = _shares(margins < -_PLAINLY_OUTSIDE, members.populations, n_subsets)
-                is_cut_through = (share_far_outside < 0.5) & (bases == TWO_LEVELS)
-                own[is_cut_through[self._population_of_subset]] = np.inf
+                is_near = np.isin(self._population_of_subset, _populations_near(margins, members.populations))
+                is_positive = np.array([bound.sign > 0 for bound in gate])
+                is_essential = is_positive & (is_positive.sum() == 1)  # a population is known by what it expresses
+                own[np.ix_(is_near, (bases == TWO_LEVELS) & ~is_essential)] = np.inf
+            if not self._is_lenient:
+                own[:, bases == TWO_LEVELS] = 0  # within a parent, a cut on a continuum is where the child ends
             own[:, bases == FIXED] = 0
             slack[:, starts[child] : starts[child + 1]] = own
         return slack
@@ -129,8 +130,9 @@ def _yields(gates: Sequence[Gate], sizes: np.ndarray) -> np.ndarray:
     return yields
 
 
-def _shares(flags: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
-    """Return the share of each group's cells that has each flag, which is 1 for a group without cells."""
-    means, sizes = means_by_label(flags.astype(np.float32), groups, n_groups)
-    means[sizes == 0] = 1
-    return means
+def _populations_near(margins: np.ndarray, populations: np.ndarray) -> np.ndarray:
+    """Return the clusters whose medians are inside a gate, or nearly."""
+    medians = pd.DataFrame(margins).groupby(populations).median()
+    outside = -medians.clip(upper=0).sum(axis=1)
+    most_outside = min(_MOST_OUTSIDE, _OUTSIDE + _OUTSIDE_PER_TERM * (margins.shape[1] - _MANY_TERMS))
+    return medians.index[outside < most_outside].to_numpy()

@@ -70,11 +70,11 @@ def _log_densities(
                 continue
             for marker in range(n_markers):
                 centred[marker] = places[cell, marker] - means[population, marker]
-            squared_distance = 0.0
+            squared_distance = np.float32(0)
             for row in range(n_markers):
                 whitened = np.float32(0)
                 for marker in range(row + 1):
                     whitened += whiteners[population, row, marker] * centred[marker]
-                squared_distance += whitened**2
+                squared_distance += whitened * whitened
             log_densities[cell, population] = offsets[population] - squared_distance / 2
     return log_densities

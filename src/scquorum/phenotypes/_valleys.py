@@ -14,9 +14,12 @@ _MANY_CELLS = 1000
 #: A cut moves into a dip to this share of the peaks beside it. A valley is plain from `PLAIN_VALLEY` down.
 _DIP, PLAIN_VALLEY = 0.9, 0.7
 #: Moving a cut by a half step must lower the log density by this much.
-_COST_OF_MOVING = 0.2
-#: Densities below this share of the highest are all as good as empty.
-_EMPTY = 0.02
+_COST_OF_MOVING = 0.4
+#: This share of the highest density is added to all, or a cut would pass over a rare population to the void beyond it.
+_EMPTY = 0.15
+#: A valley's floor ends where it has risen `_FOOT`-fold. It is wide from `_WIDE` half steps on, and a peak is tall at
+#: `_TALL` times its height.
+_FOOT, _WIDE, _TALL = 1.4, 0.3, 3
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,22 @@ class Density:
         variance = (heights + peaks) * weight_here / (2 * np.sqrt(np.pi) * sigma)
         return cls(heights, (heights + np.sqrt(variance)) / peaks)
 
-    def best_cut(self) -> tuple[float, float]:
-        """Return the place and depth of the best valley between the levels, or of their middle if that is emptier."""
+    def best_cut(self, start: float) -> tuple[float, float]:
+        """Return the place and depth of the best valley between the levels, or of `start` if that is emptier."""
         is_candidate = (self.depths < _DIP) & (np.abs(_PLACES) < 1)
-        is_candidate[len(_PLACES) // 2] = True
-        cost = np.log(self.heights + _EMPTY * self.heights.max() + 1e-9) + _COST_OF_MOVING * _PLACES**2
-        best = np.argmin(np.where(is_candidate, cost, np.inf))
-        return float(_PLACES[best]), float(self.depths[best])
+        is_candidate[np.abs(_PLACES - start).argmin()] = True
+        cost = np.log(self.heights + _EMPTY * self.heights.max() + 1e-9) + _COST_OF_MOVING * (_PLACES - start) ** 2
+        best = int(np.argmin(np.where(is_candidate, cost, np.inf)))
+        depth = float(self.depths[best])
+        if depth < _DIP:
+            best = self._foot_above(best)
+        return float(_PLACES[best]), depth
+
+    def _foot_above(self, valley: int) -> int:
+        """Return the foot of a tall peak above a valley, if its floor is wide. A person gates close round that peak."""
+        above = self.heights[valley:]
+        if above.max() <= _TALL * above[0]:
+            return valley
+        foot = valley + int(np.argmax(above > _FOOT * above[0])) - 1
+        is_wide = _PLACES[foot] - _PLACES[valley] >= _WIDE
+        return foot if is_wide and _PLACES[foot] < 1 else valley

@@ -7,6 +7,7 @@ from ._densities import densities
 from ._embedding import embedding
 from ._evaluation import confusion, evaluation, matched_scores, population_f1
 from ._frequencies import frequencies
+from ._gates import gates
 from ._markers import markers
 from ._medians import medians
 from ._scan_k import scan_k
@@ -24,6 +25,7 @@ __all__ = [
     "embedding",
     "evaluation",
     "frequencies",
+    "gates",
     "markers",
     "matched_scores",
     "medians",

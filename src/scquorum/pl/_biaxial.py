@@ -5,21 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from scipy.ndimage import gaussian_filter
 
 from scquorum import get
 from scquorum._utils import InputError, Seed
 
+from ._contours import AXIS_QUANTILES, Density
 from ._labels import short_names
 from ._layout import label_axes
-from ._points import scatter_by_label, scatter_by_value
+from ._points import scatter_by_label, scatter_by_value, with_children
 from ._style import GREY
-
-_N_BINS = 128
-#: Cells beyond these quantiles of a marker are piled on the edge of its axis.
-_AXIS_QUANTILES = [0.0005, 0.9995]
-#: The share of cells that lie outside each contour.
-_OUTSIDE_CONTOURS = [0.03, 0.1, 0.25, 0.5, 0.75]
 
 
 def biaxial(
@@ -49,7 +43,7 @@ def biaxial(
     key
         An `obs` column of labels, or `None` to colour cells by density.
     groups
-        The clusters to colour. The others are grey.
+        The clusters to colour, with any that are nested in them. The others are grey.
     size
         The area of a point. By default it falls with the number of cells.
     layer
@@ -79,13 +73,13 @@ def biaxial(
         raise InputError(f"No cell has finite values of both {x!r} and {y!r}.")
 
     points = table[[x, y]].to_numpy(dtype=float)
-    low, high = np.quantile(points, _AXIS_QUANTILES, axis=0)
+    low, high = np.quantile(points, AXIS_QUANTILES, axis=0)
     points = points.clip(low, high)
-    bin_centres, grid, density = _density(points, low, high)
+    density = Density.of(points, low, high)
 
     if key is None:
-        order = np.argsort(density)
-        shade = np.sqrt(density[order] / density.max())
+        order = np.argsort(density.at_points)
+        shade = np.sqrt(density.at_points[order] / density.at_points.max())
         ax = scatter_by_value(ax, points[order], shade, "Density, square root", size)
     else:
         labels = table[key]
@@ -94,29 +88,11 @@ def biaxial(
         cluster_sizes = np.bincount(codes)
         order = np.argsort(-cluster_sizes[codes], kind="stable")
         colors = get.colors(adata, key).reindex(labels.cat.categories, fill_value=GREY)
+        if groups is not None:
+            groups = with_children(get.populations(adata, key=key), groups)
         ax = scatter_by_label(ax, points[order], labels.iloc[order], colors, groups, size)
 
-    levels = np.unique(np.quantile(density, _OUTSIDE_CONTOURS))
-    x_centres, y_centres = bin_centres.T
-    ax.contour(x_centres, y_centres, grid.T, levels, colors="black", linewidths=0.5, alpha=0.6, zorder=2)
+    density.draw_contours(ax)
     x_label, y_label = short_names([x, y])
     label_axes(ax, x_label, y_label)
     return ax
-
-
-def _density(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the centres of a grid's bins, the smoothed count in each bin, and that count at each point."""
-    span = high - low
-    margin = np.where(span > 0, 0.04 * span, 0.5)  # a constant marker still needs an axis
-    start = low - margin
-    bin_width = (span + 2 * margin) / _N_BINS
-    bin_centres = start + bin_width * (np.arange(_N_BINS)[:, None] + 0.5)
-
-    bins = ((points - start) / bin_width).astype(int)
-    x_bins, y_bins = bins.T
-    counts = np.zeros((_N_BINS, _N_BINS))
-    np.add.at(counts, (x_bins, y_bins), 1)
-    # In bins. It falls with the sixth root of the number of cells, as in Scott's rule for two dimensions.
-    bandwidth = np.clip(12 * len(points) ** (-1 / 6), 1.5, 5)
-    grid = gaussian_filter(counts, bandwidth)
-    return bin_centres, grid, grid[x_bins, y_bins]

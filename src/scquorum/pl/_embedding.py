@@ -12,7 +12,7 @@ from scquorum._utils import InputError
 
 from ._labels import short_name
 from ._layout import label_axes
-from ._points import MAX_LABELS, scatter_by_label, scatter_by_value
+from ._points import MAX_LABELS, scatter_by_label, scatter_by_value, with_children
 from ._style import FONT_SIZE
 
 
@@ -46,7 +46,7 @@ def embedding(
     key
         The run whose markers, layer or representation are embedded.
     groups
-        The labels to colour. The others are grey.
+        The labels to colour, with any that are nested in them. The others are grey.
     size
         The area of a point. By default it falls with the number of cells.
     ax
@@ -75,6 +75,8 @@ def embedding(
     points = table[["x", "y"]].to_numpy()
 
     if color is not None and has_labels:
+        if groups is not None:
+            groups = with_children(get.populations(adata, key=color), groups)
         ax = scatter_by_label(ax, points, table["color"], get.colors(adata, color), groups, size)
     else:
         column = "density" if color is None else "color"

@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from scquorum import get
 from scquorum._utils import InputError, listing
 
-from ._labels import label_inches, short_name, short_names
+from ._labels import label_inches, short_name, short_names, text_inches
 from ._layout import label_axes, legend, name_rows, one_axes
 from ._style import PALETTE, symbol_of
 
@@ -31,6 +31,7 @@ def frequencies(
     *,
     key: str = "geowave",
     sample_key: str = "sample",
+    of: str = "all",
     pair_key: str | None = None,
     stability_key: str | None = None,
     ax: Axes | None = None,
@@ -51,6 +52,8 @@ def frequencies(
         An `obs` column of labels.
     sample_key
         An `obs` column of samples.
+    of
+        What each population is a share of: "all" cells, its "parent", or a population that is named here.
     pair_key
         An `obs` column, such as the patient, whose samples are joined by lines.
     stability_key
@@ -73,17 +76,18 @@ def frequencies(
     for name in (by, pair_key):
         if name is not None and name not in obs_keys:
             obs_keys.append(name)
-    table = get.frequencies(adata, key=key, sample_key=sample_key, obs_keys=obs_keys)
+    table = get.frequencies(adata, key=key, sample_key=sample_key, of=of, obs_keys=obs_keys)
     shares = table.drop(columns=obs_keys)
     populations = shares.columns
     conditions = _conditions(table, by)
     ranges = None
     if stability_key is not None:
-        ranges = get.frequency_range(adata, key=key, sample_key=sample_key, stability_key=stability_key)
+        ranges = get.frequency_range(adata, key=key, sample_key=sample_key, of=of, stability_key=stability_key)
     composition = get.composition(adata, key=key, by=sample_key)
     is_dominated = composition["dominated"].reindex(populations, fill_value=False)
 
-    ax = one_axes(ax, _figure_size(populations, conditions.categories, by, has_ranges=ranges is not None))
+    names = _row_names(populations, get.populations(adata, key=key)["parent"], of)
+    ax = one_axes(ax, _figure_size(names, conditions.categories, by, has_ranges=ranges is not None))
     # Both are samples x populations.
     x = shares.to_numpy()
     y = _y_positions(conditions, len(populations))
@@ -92,21 +96,32 @@ def frequencies(
         order = np.argsort(conditions.codes, kind="stable")
         _join_pairs(ax, x[order], y[order], table[pair_key].iloc[order])
 
-    largest = x.max()
+    largest = np.nanmax(x)
     if ranges is not None:
         largest = max(largest, ranges["max"].max())
     _set_square_root_axis(ax, float(largest))
-    names = short_names(populations)
     for row in np.flatnonzero(is_dominated):
         names[row] += " †"
     name_rows(ax, names, striped=True)
     if by:
         legend(ax, handles, short_names(conditions.categories), title=short_name(by))
-    x_label = "Share of the sample's cells"
+    x_label = {"all": "Share of the sample's cells", "parent": "Share of the parent"}.get(
+        of, f"Share of {short_name(of)}"
+    )
     if is_dominated.any():
         x_label += "; † mostly from one sample"
     label_axes(ax, x_label)
     return ax
+
+
+def _row_names(populations: pd.Index, parents: pd.Series, of: str) -> list[str]:
+    """Name each row, with the parent that it is a share of."""
+    names = short_names(populations)
+    if of == "parent":
+        for row, parent in enumerate(parents[populations]):
+            if pd.notna(parent):
+                names[row] += f" / {short_name(parent)}"
+    return names
 
 
 def _conditions(table: pd.DataFrame, by: str | None) -> pd.Categorical:
@@ -125,16 +140,14 @@ def _conditions(table: pd.DataFrame, by: str | None) -> pd.Categorical:
     return conditions
 
 
-def _figure_size(
-    populations: pd.Index, conditions: pd.Index, by: str | None, *, has_ranges: bool
-) -> tuple[float, float]:
-    width = 4.5 + label_inches(populations)
+def _figure_size(names: list[str], conditions: pd.Index, by: str | None, *, has_ranges: bool) -> tuple[float, float]:
+    width = 4.7 + text_inches(names)
     if by:
         width += label_inches([by, *conditions]) + 0.4  # the legend
     lane_inches = 0.25 if has_ranges else 0.12
     row_inches = lane_inches * len(conditions) + 0.1
     legend_inches = 0.2 * len(conditions) + 0.6
-    height = max(len(populations) * row_inches, legend_inches) + 0.7
+    height = max(len(names) * row_inches, legend_inches) + 0.7
     return width, height
 
 
@@ -172,7 +185,7 @@ def _draw_conditions(
         )
         handles.append(points)
 
-        medians = np.median(x[samples], axis=0)
+        medians = pd.DataFrame(x[samples]).median()  # a sample that lacks a parent has NaN
         lane_tops = _row_tops(x.shape[1]) + lane_height * code
         ax.vlines(medians, lane_tops, lane_tops + lane_height, color="black", linewidth=1.2, zorder=4)
         if ranges is not None:

@@ -34,7 +34,7 @@ def scatter_by_value(ax: Axes | None, points: np.ndarray, values: np.ndarray, la
     """Draw points in the given order, coloured by a number. Those without one are grey."""
     ax = one_axes(ax, (_SIDE_INCHES + 0.8, _SIDE_INCHES))
     x, y = points.T
-    size = size or _default_size(len(points))
+    size = size or default_size(len(points))
     drawn = ax.scatter(x, y, s=size, c=values, cmap="viridis", plotnonfinite=True, linewidths=0, rasterized=True)
     drawn.set_cmap(drawn.get_cmap().with_extremes(bad=GREY))
     colorbar(ax, drawn, label, shrink=0.5)
@@ -71,9 +71,9 @@ def scatter_by_label(
     ax = one_axes(ax, (_SIDE_INCHES + legend_inches, _SIDE_INCHES))
 
     order = np.argsort(is_colored, kind="stable")
-    sizes: Any = size or _default_size(len(points))
+    sizes: Any = size or default_size(len(points))
     if groups is not None and size is None:  # a rare cluster needs larger points to be seen
-        highlight_size = min(_MAX_HIGHLIGHT_SIZE, _default_size(int(is_colored.sum())))
+        highlight_size = min(_MAX_HIGHLIGHT_SIZE, default_size(int(is_colored.sum())))
         sizes = np.where(is_colored[order], max(sizes, highlight_size), sizes)
     palette = to_rgba_array([*colors, GREY])
     x, y = points[order].T
@@ -87,6 +87,15 @@ def scatter_by_label(
     return ax
 
 
+def with_children(populations: pd.DataFrame, groups: str | Sequence[str]) -> list[str]:
+    """Return the named populations, and then all within them. `populations` is the table of `get.populations`."""
+    names = [str(group) for group in np.atleast_1d(groups)]
+    for name, parent in populations["parent"].dropna().items():  # parents come first
+        if parent in names and name not in names:
+            names.append(name)
+    return names
+
+
 def colors_of_groups(colors: pd.Series, groups: str | Sequence[str]) -> pd.Series:
     """Return the colours of the named clusters, in the order in which they are named."""
     names = [str(group) for group in np.atleast_1d(groups)]
@@ -97,7 +106,7 @@ def colors_of_groups(colors: pd.Series, groups: str | Sequence[str]) -> pd.Serie
     return colors[names]
 
 
-def _default_size(n_points: int) -> float:
+def default_size(n_points: int) -> float:
     """Return the area of a point, such that any number of them take about the same ink."""
     return float(np.clip(24_000 / max(1, n_points), 1, 20))
 

@@ -32,6 +32,7 @@ _LEGEND_HEIGHT = 0.75
 _BAR_TITLES = {"size": "Cells", "support": "Support", "found": "Found"}
 #: At most this many of a row's `mixed_on` markers are written out.
 _MAX_MIXED_NAMED = 2
+_NEARLY_ALL = 0.9
 
 
 def tree(
@@ -53,6 +54,7 @@ def tree(
     - The populations, each with its label, its node and its share of the tree's cells.
     - Each leaf's label, node and marker medians, on the colour scale of :func:`markers`. A red frame marks a leaf or
       a population that has two modes on that marker (`mixed_on`).
+    - If the cells have been named, each row's name, with the share of its cells that have it if that is under 90%.
     - `size`, `support` and, after `scq.tl.stability(adata, key)`, `found`: bars for populations, dots for leaves.
     - The markers that set each leaf apart (`marked_by`).
 
@@ -64,7 +66,7 @@ def tree(
         The data, after :func:`~scquorum.tl.geowave` with the default `n_clusters`.
     key
         The key of that run, of a :func:`~scquorum.tl.cut`, or of a :func:`~scquorum.tl.subcluster`, whose tree is that
-        of the chosen cells.
+        of the chosen cells. The key of names stands for the clusters that they were made from.
     level
         `"fine"` for a row per leaf, or `"coarse"` to stop at the populations.
     layer
@@ -79,8 +81,8 @@ def tree(
 
     Returns
     -------
-    The axes "tree", "population", "subset" (at the fine level), "heatmap", "size", "support", "found" (if drawn),
-    "marked_by" and "colorbar".
+    The axes "tree", "population", "subset" (at the fine level), "name" (if drawn), "heatmap", "size", "support",
+    "found" (if drawn), "marked_by" and "colorbar".
 
     Examples
     --------
@@ -93,7 +95,9 @@ def tree(
     """
     check_choice("level", level, ("coarse", "fine"))
     is_fine = level == "fine"
-    layout = lay_out(get.tree(adata, key=key), stop_at_populations=not is_fine)
+    nodes = get.tree(adata, key=key)
+    key = nodes.attrs["key"]
+    layout = lay_out(nodes, stop_at_populations=not is_fine)
     tips = layout[layout["steps"] == 0]
     populations = layout.dropna(subset="population")
     n_cells = layout["size"].max()
@@ -107,6 +111,8 @@ def tree(
     if is_fine:
         labels = short_names(tips["subset"])
         texts["subset"] = [f"{label} ({node})" for label, node in zip(labels, tips.index, strict=True)]
+    if "name" in tips:
+        texts["name"] = _name_texts(tips)
 
     # Make the panels. In the user's axes they may be smaller than they need, and the text shrinks with them.
     widths = _panel_widths(layout, texts, n_markers=table.shape[1])
@@ -136,6 +142,8 @@ def tree(
             _draw_bars(axes[name], name, populations, tips if is_fine else tips.iloc[:0], colors)
     if is_fine:
         _write_rows(axes["subset"], texts["subset"], ["black"] * len(tips), font_size)
+    if "name" in texts:
+        _write_rows(axes["name"], texts["name"], ["black"] * len(tips), font_size)
     phenotype_colors = np.where(tips["mixed_on"] == "", "black", MIXED_COLOR).tolist()
     _write_rows(axes["marked_by"], texts["marked_by"], phenotype_colors, font_size)
     _draw_legend(axes["marked_by"], has_leaves=is_fine, has_frames=bool(is_framed.any()))
@@ -153,6 +161,14 @@ def _population_texts(populations: pd.DataFrame, n_cells: int) -> list[str]:
     texts = []
     for label, (node, size) in zip(labels, populations["size"].items(), strict=True):
         texts.append(f"{label} ({node}, {percent(size / n_cells)})")
+    return texts
+
+
+def _name_texts(tips: pd.DataFrame) -> list[str]:
+    """Return each row's name, with the share of its cells that have it if many don't."""
+    texts = []
+    for name, share in zip(short_names(tips["name"].fillna("")), tips["name_share"], strict=True):
+        texts.append(f"{name} ({share:.0%})" if share < _NEARLY_ALL else name)
     return texts
 
 
@@ -174,8 +190,9 @@ def _phenotype_texts(tips: pd.DataFrame) -> list[str]:
 def _panel_widths(layout: pd.DataFrame, texts: dict[str, list[str]], n_markers: int) -> dict[str, float]:
     """Return the width of each panel in inches, from left to right."""
     widths = {"tree": branches_inches(layout), "population": text_inches(texts["population"]) + 0.05}
-    if "subset" in texts:
-        widths["subset"] = text_inches(texts["subset"])
+    for name in ("subset", "name"):
+        if name in texts:
+            widths[name] = max(0.2, text_inches(texts[name]))
     widths["heatmap"] = max(_MIN_SIDE_INCHES, _COLUMN_INCHES * min(n_markers, _MAX_NAMED_MARKERS))
     widths["size"] = 0.85
     widths["support"] = 0.55
@@ -253,10 +270,11 @@ def _line_up(axes: dict[str, Axes], populations: pd.DataFrame) -> None:
             panel.set_yticks([])
 
     boundaries = populations["first_row"].to_numpy()[1:] - 0.5
-    for name, color in {"subset": "0.8", "heatmap": "white", "marked_by": "0.8"}.items():
+    for name, color in {"subset": "0.8", "name": "0.8", "heatmap": "white", "marked_by": "0.8"}.items():
         if name in axes:
             panel = axes[name]
             panel.hlines(boundaries, 0, 1, color=color, linewidth=0.7, transform=panel.get_yaxis_transform())
-    if "subset" in axes:
-        axes["subset"].set_xticks([0.4], ["Subset"], rotation=90)
-        axes["subset"].tick_params(length=0)
+    for name in ("subset", "name"):
+        if name in axes:
+            axes[name].set_xticks([0.4], [name.capitalize()], rotation=90)
+            axes[name].tick_params(length=0)

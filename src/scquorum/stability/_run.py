@@ -69,6 +69,8 @@ class Run:
     failed_step: str = ""
     error: str = ""
     warnings: list[str] = field(default_factory=list)
+    #: The name of each cluster, if the pipeline gives names that mean the same in every run.
+    names: list[str] | None = None
 
     @property
     def n_clusters(self) -> int:

@@ -99,19 +99,24 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=undefined, where=bottom > 0)
 
 
-def _best_jaccard(shared: np.ndarray, reference_sizes: np.ndarray, run_sizes: np.ndarray) -> np.ndarray:
+def _best_jaccard(
+    shared: np.ndarray, reference_sizes: np.ndarray, run_sizes: np.ndarray, may_match: np.ndarray | None
+) -> np.ndarray:
     """Return each reference cluster's highest Jaccard index with a cluster of one run, or NaN if it is empty."""
     union = reference_sizes[:, None] + run_sizes - shared
     jaccard = np.nan_to_num(_ratio(shared, union))
+    if may_match is not None:
+        jaccard *= may_match
     best = jaccard.max(axis=1, initial=0)
     return np.where(reference_sizes > 0, best, np.nan)
 
 
-def recovery(reference: np.ndarray, labels: np.ndarray) -> Recovery:
+def recovery(reference: np.ndarray, labels: np.ndarray, same_name: Sequence[np.ndarray] | None = None) -> Recovery:
     """Measure how each run recovers the reference's clusters, and how often their members stay together.
 
     Pairs of observations are counted from contingency tables and summed over the runs. An observation that a run calls
-    noise counts as seen by that run, and as together with no other.
+    noise counts as seen by that run, and as together with no other. `same_name` has, for each run, the mask of the
+    pairs of a reference cluster and one of its own that may be matched.
     """
     n_obs, n_runs = labels.shape
     n_clusters = max(0, int(reference.max()) + 1)
@@ -130,7 +135,7 @@ def recovery(reference: np.ndarray, labels: np.ndarray) -> Recovery:
         shared = with_noise[1:, 1:].astype(float)
         reference_sizes = with_noise[1:].sum(axis=1)
         run_sizes = with_noise[:, 1:].sum(axis=0)
-        jaccard[run] = _best_jaccard(shared, reference_sizes, run_sizes)
+        jaccard[run] = _best_jaccard(shared, reference_sizes, run_sizes, same_name[run] if same_name else None)
 
         # The diagonal terms take out each observation's pair with itself.
         pairs_together += shared @ shared.T - np.diag(shared.sum(axis=1))

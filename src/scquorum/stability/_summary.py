@@ -149,7 +149,10 @@ def _recovery_of_clusters(reference: Run, runs: Sequence[Run], labels: np.ndarra
     if not has_clusters:
         no_runs = labels[:, :0]
         return recovery(reference.labels, no_runs)
-    return recovery(reference.labels, labels)
+    if reference.names is None:
+        return recovery(reference.labels, labels)
+    reference_names = np.array(reference.names, dtype=object)[:, None]
+    return recovery(reference.labels, labels, [reference_names == np.array(run.names or [], object) for run in runs])
 
 
 def _cluster_sizes(run: Run) -> np.ndarray:
@@ -190,7 +193,7 @@ def _size_table(runs: Mapping[int, Run]) -> pd.DataFrame:
     rows = []
     for number, run in runs.items():
         for cluster, size in enumerate(_cluster_sizes(run)):
-            rows.append((number, str(cluster), size))
+            rows.append((number, str(cluster) if run.names is None else run.names[cluster], size))
     return typed_table(rows, run=int, cluster=object, size=int)
 
 

@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 
 from scquorum._adata import (
+    POPULATIONS,
     Data,
     FieldChange,
     Result,
     RowChange,
+    check_labels,
     feature_params,
+    keys,
+    lineages,
     obs_column,
     origin_of,
     store,
@@ -24,6 +28,7 @@ from scquorum._utils import InputError, StaleResultError, count, encode, listing
 from scquorum.metrics import contingency
 
 from ._mapping import cluster_text, read_mapping
+from ._named_nodes import nesting_table, node_names, run_with_tree, with_named_nodes
 
 #: A name has moved if more than this share of the cluster that gets it had another name. A rerun shifts a few cells.
 _MOVED_SHARE = 0.2
@@ -38,7 +43,9 @@ def annotate(
     force: bool = False,
     copy: bool = False,
 ) -> Data | None:
-    """Name clusters, and merge those that get the same name.
+    """Name clusters or nodes of the tree by hand, and merge those that get the same name.
+
+    Such names hold for one run. For names that hold for every rerun, see :func:`identify`.
 
     A cluster that is given no name keeps its own, with a warning. A cluster that doesn't exist is refused, since
     the mapping is then probably for another run. So is the mapping of an earlier call, if the clusters have been
@@ -51,7 +58,8 @@ def annotate(
     mapping
         `{cluster: name}` or `{name: [clusters]}`, or a table: a DataFrame, or a CSV, TSV or xlsx file. The table has a
         column "cluster" and a column of names. If it has more, the names are those under `key_added`, "cell type",
-        "population", "annotation", "name" or "label".
+        "population", "annotation", "name" or "label". A node of :func:`scquorum.get.tree`, such as "n12", may stand for
+        a cluster. Named nodes and clusters may lie within each other: a cell gets the deepest name, and the names nest.
     key
         The `obs` column of clusters.
     key_added
@@ -65,7 +73,7 @@ def annotate(
     Returns
     -------
     `None`, or the copy. Sets `obs[key_added]`, with the largest population first, and `uns[key_added]`, whose table
-    `mapping` has each cluster's name and size.
+    `mapping` has each cluster's name and size. If nodes are named, `obs[f"{key_added}_lineage"]` has the topmost name.
 
     Examples
     --------
@@ -80,7 +88,14 @@ def annotate(
         raise InputError(f"The names would replace the clusters in `obs[{key!r}]`. Pass another `key_added`.")
     column = obs_column(adata, key, "key")
     codes, clusters = encode(column)
-    name_of = read_mapping(mapping, _known_clusters(adata, key), key, key_added)
+    known = _known_clusters(adata, key)
+    run = run_with_tree(adata, key)
+    nodes = [] if run is None else [node for node in node_names(run) if node not in known]
+    name_of = read_mapping(mapping, known, nodes, key, key_added)
+    parent_of: dict[str, str] = {}
+    if run is not None and not name_of.keys().isdisjoint(nodes):
+        check_labels(run, key)
+        codes, clusters, parent_of = with_named_nodes(run, codes, clusters, name_of)
     names = _name_each(clusters, name_of)
     if not force:
         for earlier in whole_results(adata, "annotate"):
@@ -91,14 +106,18 @@ def annotate(
     order = size_order(relabel(codes, population_of))
     labels = pd.Categorical.from_codes(relabel(codes, order[population_of]), list(populations[np.argsort(order)]))
     table = pd.DataFrame({"name": names, "n_cells": count(codes, len(clusters))}, pd.Index(clusters, name="cluster"))
+    obs, tables = {key_added: labels}, {"mapping": table}
+    if parent_of:
+        tables[POPULATIONS] = nesting_table(parent_of)
+        obs[keys.lineage_column(key_added)] = lineages(labels, tables[POPULATIONS])
     store(
         adata,
         key_added,
         "annotate",
         params={"key": key, **feature_params(adata, key)},
         inputs=[key],
-        obs={key_added: labels},
-        tables={"mapping": table},
+        obs=obs,
+        tables=tables,
         origin=origin_of(adata, key),  # for clusters that keep their number
     )
     return adata if copy else None

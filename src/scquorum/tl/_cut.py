@@ -14,6 +14,7 @@ from scquorum._adata import (
     check_rows,
     feature_params,
     keys,
+    leaves_of,
     obs_column,
     pooling_run,
     store,
@@ -73,9 +74,7 @@ def cut(
     check_rows(source)
     fine_column = keys.fine_column(source.key)
     check_labels(source, fine_column)
-    leaves = source.as_written(fine_column)
-    if leaves is None:
-        raise InputError(f"`obs[{fine_column!r}]`, which holds the leaves, is gone. Run `scq.tl.{source.kind}` again.")
+    leaf_of_cell = leaves_of(source)
 
     tree = Tree.of(source["tree"]["children"], source["tree"]["heights"])
     of_nodes = source["tree"]["nodes"]
@@ -90,7 +89,6 @@ def cut(
     labels = [f"{source.params.get('prefix', '')}{suffix}" for suffix in suffixes]
 
     population_of_leaf = tree.label_leaves(chosen)
-    leaf_of_cell = leaves.set_categories(source["levels"]["fine"]["clusters"].index).codes
     clusters = pd.Categorical.from_codes(relabel(leaf_of_cell, population_of_leaf), labels)
     level = {
         "clusters": of_nodes.iloc[chosen][["size", "mixed_on"]].set_axis(labels),

@@ -20,7 +20,10 @@ def read_definitions(source: Any, channels: Sequence[str]) -> tuple[Definitions,
     """Return the definitions under the data's names for their markers, and notes of built-in ones that were dropped."""
     find = MarkerFinder(channels)
     if isinstance(source, str) and source == "human_blood":
-        return _built_in(find, channels)
+        definitions, unresolved = human_blood(find)
+        if unresolved:
+            warn(f"This panel can't resolve {'; '.join(unresolved)}. Such cells stay with a parent, or are unassigned.")
+        return definitions, unresolved
     if isinstance(source, Mapping | pd.Series):
         rows = [_row_of_dict(name, phenotype) for name, phenotype in source.items()]
     elif isinstance(source, pd.DataFrame | str | PathLike):
@@ -39,18 +42,6 @@ def read_definitions(source: Any, channels: Sequence[str]) -> tuple[Definitions,
             raise InputError(f"{name!r} is defined twice. Keep one, or nest both under a parent with no definition.")
         terms_by_path[path] = _terms(name, cells, find, channels)
     return Definitions.of(terms_by_path), []
-
-
-def _built_in(find: MarkerFinder, channels: Sequence[str]) -> tuple[Definitions, list[str]]:
-    terms_by_path, unresolved = human_blood(find)
-    if not terms_by_path:
-        raise InputError(
-            f"'human_blood' can't resolve any population with {listing(channels, 20)}. It knows lineages by markers "
-            "such as CD3, CD19 and CD14. Put the markers' names in `var_names`, or write your own definitions."
-        )
-    if unresolved:
-        warn(f"This panel can't resolve {'; '.join(unresolved)}. Those cells stay with a parent, or are unassigned.")
-    return Definitions.of(terms_by_path), unresolved
 
 
 def _row_of_dict(name: object, phenotype: Any) -> Row:

@@ -58,7 +58,7 @@ def rows_of_table(source: pd.DataFrame | str | PathLike[str], find: MarkerFinder
     if "" in names:
         raise InputError(f"Row {names.index('') + 1} of the definitions has no name under {header[names_at]!r}.")
     paths = _paths_in_groups(names, groups) if groups else [tuple(map(tidy, name.split("/"))) for name in names]
-    rows = []
+    rows: list[Row] = []
     for number, path in enumerate(paths):
         if groups:
             known = {*paths, *(row.path for row in rows)}
@@ -130,7 +130,7 @@ def _names_column(header: Sequence[str], columns: Sequence[Sequence[str]], find:
 
 
 def _check_zeros(columns: Sequence[Sequence[str]]) -> None:
-    """Refuse a 0 unless it can only mean dim, as it does for Scyan. Other tools write it for negative, or for either."""
+    """Refuse a 0 unless it can only mean dim, as it does for Scyan. Other tools write it for negative or either."""
     cells = {cell for column in columns for cell in column}
     levels = {level_of(cell) for cell in cells}
     has_zero = any(cell and not cell.strip("0.,") for cell in cells)

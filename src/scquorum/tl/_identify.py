@@ -11,6 +11,7 @@ from anndata import AnnData
 from scquorum._adata import (
     CONSENSUS_KINDS,
     MAX_CLUSTERS,
+    POPULATIONS,
     Features,
     check_finite,
     check_transformed,
@@ -18,12 +19,14 @@ from scquorum._adata import (
     has_markers,
     is_mudata,
     keys,
+    lineages,
     modalities,
     obs_column,
     pooling_run,
     read_features,
     store,
     target,
+    with_markers,
     writer_of,
 )
 from scquorum._channels import INSTRUMENT, MarkerFinder, default_markers, var_kinds
@@ -114,32 +117,33 @@ def identify(
     scheme, unresolved = read_definitions(definitions, channels)
     fixed = _read_levels(levels or {}, scheme, channels)
     columns = _cluster_columns(adata, key, key_added)
-    features, panel = _read_markers(adata, scheme.markers, key, layer)
+    panel = _read_panel(adata, scheme.markers, key, layer)
+    features = with_markers(adata, panel, scheme.markers)
 
     with limit_threads(n_jobs):
         check_finite(adata, features)
         if not allow_raw:
-            is_whole_panel = len(panel) == len(features.names)
-            antibodies = features if is_whole_panel else read_features(adata, layer=features.layer, mask_var=panel)
-            check_transformed(adata, antibodies)
-        identifier = Identifier(scheme, features.names, panel, fixed)
+            check_transformed(adata, panel)
+        identifier = Identifier(scheme, features.names, panel.names, fixed)
         gating = identifier.fit(features.rows, *(encode(adata.obs[column])[0] for column in columns), seed=seed)
-        populations, confidence = gating.predict(features.rows)
+        codes, confidence = gating.predict(features.rows)
 
+    labels = scheme.labels(codes)
+    populations = scheme.populations_table()
     store(
         adata,
         key_added,
         "identify",
-        params={"key": key, "panel": panel, "rng": seed},
-        features=features,
+        params={"key": key, "rng": seed},
+        features=panel,
         inputs=columns,
         obs={
-            key_added: scheme.labels(populations),
-            keys.lineage_column(key_added): scheme.lineages(populations),
+            key_added: labels,
+            keys.lineage_column(key_added): lineages(labels, populations),
             keys.confidence_column(key_added): confidence,
         },
         tables={
-            "populations": scheme.populations_table(),
+            POPULATIONS: populations,
             "terms": scheme.terms_table(),
             "fixed": fixed,
             "gates": gating.cuts_table(),
@@ -171,17 +175,17 @@ def _cluster_columns(adata: AnnData, key: str, key_added: str) -> list[str]:
     return [key]
 
 
-def _read_markers(adata: AnnData, defining: Sequence[str], key: str, layer: str | None) -> tuple[Features, list[str]]:
-    """Read the markers that define a population or were clustered. Also return those that are on the panel's scale."""
+def _read_panel(adata: AnnData, defining: Sequence[str], key: str, layer: str | None) -> Features:
+    """Read the markers that were clustered or define a population, less those on other scales, such as scatter."""
     clustered = feature_params(adata, key)
     if clustered and clustered["use_rep"] is None:
         others = adata.var_names.isin(clustered["markers"])
     else:
         others = default_markers(adata.var) & ~adata.var_names.duplicated(keep=False)
     is_read = adata.var_names.isin(defining) | (others & has_markers(adata))
-    features = read_features(adata, layer=layer or clustered.get("layer"), mask_var=is_read)
-    panel = adata.var_names[is_read & (var_kinds(adata.var) != INSTRUMENT)]
-    return features, list(panel) or features.names
+    is_antibody = is_read & (var_kinds(adata.var) != INSTRUMENT)
+    mask_var = is_antibody if is_antibody.any() else is_read
+    return read_features(adata, layer=layer or clustered.get("layer"), mask_var=mask_var)
 
 
 def _read_levels(levels: Mapping[str, Any], scheme: Definitions, channels: Sequence[str]) -> np.ndarray:
@@ -211,5 +215,5 @@ def _cuts(marker: str, value: Any) -> tuple[float, float]:
         if len(cuts) == 2 and cuts[0] < cuts[1]:
             return cuts[0], cuts[1]
     raise InputError(
-        f"`levels[{marker!r}]` must be a cut on the transformed scale, a rising pair of cuts, '+' or '-', not {value!r}."
+        f"`levels[{marker!r}]` must be a transformed value, a rising pair of cuts, '+' or '-', not {value!r}."
     )

@@ -1,15 +1,20 @@
 """Labelling new cells from a reference."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from scquorum._adata import (
+    POPULATIONS,
     Data,
     MaskVar,
     check_data,
     check_finite,
     find_result,
     keys,
+    lineages,
+    nesting,
     obs_column,
     origin_of,
     store,
@@ -79,6 +84,7 @@ def ingest(
     - `obs[f"{key_added}_confidence"]`, the label's share of the vote;
     - `obs[f"{key_added}_novel"]`, true for a cell further from the reference than 99% of that population's own
       cells are from their neighbours. It still gets the nearest label;
+    - for nested names, `obs[f"{key_added}_lineage"]`, and the nesting for :func:`scquorum.get.frequencies`;
     - `uns[key_added]["params"]`.
 
     Examples
@@ -124,11 +130,13 @@ def ingest(
             f"Look for a batch effect or a new population among `obs['{key_added}_novel']`."
         )
 
-    obs = {
-        key_added: pd.Categorical.from_codes(codes, labels.categories.astype(str)),
-        keys.confidence_column(key_added): confidence,
-        f"{key_added}_novel": is_novel,
-    }
+    transferred = pd.Categorical.from_codes(codes, labels.categories.astype(str))
+    obs = {key_added: transferred, keys.confidence_column(key_added): confidence, f"{key_added}_novel": is_novel}
+    tables: dict[str, Any] = {"n_reference": reference.n_obs}
+    populations = nesting(reference, key)
+    if populations is not None:
+        obs[keys.lineage_column(key_added)] = lineages(transferred, populations)
+        tables[POPULATIONS] = populations
     source = writer_of(reference, key)
     colors = reference.uns.get(keys.colors_key(key))
     store(
@@ -138,7 +146,7 @@ def ingest(
         params={"key": key, "n_neighbors": n_neighbors, "force": force, "rng": seed},
         features=new,
         obs=obs,
-        tables={"n_reference": reference.n_obs},
+        tables=tables,
         parents={} if source is None else {f"{source.key} of the reference": source.lineage.id},
         origin=origin_of(reference, key),
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from scquorum._tables import Table, check_spelling, plain, read_table, tidy
 from scquorum._utils import InputError, listing
 
-_CLUSTER_TITLES = ("clusters", "clusterid", "metacluster", "originalcluster", "oldcluster")
+_CLUSTER_TITLES = ("clusters", "clusterid", "metacluster", "node", "originalcluster", "oldcluster")
 _NAME_TITLES = ("celltype", "population", "annotation", "name", "label", "newcluster")
 
 
@@ -19,13 +19,18 @@ def cluster_text(name: object) -> str:
 
 
 def read_mapping(
-    mapping: Mapping[Any, Any] | pd.Series | Table, clusters: Sequence[str], key: str, key_added: str
+    mapping: Mapping[Any, Any] | pd.Series | Table,
+    clusters: Sequence[str],
+    nodes: Sequence[str],
+    key: str,
+    key_added: str,
 ) -> dict[str, str]:
-    """Return the name that is given to each of some `clusters` of `obs[key]`."""
+    """Return the name that is given to each of some `clusters` of `obs[key]`, or `nodes` of their tree."""
+    known = [*clusters, *nodes]
     if isinstance(mapping, Mapping | pd.Series):
-        pairs = _pairs_in_dict(mapping, clusters)
+        pairs = _pairs_in_dict(mapping, known)
     else:
-        pairs = list(_column_of_names(mapping, clusters, key, key_added).items())
+        pairs = list(_column_of_names(mapping, known, key, key_added).items())
 
     name_of: dict[str, str] = {}
     for given_cluster, given_name in pairs:
@@ -37,10 +42,11 @@ def read_mapping(
             both = listing([name_of[cluster], name])
             raise InputError(f"Cluster {cluster!r} is given more than one name: {both}. Keep one.")
 
-    unknown = [cluster for cluster in name_of if cluster not in clusters]
+    unknown = [cluster for cluster in name_of if cluster not in known]
     if unknown:
+        and_nodes = f", and the nodes of its tree {nodes[-1]!r} to {nodes[0]!r}" if nodes else ""
         raise InputError(
-            f"`obs[{key!r}]` has no cluster {listing(unknown)}. Its clusters are {listing(clusters, 60)}. "
+            f"`obs[{key!r}]` has no cluster {listing(unknown)}. Its clusters are {listing(clusters, 60)}{and_nodes}. "
             "Check that the mapping was made for this run."
         )
     if not name_of:
@@ -57,7 +63,7 @@ def _pairs_in_dict(mapping: Mapping[Any, Any] | pd.Series, clusters: Sequence[st
             pairs += [(cluster, left) for cluster in right]
             continue
         could_be_cluster = cluster_text(left).isdigit() or cluster_text(left) in clusters
-        if cluster_text(right).isdigit() and not could_be_cluster:
+        if re.fullmatch(r"n?\d+", cluster_text(right)) and not could_be_cluster:
             pairs.append((right, left))
         else:
             pairs.append((left, right))

@@ -6,7 +6,7 @@ from typing import Any
 
 from scquorum._adata import Data, MaskVar, keys, obs_column, store, target
 from scquorum._pipeline import Design, EstimatorInput, as_names, assess
-from scquorum._utils import Seed, as_categorical, as_seed
+from scquorum._utils import Seed, as_seed
 from scquorum.stability import Bootstrap, Subsample
 
 
@@ -51,7 +51,7 @@ def stability(
     pipeline
         A function that takes the data and returns labels; a scikit-learn estimator or `Pipeline`; a list of
         `(name, step)` pairs of functions and estimators; or the key of a :func:`geowave` result, to assess that very
-        ensemble and consensus.
+        ensemble and consensus. The key of :func:`identify` reruns the naming too, and matches runs by name.
     resampler
         :class:`~scquorum.stability.Subsample` or :class:`~scquorum.stability.Bootstrap`.
     n_resamples
@@ -166,7 +166,7 @@ def stability(
         "stability",
         params=params,
         inputs=assessed_labels,
-        obs={key_added: as_categorical(found.labels), f"{key_added}_score": found.score},
+        obs={key_added: found.labels, f"{key_added}_score": found.score},
         obsm={keys.run_labels_key(key_added): found.run_labels},
         tables=found.tables,
     )

@@ -23,6 +23,8 @@ from scquorum._adata import (
     group_codes,
     is_mudata,
     keys,
+    nesting,
+    paths_of,
     obs_column,
     pooling_run,
     store,
@@ -61,7 +63,7 @@ def subcluster(
     adata
         The data.
     groups
-        One label of `obs[key]`, or several, whose cells are clustered together.
+        One label of `obs[key]`, or several, whose cells are clustered together. A name includes those nested in it.
     key
         An `obs` column of labels, such as those of :func:`geowave`, :func:`cut` or :func:`annotate`.
     mask_var
@@ -101,7 +103,7 @@ def subcluster(
     """
     adata = target(adata, key_added, "subcluster", copy=copy)
     old_labels = pd.Categorical(obs_column(adata, key, "key")).remove_unused_categories().rename_categories(str)
-    chosen = _chosen_labels(old_labels, groups, key)
+    named, chosen = _chosen_labels(old_labels, groups, key, nesting(adata, key))
     cells = np.flatnonzero(old_labels.isin(chosen))
     own_columns = [key_added, keys.fine_column(key_added)]
     if key in own_columns:
@@ -139,7 +141,7 @@ def subcluster(
         consensus = fit_consensus(rows, pool, Grouping(), seed, marker_rows)
     assert consensus.subsets is not None  # the default consensus has them
 
-    prefix = "-".join(chosen) + ","
+    prefix = "-".join(named) + ","
     obs = {
         column: _with_new_labels(old_labels, chosen, cells, level.labels, prefix)
         for column, level in zip(own_columns, [consensus.populations, consensus.subsets], strict=True)
@@ -164,16 +166,21 @@ def subcluster(
     return adata if copy else None
 
 
-def _chosen_labels(labels: pd.Categorical, groups: Any, key: str) -> list[str]:
-    chosen = [str(group) for group in dict.fromkeys(np.atleast_1d(np.asarray(groups, dtype=object)))]
-    if not chosen:
+def _chosen_labels(
+    labels: pd.Categorical, groups: Any, key: str, populations: pd.DataFrame | None
+) -> tuple[list[str], list[str]]:
+    """Return the names in `groups`, and the labels of their cells, which for nested names include their children's."""
+    named = [str(group) for group in dict.fromkeys(np.atleast_1d(np.asarray(groups, dtype=object)))]
+    if not named:
         raise InputError(f"`groups` is empty. Name one or more labels of `obs[{key!r}]`.")
-    unknown = [group for group in chosen if group not in labels.categories]
+    paths = {} if populations is None else paths_of(populations)
+    labels_of = {name: [label for label in labels.categories if name in paths.get(label, [label])] for name in named}
+    unknown = [name for name in named if not labels_of[name]]
     if unknown:
         raise InputError(
             f"No cell has the label {listing(unknown)} in {key!r}. {suggest(unknown[0], labels.categories)}"
         )
-    return chosen
+    return named, list(dict.fromkeys(label for name in named for label in labels_of[name]))
 
 
 def _consensus_behind(adata: Data, key: str) -> Result | None:
@@ -189,7 +196,7 @@ def _consensus_behind(adata: Data, key: str) -> Result | None:
 def _ensemble_behind(adata: Data, key: str) -> dict[str, Any] | None:
     """Return the parameters of the ensemble behind a column, or behind the clusters that it names."""
     run = writer_of(adata, key)
-    if run is not None and run.kind == "annotate":
+    if run is not None and run.kind in ("annotate", "identify"):
         run = writer_of(adata, run.lineage.inputs[0])
     if run is None or run.kind not in CONSENSUS_KINDS:
         return None

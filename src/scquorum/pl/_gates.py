@@ -1,0 +1,177 @@
+"""Marker definitions as a gating scheme."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+
+from scquorum import get
+from scquorum._utils import InputError, Seed, check_count, listing, suggest
+
+from ._contours import AXIS_QUANTILES, Density
+from ._labels import percent, short_name, short_names
+from ._layout import label_axes, panels
+from ._points import default_size, with_children
+from ._style import FONT_SIZE, GREY, RED
+
+_PANEL_INCHES = 2.3
+_MOST_PANELS = 100
+#: Each panel draws this many of the parent's cells, and as many again of a rare population's.
+_CELLS_PER_PANEL, _LEAST_MEMBERS = 12_000, 300
+_MEMBER_COLOR = "#1f77b4"
+
+
+def gates(
+    adata: AnnData,
+    *,
+    key: str = "cell_type",
+    groups: str | Sequence[str] | None = None,
+    n_columns: int = 4,
+    max_cells: int | None = 500_000,
+    rng: Seed = 0,
+    ax: Axes | None = None,
+) -> dict[str, Axes]:
+    """Plot each definition as a gate: the population in blue among its parent's cells, under their contours.
+
+    The axes are the two markers of the definition that rule out the most other cells, and the dashed lines are their
+    cuts. Grey cells inside both lines fail another marker. A definition of one marker is set against the marker that
+    next best shows it. The numbers are those of :func:`scquorum.get.gates` and :func:`scquorum.get.populations`.
+
+    Parameters
+    ----------
+    adata
+        The data, after :func:`~scquorum.tl.identify`.
+    key
+        The `key_added` of that call.
+    groups
+        The populations to draw, each with those within it. By default all, up to 100.
+    n_columns
+        The number of panels in a row.
+    max_cells, rng
+        Read at most this many cells, chosen with this seed.
+    ax
+        Axes to replace with the panels.
+
+    Returns
+    -------
+    The axes, by population.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.levine32_h2()
+    >>> scq.tl.identify(adata, {"T": "CD3+ CD19-", "T/CD8 T": "CD8+ CD4-"}, key="population")
+    >>> scq.pl.gates(adata)["CD8 T"].get_xlabel()
+    'CD8'
+    """
+    check_count("n_columns", n_columns)
+    bounds = get.gates(adata, key=key)
+    populations = get.populations(adata, key=key)
+    defined = list(bounds["population"].unique())
+    shown = _shown(defined, populations, groups)
+    markers = list(bounds["marker"].unique())
+    cells = get.marker_values(adata, markers, key=key, max_cells=max_cells, rng=rng).sample(frac=1, random_state=0)
+
+    n_columns = min(n_columns, len(shown))
+    n_rows = math.ceil(len(shown) / n_columns)
+    places = np.arange(n_rows * n_columns).astype(str).reshape(n_rows, n_columns)
+    grid = list(panels(ax, places.tolist(), (n_columns * _PANEL_INCHES, n_rows * (_PANEL_INCHES + 0.2))).values())
+    for spare in grid[len(shown) :]:
+        spare.remove()
+
+    axes = dict(zip(shown, grid, strict=False))
+    for name, panel in axes.items():
+        parent = _defined_parent(name, populations, defined)
+        of_parent = cells if parent is None else cells[cells[key].isin(with_children(populations, parent))]
+        is_member = of_parent[key].isin(with_children(populations, name)).to_numpy()
+        own_bounds = bounds[bounds["population"] == name]
+        _draw_gate(panel, of_parent[markers], is_member, own_bounds)
+        panel.set_title(_title(name, parent, populations), fontsize=FONT_SIZE)
+    return axes
+
+
+def _shown(defined: list[str], populations: pd.DataFrame, groups: str | Sequence[str] | None) -> list[str]:
+    shown = defined
+    if groups is not None:
+        wanted = with_children(populations, groups)
+        unknown = [name for name in wanted if name not in populations.index]
+        shown = [name for name in defined if name in wanted]
+        if unknown or not shown:
+            wrong = unknown or wanted
+            raise InputError(f"`groups`: there is no definition of [{listing(wrong)}]. {suggest(wrong, defined)}")
+    if len(shown) > _MOST_PANELS:
+        raise InputError(f"There are {len(shown)} definitions, and room for {_MOST_PANELS}. Choose with `groups`.")
+    return shown
+
+
+def _defined_parent(name: str, populations: pd.DataFrame, defined: list[str]) -> str | None:
+    """Return the population among whose cells another was judged, which is never a mere group."""
+    parent = populations.loc[name, "parent"]
+    if pd.isna(parent):
+        return None
+    return parent if parent in defined else _defined_parent(parent, populations, defined)
+
+
+def _title(name: str, parent: str | None, populations: pd.DataFrame) -> str:
+    sizes = populations["n_cells"]
+    if sizes[name] == 0:
+        return f"{short_name(name)}\nno cells"
+    if parent is None:
+        return f"{short_name(name)}\n{percent(populations.loc[name, 'of_all'])} of all cells"
+    return f"{short_name(name)}\n{percent(sizes[name] / sizes[parent])} of {short_name(parent)}"
+
+
+def _draw_gate(ax: Axes, cells: pd.DataFrame, is_member: np.ndarray, bounds: pd.DataFrame) -> None:
+    if cells.empty:
+        ax.set(xticks=[], yticks=[])
+        return
+    pair = _axis_markers(cells, is_member, bounds)
+    points = cells[pair].to_numpy(dtype=float)
+    if len(pair) == 1:  # the definitions have no other marker, so the cells are only spread out
+        points = np.column_stack([points, np.linspace(0, 1, len(points))])
+        ax.set_yticks([])
+    low, high = np.quantile(points, AXIS_QUANTILES, axis=0)
+    # The parent's range may leave out a rare population, or have a long tail that would squeeze all else.
+    middle_low, middle_high = np.quantile(points, [0.05, 0.95], axis=0)
+    low = np.maximum(low, 2 * middle_low - middle_high)
+    if is_member.any():
+        members_low, members_high = np.quantile(points[is_member], [0.1, 0.98], axis=0)
+        low, high = np.minimum(low, members_low), np.maximum(high, members_high)
+    points = points.clip(low, high)
+
+    is_drawn = (np.arange(len(points)) < _CELLS_PER_PANEL) | (np.cumsum(is_member) <= _LEAST_MEMBERS) & is_member
+    for flags, color in [(~is_member, GREY), (is_member, _MEMBER_COLOR)]:
+        x, y = points[flags & is_drawn].T
+        size = min(4, default_size(8 * len(x)))
+        ax.scatter(x, y, s=size, color=color, alpha=0.7, linewidths=0, rasterized=True)
+    Density.of(points, low, high).draw_contours(ax)
+
+    for marker, draw_line in zip(pair, [ax.axvline, ax.axhline], strict=False):
+        for cut in bounds.loc[bounds["marker"] == marker, "cut"].dropna():
+            draw_line(cut, color=RED, linestyle="--", linewidth=0.9, zorder=3)
+    label_axes(ax, *short_names(pair))
+
+
+def _axis_markers(cells: pd.DataFrame, is_member: np.ndarray, bounds: pd.DataFrame) -> list[str]:
+    """Return the marker whose bounds rule out the most other cells, and the one that rules out most of the rest."""
+    others = cells[~is_member]
+    is_outside: dict[str, pd.Series] = {}
+    for bound in bounds.itertuples():
+        values = others[bound.marker]
+        fails = values < bound.cut if bound.side == "above" else values > bound.cut
+        if bound.basis == ("all negative" if bound.side == "above" else "all positive"):
+            fails[:] = True
+        is_outside[bound.marker] = fails | is_outside.get(bound.marker, False)
+    outside = pd.DataFrame(is_outside)
+
+    first = outside.sum().idxmax()
+    if outside.shape[1] > 1:
+        return [first, outside[~outside[first]].drop(columns=first).sum().idxmax()]
+    rest = cells.drop(columns=first)
+    if rest.shape[1] == 0:
+        return [first]
+    contrast = (rest[is_member].mean() - rest[~is_member].mean()).abs().fillna(rest.std().fillna(0))
+    return [first, contrast.idxmax()]
