@@ -80,11 +80,13 @@ def run_identify(adata, seed, table):
 
 
 def run_scyan(adata, seed, table):
-    import pytorch_lightning
+    import lightning
     import scyan
 
-    pytorch_lightning.seed_everything(seed)
-    scyan.preprocess.scale(adata)
+    lightning.seed_everything(seed)
+    # Its manual centres flow data, and not mass cytometry, whose negative cells are at 0.
+    has_zeros = np.mean(np.abs(adata.X) < 0.02 * adata.X.max()) > 0.25
+    scyan.preprocess.scale(adata, center=not has_zeros)
     model = scyan.Scyan(adata, table.astype(float))
     model.fit(enable_progress_bar=False)
     names = model.predict(log_prob_th=-np.inf)  # it never abstains, since that would count as wrong
@@ -140,7 +142,7 @@ def score_names(path, table, method, seeds, cache):
     """Return a method's named F1 on one file, as the mean over the seeds."""
     source = anndata.read_h5ad(path)
     by_seed = []
-    for seed in seeds:
+    for seed in seeds[:1] if method == "scyan" else seeds:  # it takes a minute or two on a file
         (found,) = run_or_load(method, source, seed, cache / f"{path.stem}-{seed}-{method}.npz", table).values()
         by_seed.append(named_f1(source.obs["population"], table.index, found.labels))
     return np.mean(by_seed)

@@ -124,6 +124,8 @@ def million(args):
     row("`tl.geowave` at k = 20, 1M", timed(lambda: at_k(adata, partitions, 20), 5)[0], "`X.sum()`", total)
     row("The same, cut again", timed(lambda: at_k(adata, partitions, 15, again=True), 5)[0], "`X.sum()`", total)
     ours, labels = timed(lambda: default(adata), 3)
+    naming, _ = timed(lambda: scq.tl.identify(adata, "human_blood"), 3)
+    row('`tl.identify` with "human_blood", 1M', naming, "our own clustering", ours)
     if args.no_peers:
         return row("Default ensemble and consensus, 1M", ours, "`X.sum()`", total, scores(adata, labels))
     from flowsom.models import FlowSOMEstimator

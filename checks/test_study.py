@@ -40,15 +40,29 @@ def test_table_plot_and_files(study):
     folder, adata = study[0], study[1]["adata"]
     table = pd.read_excel(folder / "frequencies.xlsx", index_col=0)
     assert table.pop("condition").value_counts().tolist() == [8, 8] and table.pop("patient").nunique() == 8
-    np.testing.assert_allclose(table.sum(axis=1), 1)
+    for siblings in [adata.obs["cell_type_lineage"].cat.categories, ["CD4 T", "CD8 T"]]:
+        np.testing.assert_allclose(table[list(siblings)].sum(axis=1), 1, atol=0.001)
     assert 0.3 < table["T cells"].median() < 0.85 and 0.01 < table["B cells"].median() < 0.2
-    assert (folder / "frequencies.png").stat().st_size > 10_000
+    assert (folder / "shares.png").stat().st_size > 10_000
 
     again = scq.io.read_fcs(folder / "labelled", samples=folder / "samples.csv")
     np.testing.assert_array_equal(again.X[:, :-2], scq.io.read_fcs(folder / "fcs").X)
     names = pd.read_csv(folder / "labelled/codes.csv").query("key == 'cell_type'").set_index("code")["label"]
     assert list(names[again[:, "cell_type"].X.ravel().astype(int)]) == list(adata.obs["cell_type"])
     assert again.var["is_marker"].sum() == 24
+
+
+def test_nk_and_cd8_t_cells_lie_where_a_person_would_gate_them(study):
+    adata = study[1]["adata"]
+    cells, names = adata.to_df(), adata.obs["cell_type"]
+    in_gates = {
+        "NK cells": cells.eval("CD7 > 2.5 and CD3 < 0.5 and CD20 < 1"),
+        "CD8 T": cells.eval("CD3 > 2 and CD4 < 0.7"),
+    }
+    for name, is_inside in in_gates.items():
+        assert (names[is_inside] == name).mean() > 0.97
+    assert (cells["CD3"][names == "NK cells"] > 1.5).mean() < 0.01
+    assert (cells["CD3"][names == "CD8 T"] < 0.5).mean() < 0.01
 
 
 def test_ingest_from_a_saved_reference(study):

@@ -51,7 +51,9 @@ def test_skipped_example_runs_with_its_extra(name, optional):
 
 
 @pytest.mark.filterwarnings("error::scquorum.StaleResultWarning")
-@pytest.mark.parametrize("page", ["README.md", "docs/clustering.md", "docs/migrating.md", "docs/storage.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/clustering.md", "docs/naming.md", "docs/migrating.md", "docs/storage.md"]
+)
 def test_python_blocks_run(page, tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     caplog.set_level(logging.WARNING, "scquorum")  # restores the level that a page sets

@@ -57,6 +57,7 @@ def after_geowave(tool, adata, *, copy=False, **options):
     return tool(adata, copy=copy, **options)
 
 
+DEFINITIONS = {"high": "marker1+", "high/both": "CD16/32+", "low": "marker1- marker2+"}
 SMALL = {"few": KMeans(3), "many": KMeans(8)}
 #: A quick call of each tool. `geowave` and `graph_consensus` have one for each way in which they work.
 TOOLS = {
@@ -72,6 +73,7 @@ TOOLS = {
     "scan_k": partial(scq.tl.scan_k, partitions=BASE, values=[2, 3, 4], n_resamples=3),
     "evaluate": partial(scq.tl.evaluate, truth="population", keys=BASE, n_resamples=20),
     "annotate": annotate,
+    "identify": partial(scq.tl.identify, definitions=DEFINITIONS, key="b", key_added="defined"),
     "ingest": lambda adata, **options: scq.tl.ingest(adata, adata[::2].copy(), key="b", key_added="like_b", **options),
     "stability": partial(scq.tl.stability, pipeline=by_column_a, n_resamples=3, unit_key="sample", key_added="given"),
 }
@@ -161,6 +163,8 @@ ARGUMENTS = {
     "confusion": {"column": "c"},
     "consensus_k": {"key": "by_k"},
     "embedding": {"color": "cell_type", "coordinates": "X_umap"},
+    "definitions": {"key": "defined"},
+    "gates": {"key": "defined"},
     "marker_values": {"markers": ["CD16/32"]},
 }
 
@@ -235,6 +239,8 @@ FAILURES = [
     ("scan_k", {"values": [2, 500]}, "500"),
     ("evaluate", {"keys": ["a", "absent"]}, "absent"),
     ("annotate", {"key_added": "geowave_fine"}, "belongs to the result"),
+    ("identify", {"definitions": {"T": "CD99+"}}, "CD99"),
+    ("identify", {"key_added": "cell_type"}, "something else"),
     ("ingest", {"mask_var": ["CD99"]}, "CD99"),
     ("stability", {"pipeline": spoil_and_fail}, "a step failed"),
     ("stability", {"key_added": "geowave_fine"}, "belongs to the result"),

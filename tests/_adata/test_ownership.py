@@ -22,6 +22,7 @@ TOOLS = {
     "scan_k": partial(scq.tl.scan_k, partitions=["population"], values=[2, 3], n_resamples=2),
     "evaluate": partial(scq.tl.evaluate, truth="population", keys="sample", n_resamples=2),
     "annotate": partial(scq.tl.annotate, mapping={"pop0": "T", "pop1": "B", "pop2": "B"}, key="population"),
+    "identify": partial(scq.tl.identify, definitions={"T": "marker0+", "T/A": "marker1+"}, key="population"),
     "ingest": lambda adata: scq.tl.ingest(adata, cells(), key="population", key_added="predicted"),
     "stability": partial(scq.tl.stability, pipeline=KMeans(3), n_resamples=2),
     "harmony": partial(scq.pp.harmony, batch_key="sample"),

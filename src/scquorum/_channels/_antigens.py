@@ -34,15 +34,18 @@ _DYE = (
 )
 _ASSAY = r"(fj)?comp|adt|prot|protein|totalseq ?[abcd]?|anti( human| mouse)?|pab|bio|biotin|pur"
 _LEADING = re.compile(rf"^({_TAG}|{_DYE}|{_ASSAY}) ", re.IGNORECASE)
-_TRAILING = re.compile(rf" ({_TAG}|{_DYE}|{_ASSAY}|[ah])$", re.IGNORECASE)
+_TRAILING = re.compile(rf" ({_TAG}|{_DYE}|{_ASSAY}|(?<!hla )[ah])$", re.IGNORECASE)
+_DETECTOR = re.compile(f"{_TAG}|{_DYE}", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
 def antigen(name: str) -> str:
     """Return what is the same for every name of one marker, whatever its tag, dye, case and punctuation."""
     words = " ".join(_words(name))
-    while (shorter := _LEADING.sub("", words)) != words or (shorter := _TRAILING.sub("", words)) != words:
+    while (shorter := _TRAILING.sub("", words)) != words or (shorter := _LEADING.sub("", words)) != words:
         words = shorter
+    if _DETECTOR.fullmatch(words):  # so the channel has no marker's name, and its dye is all there is
+        return _letters(name)
     parts = words.casefold().split()
     whole = "".join(parts)
     # A name may come with its synonym, as in "CD197 (CCR7)".

@@ -111,7 +111,7 @@ class Gating:
             return
         terms = [self._definitions.own_terms(child) for child in children]
         settled = self._definitions.inherited(children[0])
-        graded = _graded_markers(terms, settled)
+        graded = _graded_markers(terms, settled) | self._dim_further_down(children)
         sides = [_sides(own, graded, settled) for own in terms]
 
         thresholds = {**inherited, **self._thresholds(parent, cells, sides, settled, inherited)}
@@ -128,6 +128,16 @@ class Gating:
         choices, _ = rivals.predict(cells.X, cells.subsets)
         for choice, child in enumerate(children):
             self._fit_children(child, cells.take(np.flatnonzero(choices == choice)), thresholds)
+
+    def _dim_further_down(self, children: Sequence[int]) -> set[str]:
+        """Return the markers for which a child is positive and has a dim population within it, which it must take in."""
+        definitions = self._definitions
+        markers = set()
+        for population, terms in enumerate(definitions.terms):
+            for child in set(children).intersection(definitions.ancestors(population)):
+                own = definitions.terms[child]
+                markers |= {marker for marker in terms if terms[marker] in (DIM, LOW) and own.get(marker) == POSITIVE}
+        return markers
 
     def _thresholds(
         self,

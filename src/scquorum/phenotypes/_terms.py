@@ -66,10 +66,11 @@ def parse_phenotype(text: str, find: FindMarker) -> tuple[list[tuple[str, str]],
             continue
         for end_of_name in range(start + 1, min(len(text), start + _LONGEST_MARKER)):
             level = _LEVEL.match(text, end_of_name)
-            # Without the second test, "CD3+ CD4" could be a name, and "CD14+" of "CD14++" too.
-            if level is None or text[end_of_name - 1] in "+-":
+            name = text[start:end_of_name].rstrip()
+            # Punctuation doesn't count in a name, so "CD14+" would pass for one in "CD14++".
+            if level is None or name.endswith(("+", "-", "/")):
                 continue
-            marker = find(text[start:end_of_name])
+            marker = find(name)
             if marker is not None:
                 term = (marker, _LEVEL_OF[level[0].lower()])
                 terms_before[_skip_gap(text, level.end())] = [*terms_before[start], term]

@@ -88,7 +88,10 @@ def _from_header_on(grids: Sequence[Grid], find: MarkerFinder, name: str) -> Gri
         if merits:
             header, *below = rows[merits.index(max(merits)) :]
             candidates.append((max(merits), [header, *(row for row in below if row != header)]))
-    merit, best = max(candidates, key=lambda candidate: candidate[0], default=(None, []))
+    merit, best = max(candidates, key=lambda candidate: candidate[0], default=(None, [[]]))
+    has_marker_column = any(sum(find(row[0]) is not None for row in grid if row[0]) > 1 for grid in grids)
+    if has_marker_column and not any(find(cell) or plain(cell) in _PHENOTYPE_TITLES for cell in best[0][1:]):
+        raise InputError(f"{name} has markers in rows. Transpose it, so that each row is a population.")
     if len(best) < 2 or len(best[0]) < 2:
         raise InputError(f"{name} needs a header row of markers, and below it a row for each population.")
     if any(other_merit == merit and other != best for other_merit, other in candidates):
@@ -121,12 +124,7 @@ def _names_column(header: Sequence[str], columns: Sequence[Sequence[str]], find:
             others.append(position)
     if not titled and not others:
         raise InputError(f"The definitions need a column 'population' with the names. They have {listing(header)}.")
-    position = (titled or others)[0]
-
-    has_markers = any(find(heading) is not None or plain(heading) in _PHENOTYPE_TITLES for heading in header)
-    if not has_markers and any(find(name) is not None for name in columns[position]):
-        raise InputError("The definitions have markers in rows. Transpose the table, so that a row is a population.")
-    return position
+    return (titled or others)[0]
 
 
 def _check_zeros(columns: Sequence[Sequence[str]]) -> None:

@@ -1,0 +1,51 @@
+"""Names from marker definitions, against manual gates."""
+
+import anndata
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+import scquorum as scq
+
+pytestmark = pytest.mark.filterwarnings("ignore:This panel can't resolve")
+
+
+def clustered(path):
+    adata = anndata.read_h5ad(path)
+    scq.tl.ensemble(adata)
+    scq.tl.geowave(adata)
+    return adata
+
+
+def test_named_f1(data_dir):
+    scores = {}
+    for path in sorted((data_dir / "definitions").glob("*.csv")):
+        adata = clustered(data_dir / "gated" / f"{path.stem}.h5ad")
+        scq.tl.identify(adata, path)
+        obs = adata.obs.dropna(subset="population").astype(str)
+        scores[path.stem] = f1_score(
+            obs["population"], obs["cell_type"], labels=obs["population"].unique(), average="macro"
+        )
+    assert len(scores) == 8
+    assert pd.Series(scores).mean() >= 0.9, scores
+    assert min(scores.values()) >= 0.7, scores
+
+
+def test_human_blood_on_mass_cytometry(data_dir):
+    adata = clustered(data_dir / "gated/mem_pbmc_cytof.h5ad")
+    scq.tl.identify(adata, "human_blood")
+    endings = {"T": "T cells", "B": "B cells", "NK": "NK cells", "monocytes": "Monocytes", "DC": "Dendritic cells"}
+    expected = adata.obs["population"].astype(str).str.split().str[-1].map(endings)
+    assert (adata.obs["cell_type_lineage"].astype(str) == expected).mean() >= 0.93
+
+
+@pytest.mark.parametrize(
+    "definitions", ["human_blood", {"CD8 T": "CD8+ CD4-", "CD8 T/CD8 T naive": "CCR7+ CD45RA+"}], ids=["all", "alone"]
+)
+def test_naive_share_of_cd8_t_cells(data_dir, definitions):
+    adata = clustered(data_dir / "studies/hipc_yale.h5ad")
+    scq.tl.identify(adata, definitions)
+    manual = pd.crosstab(adata.obs["sample"], adata.obs["population"]).filter(like="CD8")
+    ours = scq.get.frequencies(adata, key="cell_type", of="parent")["CD8 T naive"]
+    errors = ours - manual["CD8 Naive"] / manual.sum(axis=1)
+    assert errors.count() == 9 and errors.abs().max() <= 0.08

@@ -1,0 +1,64 @@
+import pytest
+
+import scquorum as scq
+from scquorum._channels import MarkerFinder
+
+SAME = [
+    ("HLA-DR", "HLADR"),
+    ("HLA.DR", "hla dr"),
+    ("CD8a", "CD8"),
+    ("CD8\u03b1", "cd8"),
+    ("146Nd_CD8", "CD8a"),
+    ("Nd146Di_CD8a", "CD8"),
+    ("CD3(110:114)Dd", "CD3"),
+    ("CD4(Nd145)Dd", "CD4"),
+    ("112Cd_CD3", "CD3"),
+    ("Cd112Di_CD3", "CD3"),
+    ("CD197", "CCR7"),
+    ("167Er_CD197_CCR7", "CCR7"),
+    ("CD279 (PD-1)", "PD1"),
+    ("CD45RA PE-Cy7", "CD45RA"),
+    ("CD4 PerCP-Cy5.5", "CD4"),
+    ("BV421 CD25", "CD25"),
+    ("CD14 Alexa Fluor 700", "CD14"),
+    ("CD19-APC-H7", "CD19"),
+    ("CD3_TotalSeqB", "CD3"),
+    ("TCR\u03b3\u03b4", "gdTCR"),
+    ("NK1.1", "NK11"),
+]
+DIFFERENT = [
+    ("CD45RA", "CD45"),
+    ("CD45 RA", "CD45"),
+    ("CD45RA", "CD45RO"),
+    ("CD45.1", "CD45"),
+    ("CD11b", "CD11c"),
+    ("CD8b", "CD8"),
+    ("CD1a", "CD1"),
+    ("CD16_32", "CD16"),
+    ("CD3_CD19", "CD3"),
+    ("CD112_CD3", "CD3"),
+    ("pSTAT3", "STAT3"),
+    ("CD3 isotype", "CD3"),
+    ("HLA-A", "HLA"),
+    ("CD107a", "CD107b"),
+    ("FITC-A", "PE-A"),
+]
+
+
+@pytest.mark.parametrize(("first", "second"), SAME)
+def test_a_marker_is_found_under_another_spelling(first, second):
+    assert MarkerFinder([first, "CD99"])(second) == first
+    assert MarkerFinder([second, "CD99"])(first) == second
+
+
+@pytest.mark.parametrize(("first", "second"), DIFFERENT)
+def test_another_marker_is_not(first, second):
+    assert MarkerFinder([first])(second) is None
+    assert MarkerFinder([second])(first) is None
+
+
+def test_the_closest_match_counts_and_a_tie_is_refused():
+    find = MarkerFinder(["CD8", "CD8a", "CD4 FITC", "CD4 PE"])
+    assert (find("cd8"), find("CD8A"), find("CD4-PE")) == ("CD8", "CD8a", "CD4 PE")
+    with pytest.raises(scq.InputError, match="'CD4 FITC', 'CD4 PE'"):
+        find("CD4")
