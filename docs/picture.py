@@ -1,5 +1,6 @@
-"""Draw the picture in the README: the default consensus of the bundled cells (Levine et al. 2015)."""
+"""Draw the pictures of the README and of naming.md, from the bundled cells (Levine et al. 2015)."""
 
+import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -15,3 +16,7 @@ figure, (left, right) = plt.subplots(1, 2, figsize=(10.5, 5.2), width_ratios=[3,
 scq.pl.embedding(adata, "geowave", method="tsne", max_cells=8000, ax=left).set(title="Consensus populations")
 scq.pl.confusion(adata, ax=right).set(title="Against manual gates")
 figure.savefig(Path(__file__).parent / "_static" / "consensus.png", dpi=130)
+
+example = re.search(r"```python\n(.*?)```", (Path(__file__).parent / "naming.md").read_text("utf-8"), re.DOTALL)[1]
+exec(example, {})
+plt.gcf().savefig(Path(__file__).parent / "_static" / "gates.png", dpi=100)

@@ -159,7 +159,7 @@ def test_names_that_no_rerun_can_give_are_refused(named):
         with pytest.raises(scq.InputError, match=message):
             scq.tl.stability(named, key)
     scq.tl.geowave(named, n_clusters=2)
-    with pytest.raises(scq.StaleResultError, match="tl.identify"):
+    with pytest.raises(scq.StaleResultError, match=r"tl\.identify"):
         scq.tl.stability(named, "cell_type")
 
 

@@ -202,7 +202,7 @@ def test_few_cells_and_constant_markers(simulate):
 
 
 def test_unready_input_is_refused(blood):
-    with pytest.raises(scq.MissingResultError, match="tl.geowave"):
+    with pytest.raises(scq.MissingResultError, match=r"tl\.geowave"):
         scq.tl.identify(scq.datasets.levine32_h2(), {"T": "CD3+"})
     blood.layers["raw"] = 5 * np.sinh(2 * blood.X)
     with pytest.raises(scq.InputError, match="raw"):

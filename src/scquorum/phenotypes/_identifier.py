@@ -130,7 +130,7 @@ class Gating:
             self._fit_children(child, cells.take(np.flatnonzero(choices == choice)), thresholds)
 
     def _dim_further_down(self, children: Sequence[int]) -> set[str]:
-        """Return the markers for which a child is positive and has a dim population within it, which it must take in."""
+        """Return the markers for which a child is positive, and must take in a dim population below it."""
         definitions = self._definitions
         markers = set()
         for population, terms in enumerate(definitions.terms):
