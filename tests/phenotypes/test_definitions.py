@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -48,8 +49,8 @@ def test_ways_to_write_a_phenotype(phenotype):
 
 
 def test_graded_terms():
-    terms = read({"T": "CD3++CD4lo CD56dim CD45RA-/lo CD16/32high CCR7int"})["T"]
-    assert list(terms.values()) == ["hi", "lo", "dim", "lo", "hi", "dim"]
+    terms = read({"T": "CD3++CD4lo CD56dim CD45RA-/lo CD16/32high CCR7(int) CD8dim/+"})["T"]
+    assert list(terms.values()) == ["hi", "lo", "dim", "lo", "hi", "dim", "+"]
 
 
 @pytest.mark.parametrize(
@@ -59,16 +60,17 @@ def test_graded_terms():
         CSV.replace(",", ";").replace("-1", "-1,0"),
         CSV.replace(",", "\t").replace("\n", "\r\n"),
         "Table 1: definitions\n\n" + CSV.replace("\nB", "\n,,,,\nB"),
-        CSV.replace("population", "").replace("-1", "-").replace("1,", "+,").replace(",1", ",+").replace("9,", "9,"),
+        CSV.replace("population", "").replace("-1", "-").replace(",1", ",+"),
         CSV.replace("population", "Subset").replace(",,,", ",NA,n/a,"),
         ",population,CD3,CD19,CD8,HLADR,notes\n0,T cells,1,-1,,,all\n1,T cells / CD8 T,,,1,-1,\n2,B cells,,1,,1,\n",
         "name,parent,CD3,CD19,CD8,HLADR,CD99\nCD8 T,T cells,,,1,-1,\nT cells,,1,-1,,,\nB cells,NA,,1,,1,\n",
+        CSV.removeprefix("population,"),
         "cell type,phenotype\nT cells,CD3+ CD19-\nT cells/CD8 T,CD8+HLADR-\nB cells,CD19+ HLADR+\n",
     ],
 )
 def test_ways_to_save_a_table(text, tmp_path):
     path = tmp_path / "table.csv"
-    path.write_text(text.replace("CD+9", "CD19"), encoding="utf-8-sig", newline="")
+    path.write_text(text, encoding="utf-8-sig", newline="")
     assert read(path) == EXPECTED
     assert parents(str(path)) == {"T cells": "", "CD8 T": "T cells", "B cells": ""}
 
@@ -79,6 +81,22 @@ def test_frames_and_workbooks(tmp_path):
         pd.DataFrame({"about": ["my panel"]}).to_excel(writer, sheet_name="notes")
         table(CSV).to_excel(writer, sheet_name="definitions", startrow=2, index=False)
     assert read(tmp_path / "table.xlsx") == EXPECTED
+
+
+def test_merged_cells_fill_their_range(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["My populations"],
+        ["group", "name", "CD3", "CD4"],
+        ["T", "CD4 T", "+", "+"],
+        [None, "CD8 T", None, "-"],
+    ]:
+        book.active.append(row)
+    for cells in ("A1:D1", "A3:A4", "C3:C4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "table.xlsx")
+    assert read(tmp_path / "table.xlsx")["CD8 T"] == {"CD3": "+", "CD4": "-"}
+    assert parents(tmp_path / "table.xlsx") == {"T": "", "CD4 T": "T", "CD8 T": "T"}
 
 
 @pytest.mark.parametrize("index_col", [None, 0, [0, 1]])
@@ -118,7 +136,7 @@ REFUSED = [
     ({f"p{i}": "CD3+" for i in range(501)}, "1 to 500"),
     ({"T": "CD3+ " * 500}, "2,000 characters"),
     (["CD3+"], "not a list"),
-    ("human blood", "no table at"),
+    ("blood", "no table at"),
     (table(CSV.replace("CD8,HLADR", "CD20,CD21")), "no marker 'CD20', 'CD21'"),
     (table(CSV.replace("CD3,CD19,CD8,HLADR", "A,B,C,D")), "no marker 'A', 'B', 'C', 'D'"),
     (table(CSV.replace(",1,,1", ",2,,1")), "'B cells' has '2.*' under 'CD19'"),
@@ -127,6 +145,11 @@ REFUSED = [
     (table(CSV, index_col=0).fillna(0), "A 0 in these definitions"),
     (table(CSV, index_col=0).clip(lower=0), "A 0 in these definitions"),
     (table(CSV, index_col=0).T, "Transpose"),
+    (table("name,parent,CD3,CD4\nT cells,,1,\nCD4 T,T Cells,,1\n"), "'T Cells', has no row. Did you mean 'T cells'"),
+    (table("name,level,CD3,CD4\nT cells,,1,\nCD4 T,T Cells,,1\n"), "Spell them alike"),
+    (table("name,level,CD3,CD4\nT cells,1,1,\nCD4 T,2,,1\n"), "has numbers"),
+    (table("name,CD3,CD19,CD4,CD8\nT,1,-1,0,0\nB,-1,1,0,\n"), "A 0 in these definitions"),
+    ({"lymphocytes": "CD3+ or CD19+"}, "nest each alternative"),
     (table("name,parent,CD3\nA,B,1\nB,A,-1\n"), "within itself"),
 ]
 
@@ -147,7 +170,7 @@ def test_human_blood_has_the_lineages_and_survives_a_spreadsheet(tmp_path):
 
 
 def test_human_blood_says_what_a_panel_lacks():
-    with pytest.warns(scq.ScquorumWarning, match=r"Monocytes \(needs CD14"):
+    with pytest.warns(scq.ScquorumWarning, match=r"Monocytes \(no CD14"):
         found = read("human_blood")
     assert found["CD8 T naive"] == {"CD197": "+", "CD45RA": "+"}
     assert "Monocytes" not in found

@@ -66,6 +66,14 @@ def test_shares_of_all_of_the_parent_and_of_a_population(named):
     assert scq.get.populations(named).loc["naive"].tolist() == ["CD8 T", "CCR7+", 500, 500 / 800, 500 / 2000]
 
 
+def test_medians_and_copies_of_the_column_nest_too(named):
+    medians = scq.get.marker_medians(named, key="cell_type", sample_key="sample")
+    cells = named[named.obs["kind"].isin(MEMBERS["CD8 T"]) & (named.obs["sample"] == "b")]
+    np.testing.assert_allclose(medians.loc["b", "CD8 T"], np.median(cells.X, axis=0))
+    named.obs["corrected"] = named.obs["cell_type"].cat.add_categories("doublets")
+    assert scq.get.frequencies(named, key="corrected")["T"].equals(frequencies(named)["T"])
+
+
 def test_a_sample_without_the_parent_has_no_share(named):
     subset = named[(named.obs["sample"] == "a") | (named.obs["cell_type_lineage"] != "T")].copy()
     shares = frequencies(subset, of="parent")
@@ -123,13 +131,12 @@ def test_reruns_name_their_own_cells(named):
 
 
 def test_runs_are_matched_by_name_and_not_by_overlap(simulate):
-    # The markers of one donor sit higher, so that a run without it, or with it alone, calls other cells positive.
     adata = simulate({"low": (900, {"CD3": 4, "CD19": 0}), "high": (600, {"CD3": 4, "CD19": 3.5})}, noise=0.3)
     scq.tl.ensemble(adata)
     scq.tl.geowave(adata)
     scq.tl.identify(adata, {"low": "CD19-", "high": "CD19+"})
     scq.tl.stability(adata, "cell_type", n_resamples=3)
-    stored = adata.uns["stability"]["sizes"]
+    stored = adata.uns["stability"]["sizes"]  # as if every run had swapped the two names
     stored["cluster"] = stored["cluster"].astype(str).map({"low": "high", "high": "low"})
     ranges = scq.get.frequency_range(adata, key="cell_type", sample_key=None)
     assert ranges.loc["low", "frequency"] == 0.6 and ranges.loc["low", "max"] < 0.45

@@ -72,6 +72,29 @@ def test_one_kind_of_cell_gets_no_cut_at_all(simulate):
     assert share(adata, "CD4 T", "CD4 T") > 0.999
 
 
+def test_two_bright_levels_are_both_positive_unless_a_negative_is_asked_for(simulate):
+    adata = simulate({"T": (2000, {"CD45": 6, "CD3": 4}), "granulocytes": (2000, {"CD45": 4, "CD15": 4})}, noise=0.3)
+    scq.tl.identify(adata, {"leukocytes": "CD45+"}, key="kind")
+    assert (adata.obs["cell_type"] == "leukocytes").all()
+    scq.tl.identify(adata, {"T": "CD45hi", "granulocytes": "CD45lo"}, key="kind")
+    assert min(share(adata, kind, kind) for kind in ("T", "granulocytes")) > 0.99
+
+
+def test_sorted_cells_keep_a_weak_marker_and_gain_no_other_lineage():
+    adata = scq.datasets.levine32_h2()
+    adata = clustered(adata[adata.obs["population"] == "CD4_T_cells"][::2].copy())
+    with pytest.warns(scq.ScquorumWarning, match="'CD4' has one level, .* taken as all positive"):
+        scq.tl.identify(adata, {"T": "CD3+", "T/CD4 T": "CD4+", "B": "CD19+", "granulocytes": "CD15+"})
+    assert (adata.obs["cell_type"] == "CD4 T").mean() > 0.98
+
+
+@pytest.mark.parametrize("definitions", [{"CD4 T": "CD3+ CD4+ CD8-"}, {"T": "CD3+", "T/CD4 T": "CD4+ CD8-"}])
+def test_a_negative_term_does_not_hide_the_valley(definitions):
+    adata = scq.datasets.levine32_h2()
+    scq.tl.identify(clustered(adata), definitions)
+    assert (adata.obs["cell_type"][adata.obs["population"] == "CD4_T_cells"] == "CD4 T").mean() > 0.95
+
+
 def test_a_combination_that_no_cell_has_gets_none(blood):
     scq.tl.identify(blood, TABLE | {"T/NKT": "CD56+", "T/DP": "CD4+ CD8+"})
     assert scq.get.populations(blood).loc[["NKT", "DP"], "n_cells"].sum() <= 1
@@ -111,6 +134,7 @@ def test_a_child_is_judged_among_its_parents_cells(simulate):
         {"none": "CD56-", "dim": "CD56+", "bright": "CD56++"},
         {"none": "CD56-", "NK": "CD56+", "NK/dim": "CD56dim", "NK/bright": "CD56hi"},
         {"none": "CD56-", "NK": "CD56+", "NK/dim": "CD56lo", "NK/bright": "CD56hi"},
+        {"none": "CD3+", "dim": "CD3-", "dim/bright": "CD56hi"},
     ],
 )
 def test_three_levels(simulate, definitions):
@@ -142,7 +166,9 @@ def test_a_fixed_level_is_exact(blood):
     assert ((blood.obs["cell_type"] == "dim") == blood.to_df()["CD4"].between(3.5, 4.2)).all()
 
 
-@pytest.mark.parametrize("levels", [{"CD99": 1}, {"CD45": 1}, {"CD4": "high"}, {"CD4": (3, 1)}, {"CD4": np.nan}, 2.5])
+@pytest.mark.parametrize(
+    "levels", [{"CD99": 1}, {"CD45": 1}, {"CD4": "high"}, {"CD4": (3, 1)}, {"CD4": np.nan}, {"CD4": 1000}, 2.5]
+)
 def test_wrong_levels_are_refused(blood, levels):
     with pytest.raises(scq.InputError, match="`levels"):
         scq.tl.identify(blood, TABLE, levels=levels)

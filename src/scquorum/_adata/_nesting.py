@@ -5,7 +5,7 @@ import pandas as pd
 from scquorum._utils import relabel
 
 from ._modalities import Data
-from ._result import Result, writer_of
+from ._result import Result, whole_results, writer_of
 
 #: The table of a result that says how its names nest. It has a row for each, after its parent's, with `parent` ("" at
 #: the top) and `phenotype`.
@@ -37,13 +37,26 @@ def present_names(result: Result) -> dict[str, str]:
 
 def nesting(data: Data, column: str) -> pd.DataFrame | None:
     """Return the table of a column's nested names, as they are called now, or `None` if it has none."""
-    result = naming_result(data, column)
+    result = naming_result(data, column) or _copied_result(data, column)
     if result is None:
         return None
     names = present_names(result)
     table = result[POPULATIONS].astype(object).rename(index=names)
     table["parent"] = pd.Series([names.get(parent, "") for parent in table["parent"]], table.index, dtype=object)
     return table
+
+
+def _copied_result(data: Data, column: str) -> Result | None:
+    """Return the result of whose nested names a column is a copy, as made for corrections by hand."""
+    if writer_of(data, column) is not None or not isinstance(data.obs[column].dtype, pd.CategoricalDtype):
+        return None
+    categories = list(data.obs[column].cat.categories)
+    for result in whole_results(data):
+        if POPULATIONS in result.entry and result.key in data.obs:
+            original = list(pd.Categorical(data.obs[result.key]).categories)
+            if categories[: len(original)] == original:
+                return result
+    return None
 
 
 def paths_of(populations: pd.DataFrame) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ import io
 import re
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -51,8 +51,25 @@ def grid_width(grid: Grid) -> int:
 
 
 def _read_sheets(path: Path) -> list[Grid]:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
+    import openpyxl
+
+    book = openpyxl.load_workbook(path, data_only=True)
+    for sheet in book.worksheets:
+        if sheet.max_row * sheet.max_column <= _MAX_CELLS:
+            _fill_merged_cells(sheet)
+    sheets = pd.read_excel(book, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
     return [sheet.to_numpy().tolist() for sheet in sheets.values()]
+
+
+def _fill_merged_cells(sheet: Any) -> None:
+    """Give every cell of a merged range its value, unless it is a caption with its rows to itself."""
+    for merged in list(sheet.merged_cells.ranges):
+        sheet.unmerge_cells(merged.coord)
+        rows = sheet.iter_rows(merged.min_row, merged.max_row, values_only=True)
+        if sum(value is not None for row in rows for value in row) > 1:
+            value = sheet.cell(merged.min_row, merged.min_col).value
+            for row, column in merged.cells:
+                sheet.cell(row, column).value = value
 
 
 def _read_with_each_separator(path: Path) -> list[Grid]:

@@ -34,7 +34,7 @@ def human_blood(panel: AnnData | Sequence[str] | None = None) -> pd.DataFrame:
     >>> list(table.index)
     ['T cells', 'T cells/CD4 T', 'T cells/CD8 T', 'B cells']
     >>> table.attrs["unresolved"][0]
-    'CD4 T/Treg (needs CD25 and CD127)'
+    'Treg (no CD25 or CD127)'
     """
     if panel is None:
         panel = _FULL_PANEL.split()

@@ -1,6 +1,7 @@
 """Marker values by population."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -31,6 +32,7 @@ from scquorum._utils import (
 )
 
 from ._labels import label_codes, sample_codes
+from ._shares import ALL, Shares
 
 
 def marker_medians(
@@ -39,6 +41,7 @@ def marker_medians(
     key: str = "geowave",
     level: Literal["coarse", "fine"] | None = None,
     sample_key: str | None = None,
+    nested: bool = True,
     layer: str | None = None,
     mask_var: MaskVar = None,
 ) -> pd.DataFrame:
@@ -56,6 +59,8 @@ def marker_medians(
         representation that was clustered.
     sample_key
         An `obs` column of samples, for a row per sample and cluster. A cluster absent from a sample has NaN.
+    nested
+        Take a parent's cells with those of its children, for nested names. If false, each cell counts once.
     layer
         The values to use. By default they are those that were clustered, or else `X`.
     mask_var
@@ -74,23 +79,27 @@ def marker_medians(
     """
     if level is not None:
         key = _column_of_level(adata, key, level)
-    groups, index = label_codes(adata, key)
+    codes, labels = label_codes(adata, key)
+    shares = Shares.of(adata, key, labels, ALL, nested=nested)
+    index, samples, n_samples = shares.populations, np.zeros_like(codes), 1
     if sample_key is not None:
         samples, sample_names = sample_codes(adata, sample_key)
-        groups = samples.astype(np.intp) * len(index) + groups
-        index = pd.MultiIndex.from_product([sample_names, index])
+        index, n_samples = pd.MultiIndex.from_product([sample_names, index]), len(sample_names)
+    by_label = rows_by_code(samples.astype(np.intp) * len(labels) + codes, n_samples * len(labels))
     if level is None:
         features = read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=mask_var)
     else:
         features = markers_or_representation(adata, key, layer, mask_var)
     values = features.rows.load()
 
-    def median(rows: np.ndarray) -> np.ndarray:
+    def median(group: tuple[int, np.ndarray]) -> np.ndarray:
+        sample, own_labels = group
+        rows = np.concatenate([np.empty(0, np.intp), *(by_label[sample * len(labels) + label] for label in own_labels)])
         if len(rows) == 0:
             return np.full(values.shape[1], np.nan, np.float32)
         return np.median(values[rows], axis=0, overwrite_input=True)
 
-    medians = thread_map(median, rows_by_code(groups, len(index)))
+    medians = thread_map(median, product(range(n_samples), map(np.flatnonzero, shares.parts.T)))
     return pd.DataFrame(np.array(medians), index, features.names)
 
 

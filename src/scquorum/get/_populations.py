@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, Result, check_rows, nesting, present_names, stored
-from scquorum._utils import count
+from scquorum._adata import Data, Result, check_rows, find_result, nesting, present_names, stored
+from scquorum._utils import MissingResultError, count
 
 from ._labels import label_codes
 from ._shares import ALL, PARENT, Shares
@@ -74,7 +74,7 @@ def definitions(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
     """
     from scquorum.phenotypes import Definitions
 
-    result = stored(adata, key, "identify")
+    result = _identified(adata, key)
     table = Definitions.from_tables(nesting(adata, key), _with_present_names(result, "terms")).wide_table()
     table.attrs["unresolved"] = [note for note in str(result["unresolved"]).split("; ") if note]
     return table
@@ -99,9 +99,10 @@ def gates(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
     `low`, `high`
         The marker's levels on either side.
     `basis`
-        "valley" if the cut lies in a valley among the cells that meet the other terms, and "two levels" if it has only
-        the levels to go by. "all negative" and "all positive" mean that the marker has one level and no cut: only a
-        cell that is nearer to where the panel has its other level counts as an exception. "fixed" is from `levels`.
+        "valley" if the cut lies in a valley among the cells that meet the other terms, "wider valley" if in one among
+        more cells, and "two levels" if it has only the levels to go by. "all negative" and "all positive" mean that the
+        marker has one level and no cut: only a cell that is nearer to where the panel has its other level counts as an
+        exception. "fixed" is from `levels`.
 
     Examples
     --------
@@ -111,11 +112,21 @@ def gates(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
     >>> scq.get.gates(adata)[["population", "marker", "side", "basis"]].values.tolist()
     [['T', 'CD3', 'above', 'valley']]
     """
-    result = stored(adata, key, "identify")
+    result = _identified(adata, key)
     check_rows(result)
     table = _with_present_names(result, "gates")
     table["cut"] = table["cut"].where(np.isfinite(table["cut"]))
     return table
+
+
+def _identified(adata: Data, key: str) -> Result:
+    result = find_result(adata, key)
+    if result is not None and result.kind in ("ingest", "annotate"):
+        raise MissingResultError(
+            f"The names in {key!r} come from `tl.{result.kind}`, which draws no gates. For those, pass definitions to "
+            "`scq.tl.identify` with another `key_added`."
+        )
+    return stored(adata, key, "identify")
 
 
 def _with_present_names(result: Result, name: str) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, keys, nesting, paths_of
+from scquorum._adata import POPULATIONS, Data, keys, nesting, paths_of, whole_results
 from scquorum._utils import InputError, suggest, warn
 
 ALL, PARENT = "all", "parent"
@@ -30,23 +30,21 @@ class Shares:
         paths |= {label: [label] for label in labels if label not in paths}
         if of not in (ALL, PARENT):
             _check_has_children(of, paths)
-            paths_shown = {name: path for name, path in paths.items() if of in path[:-1] or name == of}
+
+        populations = pd.Index(list(paths), name=key)
+        is_within = np.zeros((len(labels), len(populations) + 1), int)
+        is_within[:, -1] = 1  # the last column is for all cells
+        for row, label in enumerate(labels):
+            is_within[row, populations.get_indexer(paths[label])] = 1
+        parts = is_within[:, :-1] if nested else (labels.to_numpy()[:, None] == populations.to_numpy()).astype(int)
+
+        if of == PARENT:
+            wholes = populations.get_indexer([path[-2] if len(path) > 1 else None for path in paths.values()])
         else:
-            paths_shown = paths
-
-        def within(population: str) -> list[bool]:
-            return [population in paths[label] for label in labels]
-
-        parts, wholes, is_of_all = [], [], []
-        for name, path in paths_shown.items():
-            parts.append(within(name) if nested else list(labels == name))
-            is_of_all.append(of == ALL or (of == PARENT and len(path) == 1))
-            if is_of_all[-1]:
-                wholes.append([True] * len(labels))
-            else:
-                wholes.append(within(path[-2] if of == PARENT else of))
-        populations = pd.Index(list(paths_shown), name=key)
-        return cls(populations, np.array(parts, int).T, np.array(wholes, int).T, np.array(is_of_all))
+            wholes = np.full(len(populations), -1 if of == ALL else populations.get_loc(of))
+        is_shown = np.array([of in (ALL, PARENT) or of in path for path in paths.values()], dtype=bool)
+        wholes = wholes[is_shown]
+        return cls(populations[is_shown], parts[:, is_shown], is_within[:, wholes], wholes < 0)
 
     def with_unlabelled(self) -> "Shares":
         """Add a last label, whose cells count only where the whole is all cells."""
@@ -55,11 +53,11 @@ class Shares:
 
     def counts(self, by_label: np.ndarray) -> np.ndarray:
         """Return samples x populations, from the counts of samples x labels."""
-        return by_label @ self.parts
+        return (by_label @ self.parts.astype(float)).astype(by_label.dtype)  # NumPy is slow to multiply integers
 
     def __call__(self, by_label: np.ndarray) -> np.ndarray:
         """Return the shares, which are NaN where a sample has no cell in the whole."""
-        wholes = (by_label @ self.wholes).astype(float)
+        wholes = by_label @ self.wholes.astype(float)
         wholes[wholes == 0] = np.nan
         return self.counts(by_label) / wholes
 
@@ -72,7 +70,9 @@ def _check_flat(data: Data, key: str, of: str, nested: bool) -> None:
     else:
         problem = f"The labels in `obs[{key!r}]` aren't nested"
     if of != ALL:
-        raise InputError(f"{problem}, so `of` must be 'all'. Name them with `scq.tl.identify` or `scq.tl.annotate`.")
+        named = [result.key for result in whole_results(data) if POPULATIONS in result.entry]
+        cure = f"Pass `key={named[0]!r}`." if named else "Name the cells with `scq.tl.identify`."
+        raise InputError(f"{problem}, so `of` must be 'all'. {cure}")
     if was_nested and nested:
         warn(f"{problem}. A parent now counts only the cells in none of its children. Run `scq.tl.identify` again.")
 

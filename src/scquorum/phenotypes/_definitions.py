@@ -155,8 +155,9 @@ def _check_paths(terms_by_path: Mapping[Path, Terms]) -> None:
         if len(path) > 1 and path[:-1] not in terms_by_path:
             parent = "/".join(path[:-1])
             others = ["/".join(other) for other in terms_by_path if other != path]
+            hint = f"{suggest(parent, others)} " if others else ""
             raise InputError(
-                f"{written!r} is nested in {parent!r}, which isn't defined. {suggest(parent, others)} A parent that "
+                f"{written!r} is nested in {parent!r}, which isn't defined. {hint}A parent that "
                 "only groups its children may have an empty definition. If the '/' is part of a name, replace it."
             )
 

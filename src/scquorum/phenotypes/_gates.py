@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from scquorum._utils import kernel
 
-from ._levels import FIXED, VALLEY, Threshold
+from ._levels import FIXED, TWO_LEVELS, VALLEY, WIDER_VALLEY, Threshold
 from ._sample import Sample
-from ._valleys import PLAIN_VALLEY, Density
+from ._valleys import DIP, PLAIN_VALLEY, Density
 
 #: A cell one half step inside a cut has log odds of this much of belonging there.
 _SHARPNESS = 6.0
@@ -48,22 +48,36 @@ Gate = Sequence[Bound]
 
 
 def in_valleys(gate: Gate, cells: Sample) -> Gate:
-    """Move each cut to a valley among the cells that meet the gate's other bounds, as a person would draw it."""
+    """Move each cut to a valley among the cells that meet the gate's other bounds, as a person would draw it.
+
+    The negative bounds may have removed the very cells that would show the valley. It is then looked for without them.
+    """
     meets = np.array([expit(_SHARPNESS * bound.margins(cells.X)) for bound in gate], dtype=float)
-    meets_all = meets.prod(axis=0)
+    is_positive = np.array([bound.sign > 0 for bound in gate])
+    meets_all, meets_positive = meets.prod(axis=0), meets[is_positive].prod(axis=0)
     moved = []
     for bound, meets_this in zip(gate, meets, strict=True):
         threshold = bound.threshold
         if threshold.basis != FIXED:
-            meets_others = meets_all / meets_this
-            near = np.flatnonzero(meets_others > 1e-3)
-            places = threshold.places(cells.X[near, bound.marker])
-            density = Density.of(places, cells.weights[near], meets_others[near])
-            place, depth = density.best_cut(threshold.places(threshold.cut))
-            basis = VALLEY if depth < PLAIN_VALLEY else threshold.basis
-            threshold = replace(threshold, cut=threshold.value_at(place), basis=basis)
+            threshold = _in_valley(bound, cells, meets_all / meets_this, VALLEY)
+        if threshold == bound.threshold and threshold.basis == TWO_LEVELS and bound.sign > 0:
+            wider = _in_valley(bound, cells, meets_positive / meets_this, WIDER_VALLEY)
+            if wider.basis == WIDER_VALLEY:
+                threshold = wider
         moved.append(replace(bound, threshold=threshold))
     return moved
+
+
+def _in_valley(bound: Bound, cells: Sample, memberships: np.ndarray, basis_if_plain: str) -> Threshold:
+    threshold = bound.threshold
+    near = np.flatnonzero(memberships > 1e-3)
+    density = Density.of(threshold.places(cells.X[near, bound.marker]), cells.weights[near], memberships[near])
+    place, depth = density.best_cut(threshold.places(threshold.cut))
+    if depth < PLAIN_VALLEY:
+        return replace(threshold, cut=threshold.value_at(place), basis=basis_if_plain)
+    if depth < DIP:
+        return replace(threshold, cut=threshold.value_at(place))
+    return threshold
 
 
 class Gates:

@@ -27,7 +27,7 @@ class _Entry(NamedTuple):
 # "Lineage" is a dump channel of T and B cell markers.
 _NOT_T_OR_B = "CD3- CD19- CD20- Lineage-"
 _NOT_GRANULOCYTE = "CD66b-"
-_NK = f"{_NOT_T_OR_B} CD14- CD33- CD123- {_NOT_GRANULOCYTE}"
+_NK = f"{_NOT_T_OR_B} CD14- CD33- CD123- HLA-DR- {_NOT_GRANULOCYTE}"
 _MONOCYTE = f"{_NOT_T_OR_B} {_NOT_GRANULOCYTE}"
 
 
@@ -48,7 +48,7 @@ def _memory_subsets(parent: str) -> list[_Entry]:
 
 
 _ENTRIES = [
-    _Entry("T cells", ("CD3+",)),
+    _Entry("T cells", ("CD3+",), "CD33-"),
     _Entry("T cells/CD4 T", ("CD4+",), "CD8- TCRgd-"),
     _Entry("T cells/CD4 T/Treg", ("CD25+ CD127-", "FoxP3+")),
     *_memory_subsets("T cells/CD4 T"),
@@ -86,9 +86,9 @@ _ENTRIES = [
 
 
 def human_blood(find: FindMarker) -> tuple[Definitions, list[str]]:
-    """Return the definitions that a panel can resolve, and for each other population a note of what it needs."""
+    """Return the definitions that a panel can resolve, and notes of the others, with the markers that they lack."""
     defined: dict[Path, Terms] = {}
-    unresolved = []
+    unresolved: dict[str, list[str]] = {}
     for entry in _ENTRIES:
         path = tuple(entry.path.split("/"))
         is_needless = any(find(marker) for marker in entry.unless.split())
@@ -97,7 +97,7 @@ def human_blood(find: FindMarker) -> tuple[Definitions, list[str]]:
         lacking = [_lacking(option, find) for option in entry.options]
         if [] not in lacking:
             if not (entry.unless or entry.is_minor):
-                unresolved.append(f"{'/'.join(path[1:] or path)} (needs {' and '.join(lacking[0])})")
+                unresolved.setdefault(" or ".join(lacking[0]), []).append(path[-1])
             continue
         terms = _terms(entry.options[lacking.index([])], entry.extras, find)
         parent = defined.get(path[:-1])
@@ -109,7 +109,8 @@ def human_blood(find: FindMarker) -> tuple[Definitions, list[str]]:
             "'human_blood' can't resolve any population on this panel. It knows lineages by markers such as CD3, CD19 "
             "and CD14. Put the markers' names in `var_names`, or write your own definitions."
         )
-    return Definitions.of(defined), unresolved
+    notes = [f"{', '.join(dict.fromkeys(names))} (no {markers})" for markers, names in unresolved.items()]
+    return Definitions.of(defined), notes
 
 
 def _lacking(phenotype: str, find: FindMarker) -> list[str]:

@@ -11,7 +11,8 @@ from scquorum._rows import Rows, frozen
 
 from ._definitions import TOP, Definitions
 from ._gates import Bound, Gate, in_valleys
-from ._levels import ALL_NEGATIVE, ALL_POSITIVE, FIXED, Levels, Panel, Threshold
+from ._levels import ALL_NEGATIVE, ALL_POSITIVE, FIXED, Levels, Threshold
+from ._panel import Panel
 from ._rivals import NONE, Rivals
 from ._sample import Sample
 from ._terms import DIM, HIGH, LOW, NEGATIVE, POSITIVE, Terms
@@ -74,6 +75,18 @@ class Gating:
         parts = rows.map(self._predict_block, self._subsets)
         return np.concatenate([labels for labels, _ in parts]), np.concatenate([confidence for _, confidence in parts])
 
+    def close_calls(self) -> dict[str, str]:
+        """Return the markers that have one level, which is neither plainly negative nor positive, and the verdicts."""
+        markers = list(self._column_of)
+        found = {}
+        for gate in self._gates.values():
+            for bound in gate:
+                threshold = bound.threshold
+                level = {ALL_NEGATIVE: threshold.low, ALL_POSITIVE: threshold.high}.get(threshold.basis)
+                if level is not None and self._panel.is_close_call(level):
+                    found[markers[bound.marker]] = threshold.basis
+        return found
+
     def cuts_table(self) -> pd.DataFrame:
         """Return a row for each bound of each population's gate."""
         markers = list(self._column_of)
@@ -112,9 +125,10 @@ class Gating:
         terms = [self._definitions.own_terms(child) for child in children]
         settled = self._definitions.inherited(children[0])
         graded = _graded_markers(terms, settled) | self._dim_further_down(children)
+        graded |= {marker for marker, (_, above_dim) in self._fixed.items() if np.isfinite(above_dim)}
         sides = [_sides(own, graded, settled) for own in terms]
 
-        thresholds = {**inherited, **self._thresholds(parent, cells, sides, settled, inherited)}
+        thresholds = {**inherited, **self._thresholds(parent, cells, _signs(terms, sides), settled, inherited)}
         gates = []
         for child, own in zip(children, sides, strict=True):
             gate = []
@@ -143,16 +157,11 @@ class Gating:
         self,
         parent: int,
         cells: Sample,
-        sides: Sequence[_Sides],
+        signs: Mapping[tuple[str, str], set[int]],
         settled: set[tuple[str, str]],
         inherited: Mapping[tuple[str, str], Threshold],
     ) -> dict[tuple[str, str], Threshold]:
         """Return each cut that a parent's children need, as it is among the parent's cells."""
-        signs: dict[tuple[str, str], set[int]] = {}
-        for own in sides:
-            for (marker, cut), sign in own.items():
-                signs.setdefault((marker, cut), set()).add(sign)
-
         levels = None
         if parent != TOP and len(cells) >= _LEAST_CELLS:
             levels = Levels(cells, self._panel)
@@ -209,3 +218,12 @@ def _sides(terms: Terms, graded: set[str], settled: set[tuple[str, str]]) -> _Si
             del own[_BELOW_DIM]
         sides |= {(marker, cut): sign for cut, sign in own.items()}
     return sides
+
+
+def _signs(terms: Sequence[Terms], sides: Sequence[_Sides]) -> dict[tuple[str, str], set[int]]:
+    """Return the sides of each cut on which rivals expect cells. "hi" and "lo" imply that there is another level."""
+    signs: dict[tuple[str, str], set[int]] = {}
+    for own_terms, own_sides in zip(terms, sides, strict=True):
+        for (marker, cut), sign in own_sides.items():
+            signs.setdefault((marker, cut), set()).update([1, -1] if own_terms[marker] in (HIGH, LOW) else [sign])
+    return signs

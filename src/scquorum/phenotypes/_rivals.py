@@ -14,8 +14,8 @@ from scipy.special import softmax
 
 from scquorum._rows import means_by_label
 
-from ._gates import Gate, Gates
-from ._levels import FIXED, TWO_LEVELS
+from ._gates import Bound, Gate, Gates
+from ._levels import FIXED, TWO_LEVELS, WIDER_VALLEY
 from ._sample import Sample
 from ._shapes import Shapes, clipped
 
@@ -109,12 +109,19 @@ class Rivals:
                 is_near = np.isin(self._population_of_subset, _populations_near(margins, members.populations))
                 is_positive = np.array([bound.sign > 0 for bound in gate])
                 is_essential = is_positive & (is_positive.sum() == 1)  # a population is known by what it expresses
-                own[np.ix_(is_near, (bases == TWO_LEVELS) & ~is_essential)] = np.inf
-            if not self._is_lenient:
+                own[np.ix_(is_near, np.isin(bases, [TWO_LEVELS, WIDER_VALLEY]) & ~is_essential)] = np.inf
+            if self._is_lenient:
+                own = np.maximum(own, [_to_halfway(bound) for bound in gate])
+            else:
                 own[:, bases == TWO_LEVELS] = 0  # within a parent, a cut on a continuum is where the child ends
             own[:, bases == FIXED] = 0
             slack[:, starts[child] : starts[child + 1]] = own
         return slack
+
+
+def _to_halfway(bound: Bound) -> float:
+    """Return how far a negative bound lies below the middle of its levels. Up to there, a marker may be background."""
+    return 0 if bound.sign > 0 else max(0, -bound.threshold.places(bound.threshold.cut))
 
 
 def _yields(gates: Sequence[Gate], sizes: np.ndarray) -> np.ndarray:

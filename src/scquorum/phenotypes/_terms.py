@@ -19,7 +19,7 @@ _SPELLINGS = {
     NEGATIVE: ("-", "--", "neg", "negative"),
     LOW: ("lo", "low", "-/lo", "-/low", "lo/-", "low/-", "-/dim", "dim/-", "neg/lo", "neg/low", "lo/neg", "low/neg"),
     DIM: ("dim", "mid", "med", "medium", "int", "intermediate"),
-    POSITIVE: ("+", "pos", "positive"),
+    POSITIVE: ("+", "pos", "positive", "dim/+", "+/dim", "lo/+", "+/lo", "int/hi", "mid/hi", "dim/hi", "+/hi", "+/++"),
     HIGH: ("hi", "high", "bright", "br", "++", "+++"),
     EITHER: ("+/-", "-/+", "±"),
 }
@@ -29,7 +29,7 @@ _LEVEL = re.compile("|".join(re.escape(spelling) for spelling in _LONGEST_FIRST)
 _BLANKS = ("", "na", "n/a", "nan", "<na>", "none", "any", "either", "?")
 # Word processors turn a hyphen into a dash or a minus, and papers set signs as superscripts.
 _SIGNS = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212\u207b", "-") | {"\u207a": "+"})
-_BETWEEN_TERMS = re.compile(r"(?:[\s,;/&]|\band\b)*")
+_BETWEEN_TERMS = re.compile(r"(?:[\s,;/&)]|\band\b)*")
 #: In a table of numbers from -1 to 1, those nearer to 0 than this are dim.
 _DIM_BELOW = 0.75
 _LONGEST_MARKER, _LONGEST_PHENOTYPE = 80, 2000

@@ -12,7 +12,9 @@ _BANDWIDTH = 0.1
 #: With fewer cells than this, the bandwidth grows as in Scott's rule.
 _MANY_CELLS = 1000
 #: A cut moves into a dip to this share of the peaks beside it. A valley is plain from `PLAIN_VALLEY` down.
-_DIP, PLAIN_VALLEY = 0.9, 0.7
+DIP, PLAIN_VALLEY = 0.9, 0.7
+#: A cut stays this near the middle. Closer to a level, a dip is likely the foot of a spike at zero.
+_REACH = 0.92
 #: Moving a cut by a half step must lower the log density by this much.
 _COST_OF_MOVING = 0.4
 #: This share of the highest density is added to all, or a cut would pass over a rare population to the void beyond it.
@@ -50,12 +52,12 @@ class Density:
 
     def best_cut(self, start: float) -> tuple[float, float]:
         """Return the place and depth of the best valley between the levels, or of `start` if that is emptier."""
-        is_candidate = (self.depths < _DIP) & (np.abs(_PLACES) < 1)
+        is_candidate = (self.depths < DIP) & (np.abs(_PLACES) < _REACH)
         is_candidate[np.abs(_PLACES - start).argmin()] = True
         cost = np.log(self.heights + _EMPTY * self.heights.max() + 1e-9) + _COST_OF_MOVING * (_PLACES - start) ** 2
         best = int(np.argmin(np.where(is_candidate, cost, np.inf)))
         depth = float(self.depths[best])
-        if depth < _DIP:
+        if depth < DIP:
             best = self._foot_above(best)
         return float(_PLACES[best]), depth
 
@@ -66,4 +68,4 @@ class Density:
             return valley
         foot = valley + int(np.argmax(above > _FOOT * above[0])) - 1
         is_wide = _PLACES[foot] - _PLACES[valley] >= _WIDE
-        return foot if is_wide and _PLACES[foot] < 1 else valley
+        return foot if is_wide and _PLACES[foot] < _REACH else valley

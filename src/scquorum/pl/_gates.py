@@ -15,13 +15,12 @@ from ._contours import AXIS_QUANTILES, Density
 from ._labels import percent, short_name, short_names
 from ._layout import label_axes, panels
 from ._points import default_size, with_children
-from ._style import FONT_SIZE, GREY, RED
+from ._style import FONT_SIZE, GREY, RED, SKY_BLUE
 
 _PANEL_INCHES = 2.3
 _MOST_PANELS = 100
 #: Each panel draws this many of the parent's cells, and as many again of a rare population's.
 _CELLS_PER_PANEL, _LEAST_MEMBERS = 12_000, 300
-_MEMBER_COLOR = "#1f77b4"
 
 
 def gates(
@@ -143,10 +142,10 @@ def _draw_gate(ax: Axes, cells: pd.DataFrame, is_member: np.ndarray, bounds: pd.
     points = points.clip(low, high)
 
     is_drawn = (np.arange(len(points)) < _CELLS_PER_PANEL) | (np.cumsum(is_member) <= _LEAST_MEMBERS) & is_member
-    for flags, color in [(~is_member, GREY), (is_member, _MEMBER_COLOR)]:
+    for flags, color in [(~is_member, GREY), (is_member, SKY_BLUE)]:
         x, y = points[flags & is_drawn].T
         size = min(4, default_size(8 * len(x)))
-        ax.scatter(x, y, s=size, color=color, alpha=0.7, linewidths=0, rasterized=True)
+        ax.scatter(x, y, s=size, color=color, linewidths=0, rasterized=True)
     Density.of(points, low, high).draw_contours(ax)
 
     for marker, draw_line in zip(pair, [ax.axvline, ax.axhline], strict=False):

@@ -54,7 +54,7 @@ def markers(
     >>> import scquorum as scq
     >>> ax = scq.pl.markers(scq.datasets.simulate(), key="population")
     """
-    table = get.marker_medians(adata, key=key, layer=layer, mask_var=mask_var)
+    table = get.marker_medians(adata, key=key, nested=False, layer=layer, mask_var=mask_var)
     table = table.dropna(how="all")
     shares = cell_shares(adata, key, table.index)
     table, color_scale = marker_color_scale(table, shares.to_numpy(), scale=scale)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from scquorum._channels import MarkerFinder
-from scquorum._tables import tidy
+from scquorum._tables import plain, tidy
 from scquorum._utils import InputError, listing, suggest, warn
 from scquorum.phenotypes import Definitions, Path, Terms, human_blood, level_of, marker_in, parse_phenotype
 
@@ -19,10 +19,10 @@ _LEVELS = "1 or +, -1 or -, hi, lo, dim, or a blank for either"
 def read_definitions(source: Any, channels: Sequence[str]) -> tuple[Definitions, list[str]]:
     """Return the definitions under the data's names for their markers, and notes of built-in ones that were dropped."""
     find = MarkerFinder(channels)
-    if isinstance(source, str) and source == "human_blood":
+    if isinstance(source, str) and plain(source) == "humanblood":
         definitions, unresolved = human_blood(find)
         if unresolved:
-            warn(f"This panel can't resolve {'; '.join(unresolved)}. Such cells stay with a parent, or are unassigned.")
+            warn(f"This panel can't resolve {'; '.join(unresolved)}. Such cells stay with a parent, or unassigned.")
         return definitions, unresolved
     if isinstance(source, Mapping | pd.Series):
         rows = [_row_of_dict(name, phenotype) for name, phenotype in source.items()]
@@ -92,6 +92,8 @@ def _pairs_in_phenotype(name: str, text: str, find: MarkerFinder, channels: Sequ
     if not rest:
         return pairs
     term = rest.split()[0].rstrip(",;")
+    if term.lower() in ("or", "|"):
+        raise InputError(f"The definition of {name!r} has {term!r}. Leave it empty, and nest each alternative in it.")
     if find(term) is not None:
         raise InputError(f"In the definition of {name!r}, {term!r} needs a level after it: +, -, hi, lo or dim.")
     raise InputError(f"In the definition of {name!r}: {_no_such_marker([marker_in(term) or term], channels)}")

@@ -1,5 +1,6 @@
 """Finding the populations, their groups and their markers in a table of definitions."""
 
+import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from scquorum._channels import MarkerFinder
-from scquorum._tables import Grid, grid_width, plain, read_grids, tidy
-from scquorum._utils import InputError, listing
+from scquorum._tables import Grid, check_spelling, grid_width, plain, read_grids, tidy
+from scquorum._utils import InputError, listing, suggest
 from scquorum.phenotypes import level_of
 
 #: The heading of a cell that holds a whole phenotype.
@@ -18,7 +19,8 @@ PHENOTYPE = "phenotype"
 _NAME_TITLES = ("population", "populations", "celltype", "celltypes", "name", "path")
 _PHENOTYPE_TITLES = (PHENOTYPE, "phenotypes", "definition", "definitions", "markers")
 #: Scyan's tables have a column "level" for each rank of groups.
-_GROUP_TITLES = ("level", "group", "parent")
+_GROUP_TITLES = ("level", "group")
+_NO_PARENT = ("", "na", "nan", "none", "root", "all", "allcells")
 _REMARK_TITLES = ("note", "comment", "description", "reference", "source", "color", "colour")
 _MAX_HEADER_ROWS = 50
 
@@ -41,30 +43,55 @@ def rows_of_table(source: pd.DataFrame | str | PathLike[str], find: MarkerFinder
     columns = [list(column) for column in zip(*body, strict=True)]
     names_at = _names_column(header, columns, find)
 
-    groups, asked = [], []
+    parents, groups, asked = None, [], []
     for position, (heading, column) in enumerate(zip(header, columns, strict=True)):
         title = plain(heading)
         if position == names_at or not any(column) or _numbers_the_rows(heading, column):
             continue
-        if title.startswith(_GROUP_TITLES) or position < n_in_index:
-            groups.append(["" if level_of(cell) == "" else cell for cell in column])
+        if title.startswith("parent"):
+            parents = _names_in(column)
+        elif title.startswith(_GROUP_TITLES) or position < n_in_index:
+            groups.append(_groups_in(heading, column))
         elif title in _PHENOTYPE_TITLES:
             asked.append((PHENOTYPE, column))
         elif not title.startswith(_REMARK_TITLES):
             asked.append((heading, column))
-    _check_zeros([column for heading, column in asked if heading != PHENOTYPE])
+    _check_zeros([cell for heading, column in asked if heading != PHENOTYPE for cell in column])
 
     names = columns[names_at]
     if "" in names:
         raise InputError(f"Row {names.index('') + 1} of the definitions has no name under {header[names_at]!r}.")
-    paths = _paths_in_groups(names, groups) if groups else [tuple(map(tidy, name.split("/"))) for name in names]
+    if parents is not None:
+        paths = _paths_from_parents(names, parents)
+    elif groups:
+        paths = _paths_in_groups(names, groups)
+    else:
+        paths = [tuple(map(tidy, name.split("/"))) for name in names]
+
     rows: list[Row] = []
+    known = set(paths)
     for number, path in enumerate(paths):
-        if groups:
-            known = {*paths, *(row.path for row in rows)}
-            rows += [Row(path[:depth], []) for depth in range(1, len(path)) if path[:depth] not in known]
+        for group in [path[:depth] for depth in range(1, len(path))]:
+            if groups and group not in known:
+                known.add(group)
+                rows.append(Row(group, []))
         rows.append(Row(path, [(heading, column[number]) for heading, column in asked]))
     return rows
+
+
+def _names_in(column: Sequence[str]) -> list[str]:
+    """Return a column of parents or groups, with "" for none."""
+    return ["" if plain(cell) in _NO_PARENT else cell for cell in column]
+
+
+def _groups_in(heading: str, column: Sequence[str]) -> list[str]:
+    groups = _names_in(column)
+    if all(re.fullmatch(r"[\d.]*", group) for group in groups) and any(groups):
+        raise InputError(
+            f"The column {heading!r} must name each population's group, and has numbers. To nest populations, write "
+            "their paths, as in 'T cells/CD4 T', or add a column 'parent'."
+        )
+    return groups
 
 
 def _as_grid(table: pd.DataFrame) -> Grid:
@@ -80,15 +107,19 @@ def _as_grid(table: pd.DataFrame) -> Grid:
 
 def _from_header_on(grids: Sequence[Grid], find: MarkerFinder, name: str) -> Grid:
     """Return the header and the rows below it, from the reading whose header names the most markers."""
-    candidates = []
+    candidates: list[tuple[tuple[int, int], Grid]] = []
     for grid in grids:
         width = grid_width(grid)
+        if len(grid) > 1 and {len(row) for row in grid[1:]} == {len(grid[0]) + 1}:
+            grid[0].insert(0, "")  # R writes no heading above the row names
         rows = [row + [""] * (width - len(row)) for row in grid]
         merits = [_merit_as_header(row, find) for row in rows[:_MAX_HEADER_ROWS]]
         if merits:
             header, *below = rows[merits.index(max(merits)) :]
             candidates.append((max(merits), [header, *(row for row in below if row != header)]))
-    merit, best = max(candidates, key=lambda candidate: candidate[0], default=(None, [[]]))
+    if not candidates:
+        raise InputError(f"{name} is empty.")
+    merit, best = max(candidates, key=lambda candidate: candidate[0])
     has_marker_column = any(sum(find(row[0]) is not None for row in grid if row[0]) > 1 for grid in grids)
     if has_marker_column and not any(find(cell) or plain(cell) in _PHENOTYPE_TITLES for cell in best[0][1:]):
         raise InputError(f"{name} has markers in rows. Transpose it, so that each row is a population.")
@@ -127,38 +158,48 @@ def _names_column(header: Sequence[str], columns: Sequence[Sequence[str]], find:
     return (titled or others)[0]
 
 
-def _check_zeros(columns: Sequence[Sequence[str]]) -> None:
-    """Refuse a 0 unless it can only mean dim, as it does for Scyan. Other tools write it for negative or either."""
-    cells = {cell for column in columns for cell in column}
-    levels = {level_of(cell) for cell in cells}
-    has_zero = any(cell and not cell.strip("0.,") for cell in cells)
-    if has_zero and not levels >= {"", "-"}:
+def _check_zeros(cells: Sequence[str]) -> None:
+    """Refuse a 0 unless it plainly means dim, as it does for Scyan. Other tools write it for negative or either."""
+    n_zeros = sum(bool(cell) and not cell.strip("0.,") for cell in cells)
+    levels = [level_of(cell) for cell in cells]
+    if n_zeros > min(levels.count(""), levels.count("-")):
         raise InputError(
             "A 0 in these definitions could mean negative, dim or either. Write -1 for negative, 'dim' for dim, and "
             "leave a cell blank for either."
         )
 
 
-def _paths_in_groups(names: Sequence[str], groups: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
-    """Return each population's path, from columns of groups. A group with the name of a row is that population."""
-    widest_first = sorted(groups, key=lambda column: len(set(column)))
-    above = []
-    for name, *own in zip(names, *widest_first, strict=True):
-        steps = list(dict.fromkeys(filter(None, own)))
-        if name in steps:
-            n_members = sum(name in row for row in zip(*groups, strict=True))
-            # A population may be in a group of its own name, alone or with others.
-            steps[steps.index(name) : steps.index(name) + 1] = [f"{name} (all)"] if n_members > 1 else []
-        above.append(steps)
-    own_groups = {name for name, *own in zip(names, *groups, strict=True) if name in own}
-    above = [[f"{step} (all)" if step in own_groups else step for step in steps] for steps in above]
-
+def _paths_from_parents(names: Sequence[str], parents: Sequence[str]) -> list[tuple[str, ...]]:
+    """Return each population's path. A parent is the nearest row above with that name, or else the first below."""
     paths = []
-    for name, steps in zip(names, above, strict=True):
-        path = [*steps, name]
-        while len(path) > 1 and path[0] in names and above[names.index(path[0])]:
-            path = [*above[names.index(path[0])], *path]
-            if len(path) > len(names) + len(groups):
-                raise InputError(f"{path[0]!r} is nested within itself. Correct the column of parents.")
+    for row, name in enumerate(names):
+        path = [name]
+        while parents[row]:
+            if parents[row] not in names:
+                raise InputError(
+                    f"The parent of {path[0]!r}, {parents[row]!r}, has no row. {suggest(parents[row], names)}"
+                )
+            if len(path) > len(names):
+                raise InputError(f"{name!r} is nested within itself. Correct the column of parents.")
+            candidates = [other for other, other_name in enumerate(names) if other_name == parents[row]]
+            row = max((other for other in candidates if other < row), default=candidates[0])
+            path.insert(0, names[row])
         paths.append(tuple(path))
     return paths
+
+
+def _paths_in_groups(names: Sequence[str], groups: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+    """Return each population's path, from columns of groups. A group with the name of a row at the top is that row."""
+    every_name = pd.Series([*names, *(group for column in groups for group in column if group)])
+    check_spelling(every_name, "The table of definitions")
+    widest_first = sorted(groups, key=lambda column: len(set(column)))
+    above = [list(dict.fromkeys(filter(None, own))) for own in zip(*widest_first, strict=True)]
+
+    # A population may be in a group of its own name, which is needless if it is alone there.
+    for name, own in zip(names, above, strict=True):
+        if name in own:
+            members = [steps for steps in above if name in steps]
+            for steps in members:
+                place = steps.index(name)
+                steps[place : place + 1] = [f"{name} (all)"] if len(members) > 1 else []
+    return [(*steps, name) for name, steps in zip(names, above, strict=True)]

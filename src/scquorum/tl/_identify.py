@@ -31,7 +31,7 @@ from scquorum._adata import (
 )
 from scquorum._channels import INSTRUMENT, MarkerFinder, default_markers, var_kinds
 from scquorum._tables import Table
-from scquorum._utils import InputError, MissingResultError, Seed, as_seed, encode, limit_threads, listing, suggest
+from scquorum._utils import InputError, MissingResultError, Seed, as_seed, encode, limit_threads, listing, suggest, warn
 from scquorum.phenotypes import Definitions, Identifier
 
 from ._definitions import read_definitions
@@ -124,9 +124,16 @@ def identify(
         check_finite(adata, features)
         if not allow_raw:
             check_transformed(adata, panel)
+        _check_in_range(features, scheme, fixed)
         identifier = Identifier(scheme, features.names, panel.names, fixed)
         gating = identifier.fit(features.rows, *(encode(adata.obs[column])[0] for column in columns), seed=seed)
         codes, confidence = gating.predict(features.rows)
+
+    for marker, verdict in gating.close_calls().items():
+        warn(
+            f"{marker!r} has one level, between the panel's negative and positive, and was taken as {verdict}. If that "
+            f"is wrong, say which it is, as in `levels={{{marker!r}: '+'}}`."
+        )
 
     labels = scheme.labels(codes)
     populations = scheme.populations_table()
@@ -202,6 +209,21 @@ def _read_levels(levels: Mapping[str, Any], scheme: Definitions, channels: Seque
             raise InputError(f"`levels`: no definition uses {name!r}. They use {listing(scheme.markers, 30)}.")
         fixed[scheme.markers.index(marker)] = _cuts(name, value)
     return fixed
+
+
+def _check_in_range(features: Features, scheme: Definitions, fixed: np.ndarray) -> None:
+    """Refuse a cut that no cell is beyond, such as one on the raw scale, or -1 for "negative"."""
+    if not np.isfinite(fixed).any():
+        return
+    extremes = np.concatenate(features.rows.map(lambda block: np.array([block.min(axis=0), block.max(axis=0)])))
+    for marker, cuts in zip(scheme.markers, fixed, strict=True):
+        values = extremes[:, features.names.index(marker)]
+        lowest, highest = values.min(), values.max()
+        if any(np.isfinite(cut) and not lowest <= cut <= highest for cut in cuts):
+            raise InputError(
+                f"`levels`: the cut for {marker!r} is outside its values, from {lowest:.3g} to {highest:.3g}. "
+                "Give it on that scale, or '+' or '-' for the level of every cell."
+            )
 
 
 def _cuts(marker: str, value: Any) -> tuple[float, float]:
