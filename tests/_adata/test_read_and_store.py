@@ -5,7 +5,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import scquorum as scq
-from scquorum._adata import check_rows, check_transformed, read_features, read_partitions, store, stored, target
+from scquorum._adata import check_rows, check_ready, read_features, read_partitions, store, stored, target
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_columns_that_are_no_partitions_are_refused(partitions):
 
 
 def check(adata, **options):
-    check_transformed(adata, read_features(adata, **options))
+    check_ready(adata, read_features(adata, **options))
 
 
 @pytest.mark.parametrize("kind", ["mass", "flow", "one marker", "most markers"])

@@ -31,7 +31,6 @@ from ._read import (
     Features,
     MaskVar,
     check_finite,
-    check_transformed,
     features_like,
     features_of,
     is_selected,
@@ -41,8 +40,17 @@ from ._read import (
     var_positions,
     with_markers,
 )
+from ._ready import check_ready, transform_stamp, why_not_ready
 from ._result import FieldChange, Result, RowChange, all_results, find_result, whole_results, writer_of
 from ._sources import EVENT, FCS, FILE, FILE_ID, feature_params, source_files
+from ._spillovers import (
+    MALFORMED,
+    SPILLOVER,
+    channel_positions,
+    compensated_channels,
+    foreign_matrix,
+    shows_compensation,
+)
 from ._stamps import UNKNOWN_ORIGIN, is_stamp
 from ._storable import describe
 from ._store import store, target
@@ -53,9 +61,11 @@ __all__ = [
     "FCS",
     "FILE",
     "FILE_ID",
+    "MALFORMED",
     "MAX_CLUSTERS",
     "POPULATIONS",
     "SELECTED",
+    "SPILLOVER",
     "UNKNOWN_ORIGIN",
     "Data",
     "Features",
@@ -66,16 +76,18 @@ __all__ = [
     "RowChange",
     "all_results",
     "changed_inputs",
+    "channel_positions",
     "check_data",
     "check_finite",
     "check_has_tree",
     "check_inputs",
     "check_labels",
     "check_matched",
+    "check_ready",
     "check_rows",
     "check_tables",
     "check_together",
-    "check_transformed",
+    "compensated_channels",
     "describe",
     "describing_features",
     "feature_params",
@@ -83,6 +95,7 @@ __all__ = [
     "features_like",
     "features_of",
     "find_result",
+    "foreign_matrix",
     "group_codes",
     "has_markers",
     "is_cluster_number",
@@ -108,13 +121,16 @@ __all__ = [
     "refined_by",
     "renewal",
     "selected_positions",
+    "shows_compensation",
     "source_files",
     "store",
     "stored",
     "stored_consensus",
     "target",
+    "transform_stamp",
     "var_positions",
     "whole_results",
+    "why_not_ready",
     "with_markers",
     "writer_of",
 ]

@@ -69,5 +69,5 @@ def describing_features(data: Data, clustered: Features) -> Features:
     """Return the columns by which clusters are described: those clustered, or the markers behind a representation."""
     if clustered.use_rep is None or not has_markers(data):
         return clustered
-    is_marker = default_markers(data.var) & ~data.var_names.duplicated(keep=False)
+    is_marker = default_markers(data) & ~data.var_names.duplicated(keep=False)
     return read_features(data, mask_var=is_marker) if is_marker.any() else clustered

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._channels import default_markers, refuse_not_finite, refuse_raw, transform_column
+from scquorum._channels import default_markers, refuse_not_finite
 from scquorum._rows import Rows
 from scquorum._utils import InputError, MissingResultError, listing, logger, suggest
 
@@ -35,10 +35,11 @@ class Features:
         return {"layer": self.layer, "use_rep": self.use_rep, "markers": self.names, "excluded": self.excluded}
 
 
-def var_positions(var: pd.DataFrame, mask_var: MaskVar) -> np.ndarray:
+def var_positions(adata: AnnData, mask_var: MaskVar) -> np.ndarray:
     """Return the positions of the chosen columns: in the order of a list of names, otherwise in the order of `var`."""
+    var: pd.DataFrame = adata.var
     if mask_var is None:
-        return np.flatnonzero(default_markers(var))
+        return np.flatnonzero(default_markers(adata))
     if isinstance(mask_var, str):
         return np.flatnonzero(_boolean_column(var, mask_var))
 
@@ -74,10 +75,10 @@ def is_selected(var: pd.DataFrame) -> np.ndarray:
     return var[SELECTED].to_numpy(dtype=bool, na_value=False)
 
 
-def selected_positions(var: pd.DataFrame, mask_var: MaskVar = None) -> np.ndarray:
+def selected_positions(adata: AnnData, mask_var: MaskVar = None) -> np.ndarray:
     """Return the positions of the chosen markers, less those that a feature selection has passed over."""
-    positions = var_positions(var, mask_var)
-    return positions[is_selected(var)[positions]]
+    positions = var_positions(adata, mask_var)
+    return positions[is_selected(adata.var)[positions]]
 
 
 def matrix_of(adata: AnnData, layer: str | None) -> Any:
@@ -115,7 +116,7 @@ def read_features(
 
 def _read_markers(adata: AnnData, layer: str | None, mask_var: MaskVar) -> Features:
     matrix = matrix_of(adata, layer)
-    positions = var_positions(adata.var, mask_var)
+    positions = var_positions(adata, mask_var)
     if len(positions) == 0:
         raise InputError(f"No markers are selected among {listing(adata.var_names)}. Name them with `mask_var`.")
 
@@ -128,7 +129,7 @@ def _read_markers(adata: AnnData, layer: str | None, mask_var: MaskVar) -> Featu
     if mask_var is None:
         excluded = tuple(adata.var_names.delete(positions))
     if excluded:
-        logger.info("Left out as not markers: %s. Choose with `mask_var`.", listing(excluded, 100))
+        logger.info("Left out as not markers: %s. `scq.get.channels` says why.", listing(excluded, 100))
     return Features(Rows(matrix, positions), list(names), layer=layer, excluded=excluded)
 
 
@@ -187,10 +188,3 @@ def with_markers(data: Data, features: Features, markers: Sequence[str]) -> Feat
 def check_finite(data: Data, features: Features, sample_key: str | None = None) -> None:
     """Refuse NaN and infinity, naming the markers and samples that hold them."""
     refuse_not_finite(features.rows, features.names, data.obs, sample_key)
-
-
-def check_transformed(data: Data, features: Features) -> None:
-    """Refuse raw intensities. A representation is taken as it is."""
-    if features.use_rep is None:
-        history = data.var.get(transform_column(features.layer))
-        refuse_raw(features.rows, features.names, matrix_of(data, features.layer), history)

@@ -1,39 +1,59 @@
-"""What a channel is, and whether its values are ready to cluster."""
+"""What a channel is, and what its values have been through."""
 
-from ._antigens import MarkerFinder
+from ._antigens import MarkerFinder, antigen
 from ._history import (
     LINEAR,
+    cofactors,
     compensated,
     compensation_column,
     exported_compensated,
     is_transformed,
-    looks_transformed,
     recorded_history,
     transform_column,
     transforms,
 )
-from ._kinds import INSTRUMENT, KIND_COLUMN, MARKER, MAX_CHANNELS, STAIN, channel_kinds, default_markers, var_kinds
-from ._values import refuse_not_finite, refuse_raw
+from ._judge import INSTRUMENT, MARKER, MAX_CHANNELS, STAIN, Channel, Verdict, described, judge, judge_names
+from ._kinds import KIND_COLUMN, N_JUDGED, REASON_COLUMN, channel_kinds, default_markers, verdicts
+from ._names import mass_of, names_a_target
+from ._probe import probe
+from ._spillover import looks_compensated, parse_spillover, spills
+from ._values import ENOUGH_CELLS, looks_transformed, refuse_not_finite, why_raw
 
 __all__ = [
+    "ENOUGH_CELLS",
     "INSTRUMENT",
     "KIND_COLUMN",
     "LINEAR",
     "MARKER",
     "MAX_CHANNELS",
+    "N_JUDGED",
+    "REASON_COLUMN",
     "STAIN",
+    "Channel",
     "MarkerFinder",
+    "Verdict",
+    "antigen",
     "channel_kinds",
+    "cofactors",
     "compensated",
     "compensation_column",
     "default_markers",
+    "described",
     "exported_compensated",
     "is_transformed",
+    "judge",
+    "judge_names",
+    "looks_compensated",
     "looks_transformed",
+    "mass_of",
+    "names_a_target",
+    "parse_spillover",
+    "probe",
     "recorded_history",
     "refuse_not_finite",
-    "refuse_raw",
+    "spills",
     "transform_column",
     "transforms",
-    "var_kinds",
+    "verdicts",
+    "why_raw",
 ]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from scquorum._utils import InputError, listing
@@ -26,16 +26,16 @@ _GREEK = str.maketrans({"\u03b1": "a", "\u03b2": "b", "\u03b3": "g", "\u03b4": "
 _METALS = "y|rh|pd|in|sn|i|te|xe|cs|ba|la|ce|pr|nd|pm|sm|eu|gd|tb|dy|ho|er|tm|yb|lu|os|ir|pt|pb|bi"
 _MASS = r"(89|1\d\d|20\d)"
 # Case tells cadmium (Cd112) from an antigen (CD112).
-_TAG = rf"{_MASS} ?({_METALS}|cd)( ?d[id])?|({_METALS}|(?-i:Cd)) ?{_MASS}( ?d[id])?|\d{{3}} \d{{3}} d[id]"
-_DYE = (
+TAG = rf"{_MASS} ?({_METALS}|cd)( ?d[id])?|({_METALS}|(?-i:Cd)) ?{_MASS}( ?d[id])?|\d{{3}} \d{{3}} d[id]"
+DYE = (
     r"(fitc|pe|apc|percp|ecd|pc|cy|h|bv|buv|bb|af|ax|a|alexa( fluor)?|e ?fluor|ef|e|cf|v|r|rb|ry|qd|qdot|sb|fire|dazzle"
     r"|vio|spark( [a-z]+)?|super bright|brilliant violet) ?\d{1,3}( 5)?"
     r"|fitc|pe|apc|percp|ecd|pb|pac(ific)? ?(blue|orange)|amcyan|texas red|vio ?(blue|green)|kro|(pe|apc|percp)cy\d+"
 )
 _ASSAY = r"(fj)?comp|adt|prot|protein|totalseq ?[abcd]?|anti( human| mouse)?|pab|bio|biotin|pur"
-_LEADING = re.compile(rf"^({_TAG}|{_DYE}|{_ASSAY}) ", re.IGNORECASE)
-_TRAILING = re.compile(rf" ({_TAG}|{_DYE}|{_ASSAY}|(?<!hla )[ah])$", re.IGNORECASE)
-_DETECTOR = re.compile(f"{_TAG}|{_DYE}", re.IGNORECASE)
+_LEADING = re.compile(rf"^({TAG}|{DYE}|{_ASSAY}) ", re.IGNORECASE)
+_TRAILING = re.compile(rf" ({TAG}|{DYE}|{_ASSAY}|(?<!hla )[ah])$", re.IGNORECASE)
+_DETECTOR = re.compile(f"{TAG}|{DYE}", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -56,6 +56,14 @@ def antigen(name: str) -> str:
     return _KEY_OF.get(whole, whole)
 
 
+def is_known_antigen(word: str) -> bool:
+    """Tell whether a word in lower case is a CD number, or one of the other antigens that are known here."""
+    return (
+        word in _KEY_OF
+        or re.fullmatch(r"cd\d{1,3}[a-z]{0,2}|ig[adegm]\d?|il\d+[a-z]?|ly6[acg]|foxp3|ki67", word) is not None
+    )
+
+
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).translate(_GREEK))
 
@@ -65,9 +73,10 @@ def _letters(name: str) -> str:
 
 
 class MarkerFinder:
-    """Looks up markers among the names of a panel. The closest kind of match counts."""
+    """Looks up markers among the names of a panel. The closest kind of match counts, and then a preferred name."""
 
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], preferred: Collection[str] = ()) -> None:
+        self._preferred = preferred
         self._by_form: list[dict[str, list[str]]] = [{}, {}, {}]
         for name in dict.fromkeys(names):
             for found, form in zip(self._by_form, self._forms(name), strict=True):
@@ -78,6 +87,7 @@ class MarkerFinder:
         name = name.strip()
         for found, form in zip(self._by_form, self._forms(name), strict=True):
             matches = found.get(form, []) if form else []
+            matches = [match for match in matches if match in self._preferred] or matches
             if len(matches) > 1:
                 raise InputError(f"{name!r} could be any of the channels {listing(matches)}. Write one of those.")
             if matches:

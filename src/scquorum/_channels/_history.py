@@ -1,7 +1,6 @@
 """The record in `var` of what each channel has been through."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,7 @@ from scquorum._rows import Rows
 #: The value of `var[transform_column(layer)]` for a channel read from a file and not transformed since.
 LINEAR = "linear"
 
-# arcsinh(x / 5) passes 15 only at 8 million, while raw channels pass it within a few hundred cells.
-_TRANSFORMED_TOP = 15
-_ENOUGH_CELLS = 200
-_N_PROBED = 50_000
+_N_COMPARED = 200
 
 
 def transform_column(layer: str | None) -> str:
@@ -31,7 +27,7 @@ def compensation_column(layer: str | None) -> str:
 def recorded_history(adata: AnnData, layer: str | None, column: Callable[[str | None], str]) -> pd.Series | None:
     """Return a `var` column of history. A layer with none of its own that is a copy of `X` shares that of `X`."""
     if layer is not None and column(layer) not in adata.var and column(None) in adata.var and adata.X is not None:
-        own, main = (Rows(matrix[:_ENOUGH_CELLS]).load() for matrix in (adata.layers[layer], adata.X))
+        own, main = (Rows(matrix[:_N_COMPARED]).load() for matrix in (adata.layers[layer], adata.X))
         layer = None if np.array_equal(own, main, equal_nan=True) else layer
     return adata.var.get(column(layer))
 
@@ -49,9 +45,9 @@ def compensated(adata: AnnData, layer: str | None) -> np.ndarray | None:
     return None if column is None else column.to_numpy(dtype=object, na_value=False).astype(bool)
 
 
-def exported_compensated(channels: pd.Series | pd.Index) -> np.ndarray:
+def exported_compensated(channels: Iterable[object]) -> np.ndarray:
     """Return the mask of channels that FlowJo's prefix marks as compensated."""
-    return np.asarray(channels.astype(str).str.match("(FJ)?Comp-"), dtype=bool)
+    return np.array([str(channel).startswith(("Comp-", "FJComp-")) for channel in channels], dtype=bool)
 
 
 def is_transformed(history: np.ndarray) -> np.ndarray:
@@ -59,12 +55,7 @@ def is_transformed(history: np.ndarray) -> np.ndarray:
     return (history != "") & (history != LINEAR)
 
 
-def looks_transformed(matrix: Any, columns: np.ndarray) -> bool:
-    """Tell whether these columns are plainly on a logarithmic scale, bar perhaps a few."""
-    if matrix.shape[0] < _ENOUGH_CELLS:
-        return False
-    values = Rows(matrix[:: max(1, matrix.shape[0] // _N_PROBED)], columns).load()
-    tops = np.fmax.reduce(values, axis=0)
-    tops = tops[tops > 0]
-    are_counts = np.array_equal(values, np.rint(values), equal_nan=True)
-    return len(tops) > 0 and not are_counts and bool(np.mean(tops <= _TRANSFORMED_TOP) >= 0.8)
+def cofactors(adata: AnnData, layer: str | None) -> np.ndarray:
+    """Return the cofactor of each channel whose one transform is arcsinh, and NaN for the others."""
+    found = pd.Series(transforms(adata, layer), dtype=object).str.extract(r"^arcsinh\(cofactor=([^)]+)\)$")[0]
+    return found.to_numpy(dtype=float, na_value=np.nan)

@@ -1,16 +1,20 @@
-"""Checks that a matrix holds values that can be clustered."""
+"""What values say of their own scale."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from scquorum._rows import Rows
 from scquorum._utils import InputError, listing
 
-from ._history import LINEAR
-from ._kinds import MAX_CHANNELS
+from ._judge import MAX_CHANNELS
+from ._probe import probe
+
+# arcsinh(x / 5) passes 15 only at 8 million, while raw channels pass it within a few hundred cells.
+_TRANSFORMED_TOP = 15
+ENOUGH_CELLS = 200
+_N_PROBED = 50_000
 
 # Cofactor and logicle scales stay under about 15, and display scales end at 1,023 or 4,096.
 _PAST_DISPLAY_SCALES = 5000
@@ -19,7 +23,10 @@ _PAST_DISPLAY_SCALES = 5000
 _CROWDED = (80, 0.07)
 _CROWDED_IF_LINEAR = (30, 0.10)
 _LOG_SCALE_TOP = 20
-_N_PROBED = 10_000
+#: Among many features few are high, so counts are known by this share of them.
+_BRIGHTEST = 0.01
+
+_TRANSFORM = 'Run `scq.pp.arcsinh(adata, cofactor="auto")` or `scq.pp.logicle(adata)` first.'
 
 
 def refuse_not_finite(values: Rows, names: list[str], obs: pd.DataFrame, sample_key: str | None = None) -> None:
@@ -37,36 +44,54 @@ def refuse_not_finite(values: Rows, names: list[str], obs: pd.DataFrame, sample_
     )
 
 
-def refuse_raw(rows: Rows, names: list[str], matrix: Any, history: pd.Series | None) -> None:
-    """Refuse raw intensities, on which distances are ruled by the few brightest events."""
-    if len(names) > MAX_CHANNELS:
-        return
-    if sparse.issparse(matrix) or hasattr(matrix, "to_memory"):
-        return
-    n = len(rows)
-    values = rows.take(np.linspace(0, n - 1, min(n, _N_PROBED)).astype(np.intp))
-    bottom, top = (
-        np.maximum(values.min(axis=0), 0),
-        np.sort(values, axis=0)[-1 - min(2, n // 100)],
-    )  # past a stray event
-    if not (varies := top > bottom).any():
-        return
-    typical_top = np.median(top[varies])
-    place = np.median((np.median(values[:: 1 + len(values) // 1000], axis=0) - bottom)[varies] / (top - bottom)[varies])
+def looks_transformed(matrix: Any, columns: np.ndarray, unit: float = 1) -> bool:
+    """Tell whether these columns, divided by `unit`, are plainly on a logarithmic scale, bar perhaps a few."""
+    if matrix.shape[0] < ENOUGH_CELLS:
+        return False
+    values = probe(matrix, _N_PROBED, columns)
+    tops = np.fmax.reduce(values, axis=0) / unit
+    tops = tops[tops > 0]
+    return len(tops) > 0 and not _are_counts(values) and bool(np.mean(tops <= _TRANSFORMED_TOP) >= 0.8)
 
-    is_linear = history is not None and (history[names] == LINEAR).any()
+
+def why_raw(values: np.ndarray, names: list[str], *, is_linear: bool) -> str | None:
+    """Say why some cells' values look like raw intensities or counts, and the cure, if they do.
+
+    `is_linear` is whether the record says that they are as they were read from a file.
+    """
+    bottom = np.maximum(values.min(axis=0), 0)
+    n_strays = min(2, len(values) // 100)
+    top = np.partition(values, -1 - n_strays, axis=0)[-1 - n_strays]
+    varies = top > bottom
+    if not varies.any():
+        return None
+    medians = np.median(values[:: 1 + len(values) // 1000], axis=0)
+    place = np.median((medians - bottom)[varies] / (top - bottom)[varies])
+
+    if len(names) > MAX_CHANNELS:
+        highest = np.quantile(top, 1 - _BRIGHTEST)
+        if _are_counts(values) and highest >= _CROWDED_IF_LINEAR[0] and place < _CROWDED[1]:
+            return (
+                f"The values look like raw counts, which reach {top.max():,.0f}. Normalise them first, as with "
+                "`sc.pp.normalize_total` and `sc.pp.log1p`, and pass a representation as `use_rep`."
+            )
+        return None
+
+    typical_top = np.median(top[varies])
     least_top, highest_place = _CROWDED_IF_LINEAR if is_linear else _CROWDED
-    cure = (
-        "Run `scq.pp.arcsinh(adata, cofactor=...)` (5 for mass cytometry, about 150 for flow) or "
-        "`scq.pp.logicle(adata)` first. If the values are meant as they are, pass `allow_raw=True`."
-    )
     if typical_top > _PAST_DISPLAY_SCALES or (typical_top >= least_top and place < highest_place):
-        raise InputError(f"The values look like raw intensities: a typical marker reaches {typical_top:,.0f}. {cure}")
+        return f"The values look like raw intensities: a typical marker reaches {typical_top:,.0f}. {_TRANSFORM}"
     # The lower quartile, so that raw markers stand out even where they are most of the panel.
     low_top = np.quantile(top[varies], 0.25, method="lower")
-    if low_top < _LOG_SCALE_TOP and (raw := varies & (top > max(_CROWDED[0], 20 * low_top))).any():
-        raise InputError(
-            f"{listing(np.array(names)[raw])} reaches {top[raw].max():,.0f} where other markers reach "
-            f"{low_top:.1f}, so it looks raw and would rule the clustering. Leave it out with `mask_var`, "
-            f"or transform it. {cure}"
+    is_raw = varies & (top > max(_CROWDED[0], 20 * low_top))
+    if low_top < _LOG_SCALE_TOP and is_raw.any():
+        return (
+            f"{listing(np.array(names)[is_raw])} reaches {top[is_raw].max():,.0f} where other markers reach "
+            f"{low_top:.1f}, so it looks raw and would rule the clustering. Leave it out with `mask_var`, or transform "
+            f"it. {_TRANSFORM}"
         )
+    return None
+
+
+def _are_counts(values: np.ndarray) -> bool:
+    return np.array_equal(values, np.rint(values), equal_nan=True)

@@ -120,7 +120,7 @@ class EstimatorStep:
             X = data.obsm[str(rep)]
             source = f"obsm[{rep!r}]"
         else:
-            positions = selected_positions(data.var, self.mask_var)
+            positions = selected_positions(data, self.mask_var)
             names = data.var_names[positions].to_numpy(object)
             X = matrix_of(data, self.layer)
             if not np.array_equal(positions, range(data.n_vars)):

@@ -17,7 +17,8 @@ Table: TypeAlias = pd.DataFrame | str | PathLike[str]
 #: From a cell to the thing that it names, if it names one.
 Identify: TypeAlias = Callable[[str], str | None]
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+#: "NA", "null" and "None" aren't among these, since they may be a genotype or a treatment.
+_MISSING = ("", "n/a", "#n/a", "nan")
 #: The number of rows at the top of a file in which the key column's heading is looked for.
 _MAX_HEADER_ROWS = 50
 

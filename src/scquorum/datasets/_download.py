@@ -8,7 +8,7 @@ import pandas as pd
 import pooch
 from anndata import AnnData
 
-from scquorum._channels import MARKER, channel_kinds, transform_column
+from scquorum._channels import MARKER, judge_names, transform_column
 from scquorum._utils import InputError
 
 _URL = "https://raw.githubusercontent.com/lmweber/benchmark-data-Levine-{n_markers}-dim/master/data/{name}"
@@ -114,7 +114,7 @@ def _read(fcs_path: str, names_path: str) -> AnnData:
     if "individual" in events:
         obs["sample"] = pd.Categorical(events["individual"].map(_DONORS))
 
-    is_marker = channel_kinds(fcs.pnn_labels) == MARKER
+    is_marker = [verdict.kind == MARKER for verdict in judge_names(fcs.pnn_labels)]
     markers = events.loc[:, is_marker]
     var = pd.DataFrame({transform_column(None): "arcsinh(cofactor=5)"}, index=markers.columns)
     return AnnData(np.array(markers, order="C"), obs=obs, var=var)

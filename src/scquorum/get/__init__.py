@@ -1,6 +1,7 @@
 """Results as tables."""
 
 from ._agreement import agreement
+from ._channels import channels
 from ._colors import colors
 from ._densities import densities
 from ._embedding import embedding
@@ -18,6 +19,7 @@ from ._tree import tree
 __all__ = [
     "agreement",
     "base_clusters",
+    "channels",
     "coclustering",
     "colors",
     "composition",

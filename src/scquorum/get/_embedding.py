@@ -9,7 +9,7 @@ from scquorum._adata import (
     Data,
     MaskVar,
     check_finite,
-    check_transformed,
+    check_ready,
     features_like,
     group_codes,
     is_mudata,
@@ -110,7 +110,7 @@ def embedding(
         check_finite(adata, features, sample_key)
         were_clustered = params is not None and layer is None and mask_var is None
         if not allow_raw and not were_clustered:
-            check_transformed(adata, features)
+            check_ready(adata, features)
         table = _table(adata, rows, embed(features.rows.take(rows), method, seed), method)
 
     if values is not None:

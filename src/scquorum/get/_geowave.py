@@ -73,7 +73,7 @@ def medians(
     elif is_chosen:
         markers = table.columns
         if mask_var is not None:
-            markers = adata.var_names[var_positions(adata.var, mask_var)]
+            markers = adata.var_names[var_positions(adata, mask_var)]
         are_stored = layer in (None, params["layer"]) and len(markers) > 0 and markers.isin(table.columns).all()
         if not are_stored:
             return _computed_medians(run, layer or params["layer"], markers)

@@ -10,19 +10,22 @@ import pandas as pd
 from anndata import AnnData
 from natsort import natsorted
 
-from scquorum._adata import EVENT, FCS, FILE_ID
+from scquorum._adata import EVENT, FCS, FILE_ID, MALFORMED, SPILLOVER
+from scquorum._channels import parse_spillover
 from scquorum._tables import Table
 from scquorum._utils import InputError, Seed, as_seed, check_choice, check_count, derive_seed, listing, progress
 
 from ._file import FcsFile
-from ._panel import match_panel, spillover
+from ._panel import match_panel
 from ._samples import sample_table, stem
+from ._var import describe_channels
 
 
 def read_fcs(
     paths: str | PathLike[str] | Iterable[str | PathLike[str]],
     *,
     samples: Table | None = None,
+    panel: Table | None = None,
     max_events: int | None = None,
     channels: Sequence[str] | str | None = None,
     markers: Mapping[str, str] | None = None,
@@ -32,8 +35,9 @@ def read_fcs(
     """Read FCS files into one AnnData on the linear scale.
 
     Log amplification, gain and the time step are applied, and nothing is compensated or transformed. Channels are
-    matched across files by name. Every file, and the sample table, is checked before any event is read.
-    Of a file with several data sets, the first is read.
+    matched across files by name, or by marker where one has moved. :func:`scquorum.get.channels` says which are taken
+    for markers, and why. Every file and table is checked before any event is read. Of a file with several data sets,
+    the first is read.
 
     Parameters
     ----------
@@ -42,6 +46,10 @@ def read_fcs(
     samples
         A DataFrame, or a CSV, TSV or xlsx file, with a row for each file and a column that names it. A column
         called "sample" names the samples, which are otherwise named after the files.
+    panel
+        Such a table with a row for each channel, which overrides every guess. Its columns are "channel", "marker" and
+        "use" (yes or no), or CATALYST's "fcs_colname", "antigen" and "marker_class". Only markers that are used, or of
+        the class "type", are clustered. Channels that it doesn't list are read, and are no markers.
     max_events
         Keep at most this many events of each file, drawn at random.
     channels
@@ -60,9 +68,10 @@ def read_fcs(
 
     - `obs["sample"]`, the columns of `samples`, `obs["file"]`, `obs["file_id"]` (the start of its checksum) and
       `obs["event"]` (the position in the file, from 0);
-    - `var["channel"]`, `var["marker"]`, `var["is_marker"]`, `var["channel_kind"]`, `var["transform"]` and
-      `var["compensated"]`;
-    - `uns["fcs"][file]`: its `path`, `sha256`, `n_events`, `keywords` and, if it has one, `spillover`.
+    - `var["channel"]`, `var["marker"]`, `var["is_marker"]`, `var["channel_kind"]`, `var["channel_reason"]`,
+      `var["transform"]`, `var["compensated"]` and, with `panel`, `var["marker_class"]`;
+    - `uns["fcs"][file]`: its `path`, `sha256`, `n_events`, `keywords` and, if it has one, `spillover`, or a
+      `spillover_problem` if that is malformed.
 
     Examples
     --------
@@ -77,28 +86,35 @@ def read_fcs(
     check_choice("offsets", offsets, ("auto", "header", "text"))
     if isinstance(channels, str):
         check_choice("channels", channels, ("shared",))
-    cap, seed = None if max_events is None else check_count("max_events", max_events), as_seed(rng)
-    given = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    if max_events is not None:
+        check_count("max_events", max_events)
+    seed = as_seed(rng)
+    if isinstance(paths, str | PathLike):
+        paths = [paths]
+    given = [Path(path).expanduser() for path in paths]
     files = {name: FcsFile(path, offsets) for name, path in _find(given).items()}
     table = sample_table(list(files), samples, expect_all=all(path.is_dir() for path in given))
-    var, positions = match_panel(files, channels, markers or {})
+    matched = match_panel(files, channels, markers or {}, panel)
+    _check_no_copies(files)
 
-    sizes = [min(file.n_events, cap or file.n_events) for file in files.values()]
-    X = np.empty((sum(sizes), len(var)), np.float32)
+    sizes = [min(file.n_events, max_events or file.n_events) for file in files.values()]
+    X = np.empty((sum(sizes), len(matched.table)), np.float32)
     events = np.empty(len(X), np.uint32)
     records, row = {}, 0
-    for (name, file), size, columns in progress(
-        zip(files.items(), sizes, positions, strict=True), "Reading", len(files)
-    ):
+    for (name, file), size in progress(zip(files.items(), sizes, strict=True), "Reading", len(files)):
         chosen = np.arange(size)
         if size < file.n_events:
             chosen = np.sort(np.random.default_rng(derive_seed(seed, name)).choice(file.n_events, size, replace=False))
         events[row : row + size] = chosen
+        positions = matched.positions[name]
         for block in file.blocks(chosen):
-            X[row : row + len(block)] = block[:, columns]
+            X[row : row + len(block)] = block[:, positions]
             row += len(block)
-        records[name] = _record(file, offsets)
+        names_in_panel = dict(zip(np.array(file.channels)[positions], matched.table["channel"], strict=True))
+        records[name] = _record(file, offsets) | _spillover(file, names_in_panel)
 
+    in_spillover = {name for record in records.values() if SPILLOVER in record for name in record[SPILLOVER].index}
+    var = describe_channels(matched.table, X, next(iter(files.values())).keywords, in_spillover)
     table[FILE_ID] = pd.Categorical([record["sha256"][:12] for record in records.values()])
     obs = pd.DataFrame({name: column.array.repeat(sizes) for name, column in table.items()} | {EVENT: events})
     obs.index = pd.Index(np.fromiter(map(str, range(len(X))), object, len(X)))
@@ -129,7 +145,29 @@ def _find(given: list[Path]) -> dict[str, Path]:
     raise InputError(f"{listing(np.array(paths)[repeated])} are the same file, or have the same name. Pass each once.")
 
 
+def _check_no_copies(files: Mapping[str, FcsFile]) -> None:
+    name_of: dict[str, str] = {}
+    for name, file in files.items():
+        first = name_of.setdefault(file.checksum, name)
+        if first != name:
+            raise InputError(f"{name!r} and {first!r} are copies of one file, and no two samples. Leave one out.")
+
+
 def _record(file: FcsFile, offsets: str) -> dict[str, Any]:
-    record = {"path": str(file.path), "sha256": file.checksum(), "n_events": file.n_events, "offsets": offsets}
-    record["keywords"] = pd.DataFrame({"value": file.keywords})
-    return record if (matrix := spillover(file)) is None else record | {"spillover": matrix}
+    record = {"path": str(file.path), "sha256": file.checksum, "n_events": file.n_events, "offsets": offsets}
+    return record | {"keywords": pd.DataFrame({"value": file.keywords})}
+
+
+def _spillover(file: FcsFile, names_in_panel: Mapping[str, str]) -> dict[str, Any]:
+    """Return the entry for a file's matrix, under the panel's names for its channels, or for what is wrong with it."""
+    entry = {}
+    for keyword in ("spillover", "spill"):
+        try:
+            matrix = parse_spillover(file.keywords.get(keyword, ""), file.channels)
+        except ValueError as error:
+            entry = {MALFORMED: str(error)}
+            continue
+        if matrix is not None:
+            moved = {old: new for old, new in names_in_panel.items() if file.channels.count(old) == 1}
+            return {SPILLOVER: matrix.rename(index=moved)}
+    return entry

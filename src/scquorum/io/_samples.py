@@ -18,8 +18,10 @@ _TITLES = ("file", "filename", "files", "fcs", "fcsfile", "path")
 _NUMBER = r"[-+]?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d+)?"
 _NUMBER_WITH_DECIMAL_COMMA = _NUMBER.replace(r"\.", ",")
 _NUMBER_OR_IDENTIFIER = rf"{_NUMBER}|\d+"
-#: Such as "1,500".
-_DECIMALS_OR_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+#: Among numbers these are a gap, and among words they are words.
+_MISSING_NUMBER = ("na", "null")
+#: Such as "1,500" and "1.500".
+_DECIMALS_OR_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _DIGITS_AND_MARKS = r"[-+]?[\d.,]+"
 #: Such as "1.1" and "1.10", but not "1.0".
 _NUMBER_WITH_FRACTION = r"\d+[.,]\d*[1-9]0*"
@@ -122,7 +124,14 @@ def _as_numbers_or_categories(values: pd.Series, name: str) -> np.ndarray | pd.C
     if values.dtype == bool:
         return values.to_numpy()
     text = values.dropna().astype(str)
-    is_numeric = pd.api.types.is_numeric_dtype(values) or text.str.fullmatch(_NUMBER).all()
+    is_missing = text.str.lower().isin(_MISSING_NUMBER)
+    if is_missing.any() and not is_missing.all() and text[~is_missing].str.fullmatch(_DIGITS_AND_MARKS).all():
+        values = values.drop(text.index[is_missing]).reindex(values.index)
+        text = text[~is_missing]
+    is_numeric = pd.api.types.is_numeric_dtype(values)
+    if not is_numeric and text.str.fullmatch(_NUMBER).all():
+        _check_points_are_decimal(text, name)
+        is_numeric = True
     if not is_numeric and text.str.fullmatch(_NUMBER_WITH_DECIMAL_COMMA).all():
         _check_commas_are_decimal(text, name)
         values = values.str.replace(",", ".")
@@ -150,6 +159,20 @@ def _check_commas_are_decimal(text: pd.Series, name: str) -> None:
         raise InputError(
             f"In the sample table's column {name!r}, the comma in {with_comma.iloc[0]!r} may "
             "mark decimals or thousands. Write the numbers without it."
+        )
+
+
+def _check_points_are_decimal(text: pd.Series, name: str) -> None:
+    """Refuse "1.250" where three decimals in every number, and large whole ones or padding, suggest thousands."""
+    has_point = text.str.contains(".", regex=False)
+    with_point, whole = text[has_point], text[~has_point]
+    if with_point.empty or not with_point.str.fullmatch(_DECIMALS_OR_THOUSANDS).all():
+        return
+    is_padded = with_point.str.endswith("0")
+    if (whole.str.len() >= 3).any() or (is_padded.any() and len(whole)) or is_padded.all():
+        raise InputError(
+            f"In the sample table's column {name!r}, the point in {with_point.iloc[0]!r} may mark decimals or "
+            "thousands. Write the numbers without it, or with another number of decimals."
         )
 
 

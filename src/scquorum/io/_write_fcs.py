@@ -154,7 +154,7 @@ def _reopen(record: Mapping[str, Any], sources: str | PathLike[str] | None) -> F
     if not path.is_file():
         raise InputError(f"The source file {str(path)!r} is gone. Pass the folder that holds it now as `sources`.")
     file = FcsFile(path, record["offsets"])
-    if file.checksum() != record["sha256"]:
+    if file.checksum != record["sha256"]:
         raise InputError(
             f"{str(path)!r} has changed since it was read, so the labels may not fit its events. "
             "Restore it, or read and label it again."

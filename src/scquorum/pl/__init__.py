@@ -2,6 +2,7 @@
 
 from ._agreement import agreement
 from ._biaxial import biaxial
+from ._channels import channels
 from ._consensus_k import consensus_k
 from ._densities import densities
 from ._embedding import embedding
@@ -18,6 +19,7 @@ from ._tree import tree
 __all__ = [
     "agreement",
     "biaxial",
+    "channels",
     "coclustering",
     "confusion",
     "consensus_k",

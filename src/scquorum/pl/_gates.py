@@ -1,6 +1,5 @@
 """Marker definitions as a gating scheme."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +12,7 @@ from scquorum._utils import InputError, Seed, check_count, listing, suggest
 
 from ._contours import AXIS_QUANTILES, Density
 from ._labels import percent, short_name, short_names
-from ._layout import label_axes, panels
+from ._layout import label_axes, panel_grid
 from ._points import default_size, with_children
 from ._style import FONT_SIZE, GREY, RED, SKY_BLUE
 
@@ -74,14 +73,7 @@ def gates(
     markers = list(bounds["marker"].unique())
     cells = get.marker_values(adata, markers, key=key, max_cells=max_cells, rng=rng).sample(frac=1, random_state=0)
 
-    n_columns = min(n_columns, len(shown))
-    n_rows = math.ceil(len(shown) / n_columns)
-    places = np.arange(n_rows * n_columns).astype(str).reshape(n_rows, n_columns)
-    grid = list(panels(ax, places.tolist(), (n_columns * _PANEL_INCHES, n_rows * (_PANEL_INCHES + 0.2))).values())
-    for spare in grid[len(shown) :]:
-        spare.remove()
-
-    axes = dict(zip(shown, grid, strict=False))
+    axes = panel_grid(ax, shown, n_columns, (_PANEL_INCHES, _PANEL_INCHES + 0.2))
     for name, panel in axes.items():
         parent = _defined_parent(name, populations, defined)
         of_parent = cells if parent is None else cells[cells[key].isin(with_children(populations, parent))]

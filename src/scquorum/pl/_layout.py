@@ -1,5 +1,6 @@
 """Figures, panels, axis labels, legends and colour bars."""
 
+import math
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -42,6 +43,17 @@ def panels(ax: Axes | None, mosaic: list[list[str]], size: tuple[float, float], 
         for column, name in enumerate(names):
             axes[name] = figure.add_subplot(grid[row, column])
     return axes
+
+
+def panel_grid(ax: Axes | None, names: list[str], n_columns: int, size: tuple[float, float]) -> dict[str, Axes]:
+    """Return a panel of `size` inches for each name, in rows of up to `n_columns`."""
+    n_columns = min(n_columns, len(names))
+    n_rows = math.ceil(len(names) / n_columns)
+    places = [[f"{row},{column}" for column in range(n_columns)] for row in range(n_rows)]
+    grid = list(panels(ax, places, (n_columns * size[0], n_rows * size[1])).values())
+    for spare in grid[len(names) :]:
+        spare.remove()
+    return dict(zip(names, grid, strict=False))
 
 
 def figure_of(ax: Axes) -> Figure:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import FILE_ID
+from scquorum._adata import FILE_ID, compensated_channels, shows_compensation
 from scquorum._channels import (
     INSTRUMENT,
+    channel_kinds,
     compensated,
     compensation_column,
     exported_compensated,
     is_transformed,
     looks_transformed,
     transforms,
-    var_kinds,
 )
 from scquorum._tables import Table
 from scquorum._utils import InputError, listing, warn
@@ -36,11 +36,11 @@ def compensate(
     Parameters
     ----------
     adata
-        Values on the linear scale, with every channel that the matrix names.
+        Values on the linear scale, with every channel whose dye reaches another.
     spillover
-        A square table, or its CSV, TSV or xlsx file, in which each row says how much of one dye reaches each detector,
-        as fractions or percentages. It is labelled by channel or marker. By default each file's own matrix is used,
-        as `io.read_fcs`, pytometry or readfcs stored it.
+        A table, or its CSV, TSV or xlsx file, in which each row says how much of one dye reaches each detector, as
+        fractions or percentages. It is labelled by channel or marker, and a detector with no row only receives. By
+        default each file's own matrix is used, as `io.read_fcs`, pytometry or readfcs stored it.
     layer
         Compensate this layer instead of `X`.
     force
@@ -62,17 +62,21 @@ def compensate(
     array([[1000.,   50.]])
     """
     matrix = changeable_matrix(adata, layer)
+    if spillover is None and not force and exported_compensated(adata.var.get("channel", adata.var_names)).any():
+        raise InputError(f"The channels named 'Comp-' have been compensated already, on export. {_CURE}")
     spillovers = stored_spillovers(adata) if spillover is None else [given_spillover(adata, spillover)]
 
     # A matrix may name scatter or time too, and those channels keep their values.
     to_compensate = np.zeros(adata.n_vars, dtype=bool)
     for each in spillovers:
         to_compensate[each.columns] = True
-    to_compensate &= var_kinds(adata.var) != INSTRUMENT
+    to_compensate &= channel_kinds(adata) != INSTRUMENT
 
     was_compensated = _compensated_before(adata, layer, force)
     if not force:
         _check_as_measured(adata, layer, matrix, to_compensate, was_compensated)
+    if not force and spillover is None:
+        _check_not_applied(adata, layer, spillovers)
     if all(each.is_identity() for each in spillovers):
         warn("The spillover matrix is the identity, so compensation changes nothing. Pass your own as `spillover`.")
 
@@ -84,17 +88,14 @@ def compensate(
 
 
 def _compensated_before(adata: AnnData, layer: str | None, force: bool) -> np.ndarray:
-    """Return whether each channel is compensated already, by the record in `var` or else by its name."""
-    recorded = compensated(adata, layer)
-    if recorded is not None:
-        return recorded
+    """Return whether each channel is compensated already, and refuse to guess if the record is lost."""
     had_record = layer is None and FILE_ID in adata.obs  # `io.read_fcs` writes both
-    if had_record and not force:
+    if had_record and compensated(adata, layer) is None and not force:
         raise InputError(
             f"`var[{compensation_column(None)!r}]` is gone, so some cells may have been compensated already. "
             f"`anndata.concat` drops it unless the parts agree and it is given `merge='same'`. {_CURE}"
         )
-    return exported_compensated(adata.var.get("channel", adata.var_names))
+    return compensated_channels(adata, layer)
 
 
 def _check_as_measured(
@@ -107,6 +108,16 @@ def _check_as_measured(
     was_transformed = is_transformed(transforms(adata, layer))
     if was_transformed[to_compensate].any() or looks_transformed(matrix, np.flatnonzero(to_compensate)):
         raise InputError(f"The values are transformed, or look it, and compensation has to come first. {_CURE}")
+
+
+def _check_not_applied(adata: AnnData, layer: str | None, spillovers: list[Spillover]) -> None:
+    """Refuse a file that another tool compensated, and left its matrix in."""
+    for each in spillovers:
+        if shows_compensation(adata, layer, each.rows, each.columns, each.fractions):
+            raise InputError(
+                f"{each.name} seems to have been applied already: the events lack its spillover. Leave out this "
+                "step, or pass `force=True` if they are as measured."
+            )
 
 
 def _compensate_in_place(values: np.ndarray, spillover: Spillover, to_compensate: np.ndarray) -> None:

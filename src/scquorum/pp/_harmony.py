@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, MaskVar, check_finite, check_transformed, group_codes, read_features, store, target
+from scquorum._adata import Data, MaskVar, check_finite, check_ready, group_codes, read_features, store, target
 from scquorum._utils import InputError, Seed, as_seed, derive_seed, limit_threads, n_threads, require
 
 # Harmony makes one cluster for each 30 cells, and needs two.
@@ -77,7 +77,7 @@ def harmony(
     features = read_features(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
     check_finite(adata, features)
     if not allow_raw:
-        check_transformed(adata, features)
+        check_ready(adata, features)
 
     with limit_threads(n_jobs):
         corrected = _correct(features.rows.load(), batches, seed, options)

@@ -132,7 +132,7 @@ def _block(
     part: AnnData, name: str, subjects: pd.Index, rep: str | None, scale: bool
 ) -> tuple[np.ndarray, pd.DataFrame]:
     """Return a modality's columns for the subjects, centred and with a total variance of 1, and their estimates."""
-    selected = None if rep else list(part.var_names[selected_positions(part.var)])
+    selected = None if rep else list(part.var_names[selected_positions(part)])
     features = read_features(part, use_rep=rep, mask_var=selected)
     check_finite(part, features)
     rows = part.obs_names.get_indexer(subjects)

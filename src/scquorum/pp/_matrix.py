@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import is_mudata, matrix_of
+from scquorum._adata import is_mudata, matrix_of, transform_stamp
 from scquorum._channels import compensation_column, recorded_history, transform_column
 from scquorum._utils import InputError
 
@@ -48,11 +48,15 @@ def replace_matrix(
         if history is not None:
             columns[column_name(layer)] = history
     columns.update(record)
+    stamps = {}
+    if transform_column(layer) in record:
+        stamps = dict([transform_stamp(adata, layer, record[transform_column(layer)])])
 
     if copy:
         adata = adata.copy()
     # Assigning first makes a view into an object of its own, so that its parent isn't touched.
     adata.var = pd.DataFrame(adata.var).assign(**columns)
+    adata.obsm.update(stamps)
     if layer is None:
         adata.X = matrix
     else:

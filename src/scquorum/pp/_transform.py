@@ -1,7 +1,7 @@
 """Transforms from the linear scale to one on which distances between cells make sense."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,19 +9,22 @@ from anndata import AnnData
 from scipy import sparse
 
 from scquorum._adata import MaskVar
-from scquorum._utils import InputError, thread_map
+from scquorum._channels import cofactors, mass_of, probe, transform_column
+from scquorum._utils import InputError, check_choice, thread_map
 
+from ._cofactors import MASS_COFACTOR, are_ion_counts, estimate_cofactor
 from ._matrix import changeable_matrix, dense_copy, float_type, replace_matrix
 from ._transform_history import check_and_record
 from ._transform_parameters import PerMarker, channel_parameters
 
 _BLOCK_VALUES = 2**20
+_N_PROBED = 100_000
 
 
 def arcsinh(
     adata: AnnData,
     *,
-    cofactor: PerMarker,
+    cofactor: PerMarker | Literal["auto"] | AnnData,
     layer: str | None = None,
     mask_var: MaskVar = None,
     force: bool = False,
@@ -36,8 +39,10 @@ def arcsinh(
     adata
         Values on the linear scale, compensated if they need to be.
     cofactor
-        Usually 5 for mass cytometry, about 150 for conventional flow and several thousand for spectral flow.
-        A dict gives one for each marker, by marker or channel name, and must cover every marker.
+        "auto" is 5 for mass cytometry. For flow it estimates one for each channel, in any unit, from the width of its
+        negative cells: check the result with :func:`scquorum.pl.channels`. Another AnnData gives the cofactors that it
+        was transformed with, which new files need in order to be compared with it. Or pass a number, or a dict by
+        marker or channel name that covers every marker.
     layer
         Transform this layer instead of `X`.
     mask_var
@@ -50,7 +55,7 @@ def arcsinh(
     Returns
     -------
     `None`, or the copy. Replaces `X` or the layer, and records each channel's transform in `var["transform"]`
-    (`var["transform_<layer>"]` for a layer).
+    (`var["transform_<layer>"]` for a layer). `obsm["transform_stamp"]` ties that to the cells when objects are joined.
 
     Examples
     --------
@@ -61,7 +66,13 @@ def arcsinh(
     array([[7., 3.]])
     """
     matrix = changeable_matrix(adata, layer)
-    parameters = channel_parameters(adata.var, mask_var, cofactor=cofactor)
+    if isinstance(cofactor, AnnData):
+        parameters = channel_parameters(adata, mask_var, cofactor=_cofactors_of(cofactor, adata, layer))
+    elif isinstance(cofactor, str):
+        check_choice("cofactor", cofactor, ["auto"])
+        parameters = _estimated(adata, matrix, mask_var)
+    else:
+        parameters = channel_parameters(adata, mask_var, cofactor=cofactor)
     for value in parameters["cofactor"]:
         if value <= 0:
             raise InputError(f"`cofactor` must be above 0, not {value:g}.")
@@ -70,8 +81,8 @@ def arcsinh(
     if sparse.issparse(matrix):
         result = _sparse_arcsinh(matrix, parameters["cofactor"])
     else:
-        cofactors = parameters["cofactor"].to_numpy()
-        result = _apply_to_columns(matrix, parameters.index.to_numpy(), lambda values: np.arcsinh(values / cofactors))
+        divisors = parameters["cofactor"].to_numpy()
+        result = _apply_to_columns(matrix, parameters.index.to_numpy(), lambda values: np.arcsinh(values / divisors))
     return replace_matrix(adata, layer, result, record, copy=copy)
 
 
@@ -117,7 +128,7 @@ def logicle(
     from flowutils import transforms
 
     matrix = changeable_matrix(adata, layer)
-    parameters = channel_parameters(adata.var, mask_var, t=t, w=w, m=m, a=a)
+    parameters = channel_parameters(adata, mask_var, t=t, w=w, m=m, a=a)
     scales = parameters.to_dict("records")
     for scale in scales:
         if not _is_logicle_scale(**scale):
@@ -134,15 +145,36 @@ def logicle(
     return replace_matrix(adata, layer, result, record, copy=copy)
 
 
+def _estimated(adata: AnnData, matrix: Any, mask_var: MaskVar) -> pd.DataFrame:
+    """Return a cofactor for each channel to transform, indexed by its position."""
+    parameters = channel_parameters(adata, mask_var, cofactor=MASS_COFACTOR)
+    chosen = parameters.index.to_numpy()
+    values = probe(matrix, _N_PROBED, chosen)
+    has_mass = [mass_of(str(name)) is not None for name in adata.var.get("channel", adata.var_names).to_numpy()[chosen]]
+    if np.mean(has_mass) < 0.5 and not are_ion_counts(values):
+        parameters["cofactor"] = [estimate_cofactor(channel) for channel in values.T]
+    return parameters
+
+
+def _cofactors_of(reference: AnnData, adata: AnnData, layer: str | None) -> dict[str, float]:
+    """Return the cofactors that another object was transformed with, for the markers that both have."""
+    if layer is not None and transform_column(layer) not in reference.var:
+        layer = None
+    found = pd.Series(cofactors(reference, layer), reference.var_names).dropna()
+    if found.empty:
+        raise InputError("The object passed as `cofactor` has no record of an arcsinh transform in `var['transform']`.")
+    return found[found.index.isin(adata.var_names)].to_dict()
+
+
 def _is_logicle_scale(t: float, w: float, m: float, a: float) -> bool:
     return t > 0 and m > 0 and w >= 0 and -w <= a <= m - 2 * w
 
 
-def _sparse_arcsinh(matrix: Any, cofactors: pd.Series) -> Any:
-    """Transform only the stored values, since zero stays zero. `cofactors` is indexed by column."""
+def _sparse_arcsinh(matrix: Any, by_column: pd.Series) -> Any:
+    """Transform only the stored values, since zero stays zero. `by_column` has the cofactors."""
     result = matrix.tocsr().astype(float_type(matrix))
     result.sum_duplicates()
-    cofactor_of_column = cofactors.reindex(range(matrix.shape[1])).to_numpy()  # NaN if it isn't transformed
+    cofactor_of_column = by_column.reindex(range(matrix.shape[1])).to_numpy()  # NaN if it isn't transformed
     cofactor_of_value = cofactor_of_column[result.indices]
     np.arcsinh(result.data / cofactor_of_value, out=result.data, where=~np.isnan(cofactor_of_value))
     return result.asformat(matrix.format)

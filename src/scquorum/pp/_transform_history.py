@@ -30,14 +30,16 @@ def check_and_record(
     if len(repeated) and not force:
         raise InputError(f"{listing(adata.var_names[repeated])} already had {history[repeated[0]]}. {_CURE}")
     # One dim raw channel can look transformed, so the other channels have to look it too.
-    with_other_stains = np.union1d(chosen, stain_positions(adata.var))
-    seems_transformed = looks_transformed(matrix, chosen) and looks_transformed(matrix, with_other_stains)
+    with_other_stains = np.union1d(chosen, stain_positions(adata))
+    # A cofactor below 1 says that the linear values are in a small unit.
+    unit = min(1, parameters["cofactor"].median()) if "cofactor" in parameters else 1
+    seems_transformed = all(looks_transformed(matrix, columns, unit) for columns in (chosen, with_other_stains))
     if not force:
         if seems_transformed and not was_transformed.any():
             raise InputError(f"The values look transformed already: the markers stay under 15. {_CURE}")
         # Joining processed files to raw ones drops the record.
         if layer is None and not any(history) and FILE in adata.obs:
-            _check_each_file(adata, matrix)
+            _check_each_file(adata, matrix, unit)
 
     for position, values in zip(chosen, parameters.to_dict("records"), strict=True):
         step = _describe(transform, values)
@@ -48,11 +50,11 @@ def check_and_record(
     return {transform_column(layer): history}
 
 
-def _check_each_file(adata: AnnData, matrix: Any) -> None:
-    stains = stain_positions(adata.var)
+def _check_each_file(adata: AnnData, matrix: Any, unit: float) -> None:
+    stains = stain_positions(adata)
     rows_by_file = pd.DataFrame(adata.obs).groupby(FILE, observed=True).indices
     for file, rows in rows_by_file.items():
-        if looks_transformed(matrix[rows[:_N_PROBED]], stains):
+        if looks_transformed(matrix[rows[:_N_PROBED]], stains, unit):
             raise InputError(f"The cells of {file!r} look transformed already, and others don't. {_CURE}")
 
 

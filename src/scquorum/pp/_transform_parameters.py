@@ -6,24 +6,31 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from scquorum._adata import MaskVar, var_positions
-from scquorum._channels import INSTRUMENT, default_markers, var_kinds
+from scquorum._channels import INSTRUMENT, channel_kinds, default_markers
 from scquorum._utils import InputError, listing, suggest, warn
 
 #: One number for every channel, or one for each marker or channel name.
 PerMarker: TypeAlias = float | Mapping[str, float] | pd.Series
 
 
-def stain_positions(var: pd.DataFrame) -> np.ndarray:
+def stain_positions(adata: AnnData) -> np.ndarray:
     """Return the positions of the channels that are transformed by default: markers, and stains such as DNA."""
-    is_stain = var_kinds(var) != INSTRUMENT
-    return np.flatnonzero(is_stain | default_markers(var))
+    is_stain = channel_kinds(adata) != INSTRUMENT
+    return np.flatnonzero(is_stain | default_markers(adata))
 
 
-def channel_parameters(var: pd.DataFrame, mask_var: MaskVar, **arguments: PerMarker) -> pd.DataFrame:
+def chosen_positions(adata: AnnData, mask_var: MaskVar) -> np.ndarray:
+    """Return the positions of the channels to transform."""
+    return stain_positions(adata) if mask_var is None else var_positions(adata, mask_var)
+
+
+def channel_parameters(adata: AnnData, mask_var: MaskVar, **arguments: PerMarker) -> pd.DataFrame:
     """Return a row of parameters for each channel to transform, indexed by its position."""
-    chosen = stain_positions(var) if mask_var is None else var_positions(var, mask_var)
+    var: pd.DataFrame = adata.var
+    chosen = chosen_positions(adata, mask_var)
     table = pd.DataFrame({name: _per_channel(var, name, value) for name, value in arguments.items()})
     given_by_name = [name for name, value in arguments.items() if isinstance(value, Mapping | pd.Series)]
     quoted_names = ", ".join(f"`{name}`" for name in given_by_name)
@@ -33,7 +40,7 @@ def channel_parameters(var: pd.DataFrame, mask_var: MaskVar, **arguments: PerMar
     lacking = chosen[lacks_value]
     required = lacking
     if mask_var is None:
-        is_marker = default_markers(var)
+        is_marker = default_markers(adata)
         required = lacking[is_marker[lacking]]
     if len(required):
         raise InputError(
@@ -60,6 +67,8 @@ def _per_channel(var: pd.DataFrame, argument: str, value: PerMarker) -> np.ndarr
 
     values = np.full(len(var), np.nan)
     for name, given in value.items():
+        if isinstance(value, pd.Series) and pd.isna(given):
+            continue  # as in a column of `get.channels`
         number = _as_number(argument, given)
         matches = np.asarray(var.index == name)
         if not matches.any() and "channel" in var:

@@ -13,7 +13,7 @@ SCALE_RATIO = 3
 COFACTOR_RATIO = 1.5
 
 _N_PROBED = 20_000
-_CURE = "Prepare the new cells as the reference was, or pass `force=True` if they are."
+_CURE = "Prepare the new cells as the reference was, as with `cofactor=reference`, or pass `force=True` if they are."
 
 
 def shared_features(

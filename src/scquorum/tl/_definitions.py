@@ -1,6 +1,6 @@
 """Reading marker definitions from a dict, a table or the built-in set."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -16,9 +16,11 @@ from ._definitions_table import PHENOTYPE, Row, rows_of_table
 _LEVELS = "1 or +, -1 or -, hi, lo, dim, or a blank for either"
 
 
-def read_definitions(source: Any, channels: Sequence[str]) -> tuple[Definitions, list[str]]:
+def read_definitions(
+    source: Any, channels: Sequence[str], preferred: Collection[str] = ()
+) -> tuple[Definitions, list[str]]:
     """Return the definitions under the data's names for their markers, and notes of built-in ones that were dropped."""
-    find = MarkerFinder(channels)
+    find = MarkerFinder(channels, preferred)
     if isinstance(source, str) and plain(source) == "humanblood":
         definitions, unresolved = human_blood(find)
         if unresolved:

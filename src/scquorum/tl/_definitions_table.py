@@ -21,7 +21,7 @@ _PHENOTYPE_TITLES = (PHENOTYPE, "phenotypes", "definition", "definitions", "mark
 #: Scyan's tables have a column "level" for each rank of groups.
 _GROUP_TITLES = ("level", "group")
 _NO_PARENT = ("", "na", "nan", "none", "root", "all", "allcells")
-_REMARK_TITLES = ("note", "comment", "description", "reference", "source", "color", "colour")
+_REMARK_TITLES = ("note", "remark", "comment", "description", "reference", "source", "color", "colour")
 _MAX_HEADER_ROWS = 50
 
 

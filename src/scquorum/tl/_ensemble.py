@@ -4,7 +4,7 @@ from scquorum._adata import (
     Data,
     MaskVar,
     check_finite,
-    check_transformed,
+    check_ready,
     describe,
     group_codes,
     keys,
@@ -90,7 +90,7 @@ def ensemble(
         features = read_features(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
         check_finite(adata, features, sample_key)
         if not allow_raw:
-            check_transformed(adata, features)
+            check_ready(adata, features)
         fitted = fit_ensemble(features.rows, estimators, seed, samples, train_size)
 
     params = {

@@ -13,7 +13,7 @@ from scquorum._adata import (
     MaskVar,
     Partitions,
     check_finite,
-    check_transformed,
+    check_ready,
     describe,
     describing_features,
     features_for,
@@ -130,7 +130,7 @@ def geowave(
         if medians is None:
             check_finite(adata, features)
         if ensemble is None and not allow_raw:  # `tl.ensemble` has checked its own values, or was told not to
-            check_transformed(adata, features)
+            check_ready(adata, features)
         pool = Pool.of(features.rows, base.codes, medians)
         markers = describing_features(adata, features)
         consensus = fit_consensus(features.rows, pool, grouping, seed, None if markers is features else markers.rows)

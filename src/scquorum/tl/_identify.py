@@ -14,7 +14,7 @@ from scquorum._adata import (
     POPULATIONS,
     Features,
     check_finite,
-    check_transformed,
+    check_ready,
     feature_params,
     has_markers,
     is_mudata,
@@ -29,7 +29,7 @@ from scquorum._adata import (
     with_markers,
     writer_of,
 )
-from scquorum._channels import INSTRUMENT, MarkerFinder, default_markers, var_kinds
+from scquorum._channels import INSTRUMENT, MarkerFinder, channel_kinds, default_markers
 from scquorum._tables import Table
 from scquorum._utils import InputError, MissingResultError, Seed, as_seed, encode, limit_threads, listing, suggest, warn
 from scquorum.phenotypes import Definitions, Identifier
@@ -114,7 +114,8 @@ def identify(
         raise InputError(f"Pass the modality that holds the markers, such as `mdata[{example!r}]`, with its clusters.")
     seed = as_seed(rng)
     channels = [str(name) for name in adata.var_names]
-    scheme, unresolved = read_definitions(definitions, channels)
+    markers = set(adata.var_names[default_markers(adata)])
+    scheme, unresolved = read_definitions(definitions, channels, markers)
     fixed = _read_levels(levels or {}, scheme, channels)
     columns = _cluster_columns(adata, key, key_added)
     panel = _read_panel(adata, scheme.markers, key, layer)
@@ -123,7 +124,7 @@ def identify(
     with limit_threads(n_jobs):
         check_finite(adata, features)
         if not allow_raw:
-            check_transformed(adata, panel)
+            check_ready(adata, panel)
         _check_in_range(features, scheme, fixed)
         identifier = Identifier(scheme, features.names, panel.names, fixed)
         gating = identifier.fit(features.rows, *(encode(adata.obs[column])[0] for column in columns), seed=seed)
@@ -188,9 +189,9 @@ def _read_panel(adata: AnnData, defining: Sequence[str], key: str, layer: str | 
     if clustered and clustered["use_rep"] is None:
         others = adata.var_names.isin(clustered["markers"])
     else:
-        others = default_markers(adata.var) & ~adata.var_names.duplicated(keep=False)
+        others = default_markers(adata) & ~adata.var_names.duplicated(keep=False)
     is_read = adata.var_names.isin(defining) | (others & has_markers(adata))
-    is_antibody = is_read & (var_kinds(adata.var) != INSTRUMENT)
+    is_antibody = is_read & (channel_kinds(adata) != INSTRUMENT)
     mask_var = is_antibody if is_antibody.any() else is_read
     return read_features(adata, layer=layer or clustered.get("layer"), mask_var=mask_var)
 
@@ -199,7 +200,7 @@ def _read_levels(levels: Mapping[str, Any], scheme: Definitions, channels: Seque
     """Return the fixed cuts, as `Identifier` takes them."""
     if not isinstance(levels, Mapping):
         raise InputError(f"`levels` must be a dict such as {{'CD25': 2.5}}, not a {type(levels).__name__}.")
-    find = MarkerFinder(channels)
+    find = MarkerFinder(channels, scheme.markers)
     fixed = np.full((len(scheme.markers), 2), np.nan)
     for name, value in levels.items():
         marker = find(str(name))

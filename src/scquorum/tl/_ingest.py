@@ -19,6 +19,7 @@ from scquorum._adata import (
     origin_of,
     store,
     target,
+    why_not_ready,
     writer_of,
 )
 from scquorum._utils import InputError, Seed, as_seed, check_count, limit_threads, warn
@@ -119,6 +120,9 @@ def ingest(
             must_judge_values = not check_history(adata, new, reference, old)
         if must_judge_values:
             check_range(new, old, SCALE_RATIO)
+        problem = None if force else why_not_ready(adata, new)
+        if problem is not None and why_not_ready(reference, old) is None:  # or else its maker has insisted already
+            raise InputError(f"{problem} If the values are meant as they are, pass `force=True`.")
         transfer = LabelTransfer(old.rows.load(), labels.codes.astype(np.int32), n_neighbors, seed)
         codes, confidence, is_novel = transfer.predict(new.rows)
 

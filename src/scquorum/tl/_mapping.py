@@ -34,7 +34,7 @@ def read_mapping(
 
     name_of: dict[str, str] = {}
     for given_cluster, given_name in pairs:
-        if pd.isna(given_name) or tidy(given_name) == "":
+        if pd.isna(given_name) or tidy(given_name) in ("", "NA"):  # R writes NA for a gap
             continue
         cluster = cluster_text(given_cluster)
         name = tidy(given_name)

@@ -12,7 +12,7 @@ from scquorum._adata import (
     MaskVar,
     Partitions,
     check_finite,
-    check_transformed,
+    check_ready,
     describe,
     features_for,
     read_partitions,
@@ -149,7 +149,7 @@ def checked_features(
     # `tl.ensemble` has checked its own values, or was told not to.
     are_checked = base.ensemble is not None and layer is None and use_rep is None and mask_var is None
     if not allow_raw and not are_checked:
-        check_transformed(data, features)
+        check_ready(data, features)
     return features
 
 

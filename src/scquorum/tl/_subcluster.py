@@ -15,7 +15,7 @@ from scquorum._adata import (
     Result,
     RowChange,
     check_finite,
-    check_transformed,
+    check_ready,
     describe,
     describing_features,
     feature_params,
@@ -131,7 +131,7 @@ def subcluster(
         chosen_features = replace(features, rows=Rows(features.rows.take(cells)))
         check_finite(adata[cells], chosen_features)
         if earlier is None or not set(features.names) <= set(earlier["markers"]):
-            check_transformed(adata, features)
+            check_ready(adata, features)
         rows = chosen_features.rows
         fitted = fit_ensemble(rows, estimators, seed, samples, train_size)
         codes, names = zip(*(encode(method.labels_) for method in fitted.values()), strict=True)

@@ -1,0 +1,160 @@
+"""What the name of a channel says. It is the judge's last resort, and all that a plain table has."""
+
+import re
+
+from ._antigens import DYE, TAG, is_known_antigen
+
+# Patterns match a whole name, in lower case and with punctuation as spaces, so TIMELESS and FSCN1 match nothing.
+_TIME = r"(computed )?time( (lsw|msw|stamp|s|ms|sec|[\d ]+( sec)?))?|timestamp|t[lm]sw|hdr \w+"
+_SCATTER = (
+    r"(.+ )?([a-z]|uv|violet|blue|red)?(fsc|ssc)(\d*|par|perp|pmt|[ahw]|lin|log|area|height|width)( .+)?"
+    r"|(fs|ss)( ?\d)?( (a|h|w|lin|log|int|peak|tof|area|height|width))*|(.+ )?(scatter|light ?loss|[ls]als)( .+)?"
+)
+_PULSE = (
+    r"(event|cell) ?length|(.+ )?(pulse )?width|center|offset|residual|amplitude|doublet|bead ?dist"
+    r"|(bc )?(separation|mahalanobis) dist(ance)?"
+)
+_BOOKKEEPING = (
+    r"(event|cell|file|sample|object|roi|image|well|plate|tube|batch) ?(count|number|no|num|id|index|info)?"
+    r"|individual|original id|(.+ )?(sort|drop|tray|saturated)( .+)?"
+)
+_SHAPE = (
+    r"((cell|nucleus|nuclear) )?(area|size|volume|diameter)( \w+)?|[xyz]( (min|max|um|px))?"
+    r"|(.+ )?(position|coord(inate)?s?|centroid|eccentricity|solidity|perimeter|circularity|convex|extent|orientation"
+    r"|(major|minor) axis|axis (major|minor)|aspect ratio|diffusivity|moment|center of mass|max intensity|correlation"
+    r"|gradient rms)( .+)?"
+)
+_ADDED = (
+    r"(.+ )?(meta ?)?(cluster|label|population)s?( ?(id|\d+))?|cell type"
+    r"|(flowsom|r?phenograph|leiden|louvain|geowave|ensemble)( .+)?"
+    r"|(opt ?sne|[tv]i? ?sne|umap|pca|phate|trimap|isomap)( ?(\d|x|y))?( .+)?"
+)
+_DNA = (
+    r"dna( ?(\d|19[13]))?|(ir)?idium( ?\d+)?|intercalator( ?\d)?|(19[13]( ?ir)?|ir ?19[13])( ?d[id])?"
+    r"|hoechst( ?\d+)?|dapi|draq ?[57]"
+)
+_VIABILITY = (
+    r"(.+ )?(viab|viability|viadye|viakrome|live ?dead|l d|cisplatin|cispt|zombie|sytox|fixable)( .+)?"
+    r"|(ghost|fvs|fvd|fvdye|zombie[a-z]*)( ?\d+| .+)?|live|dead|viable|(a|o|vi|gr)vid|aqua( (amine|dye))?|amine"
+    r"|ld( (aqua|blue|violet|yellow|green|red|nir|near ir))?|7 ?aad|pi|propidium iodide"
+)
+_BARCODE = r"(bc|barcode|mcb) ?\d{0,3}|(eq ?\d? )?beads?( ?\d+)?"
+_BACKGROUND = (
+    r"(\d+ ?)?bckg( ?\d+)?|background|empty|blank|unused|(.+ )?auto ?fluo?r?(escence)?( .+)?"
+    r"|((fj)?comp )?af( color)?( ?\d)?( (a|h|area|height))?"
+)
+
+#: What isn't a stain at all, and what is one but no marker, each with the words for it.
+_INSTRUMENT = {
+    "time": re.compile(_TIME),
+    "scatter": re.compile(_SCATTER),
+    "pulse shape": re.compile(_PULSE),
+    "bookkeeping": re.compile(_BOOKKEEPING),
+    "shape or position": re.compile(_SHAPE),
+    "another tool's result": re.compile(_ADDED),
+}
+_STAIN = {
+    "a DNA stain": re.compile(_DNA),
+    "a viability dye": re.compile(_VIABILITY),
+    "a barcode or beads": re.compile(_BARCODE),
+    "background or autofluorescence": re.compile(_BACKGROUND),
+}
+
+_DECORATION = re.compile(rf"^({TAG}|(fj)?comp) | ({TAG}|[ahw])$", re.IGNORECASE)
+_PULSE_WORDS = {"a": "area", "h": "height", "w": "width", "int": "area", "peak": "height"}
+_PULSE_SUFFIX = re.compile(r"( (a|h|w|area|height|width|lin|log|int|peak))+$")
+_COMPENSATED = re.compile(r"^(fj)?comp ")
+_REPORTER = re.compile(r"\b([a-z]{0,3}[bcgry]fp\d?|m?cherry|tdtomato|ds ?red|m?venus|m?kate\d?|m?scarlet|cfse|ctv)\b")
+_FLUORESCENCE = re.compile(
+    rf"(.+ )?({DYE}|(fl|pmt|uv|yg|[bvry]l?) ?\d{{1,3}}|\d{{3}} \d{{2}})( .+)?|.+ (a|h|area|height|lin|log)",
+    re.IGNORECASE,
+)
+_MASS = re.compile(r"(?<![A-Za-z\d])([A-Z][A-Za-z]{0,3})? ?(\d{2,3})\)? ?D[id]$")
+#: Masses at which no antibody is measured: argon dimers, iodine, xenon, caesium, barium, an empty mass, and lead.
+_BACKGROUND_MASSES = {80, 120, 127, *range(129, 139), 190, *range(204, 209)}
+# Symbols of genes in common organisms that the patterns above match too.
+_GENE = re.compile(
+    r"dna2|bc1|mcb1|[a-z]?ssc[1-9]?|fsc[12a]|ss[1-4]|hla-w|ld|ghost|pca[13]|sals|[xyz]|pi|af\d?", re.IGNORECASE
+)
+
+
+def words_of(name: str) -> str:
+    """Return a name in lower case, with single spaces for its punctuation."""
+    return _spaced(name).lower()
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name).strip()
+
+
+def instrument_named(name: str) -> str | None:
+    """Say what a name is that of, if it is time, scatter or something else that measures no stain."""
+    if re.fullmatch(r".+-W", name.strip()):
+        return "pulse shape"
+    return _first_match(_INSTRUMENT, name)
+
+
+def stain_named(name: str) -> str | None:
+    """Say what a name is that of, if it is a stain that is no marker."""
+    return _first_match(_STAIN, name)
+
+
+def _first_match(patterns: dict[str, re.Pattern[str]], name: str) -> str | None:
+    forms = (words_of(name), _DECORATION.sub("", _spaced(name)).lower())
+    return next((what for what, pattern in patterns.items() if any(map(pattern.fullmatch, forms))), None)
+
+
+def may_be_gene(name: str) -> bool:
+    """Tell whether a name that looks like a channel's is also that of a gene."""
+    return _GENE.fullmatch(name) is not None
+
+
+def names_a_target(name: str) -> bool:
+    """Tell whether a name holds an antigen or a reporter that is known."""
+    if _REPORTER.search(words_of(name)):
+        return True
+    words = _DECORATION.sub("", _spaced(name)).lower().split()
+    return any(is_known_antigen(word) for word in [*words, "".join(words[:2])])
+
+
+def mass_of(channel: str) -> int | None:
+    """Return the mass that a mass cytometer's channel measures, as in "Nd142Di" or "CD4(Nd145)Dd"."""
+    found = _MASS.search(channel.replace(":", " "))
+    return None if found is None else int(found[2])
+
+
+def is_background_mass(channel: str) -> bool:
+    """Tell whether a channel measures a mass that no antibody carries."""
+    return mass_of(channel) in _BACKGROUND_MASSES
+
+
+def is_detector(channel: str) -> bool:
+    """Tell whether a channel is named as a detector of fluorescence or of a mass."""
+    return mass_of(channel) is not None or _FLUORESCENCE.fullmatch(_spaced(channel)) is not None
+
+
+def detector_of(channel: str) -> str:
+    """Return what is the same for the area, height, linear, log and compensated channels of one detector."""
+    return _PULSE_SUFFIX.sub("", _COMPENSATED.sub("", words_of(channel))).replace(" ", "")
+
+
+def is_area(channel: str) -> bool:
+    """Tell whether a channel is the area of a pulse."""
+    return any(_PULSE_WORDS.get(word, word) == "area" for word in words_of(channel).split()[1:])
+
+
+def restates(label: str, channel: str) -> bool:
+    """Tell whether a label says no more than its channel's name, as "FL1-Height" or "131Xe" do."""
+    if detector_of(label) in ("", detector_of(channel)):
+        return True
+    mass = mass_of(channel)
+    # Case matters: Cd112 is cadmium and CD112 an antigen.
+    element = r"(?:[A-Z][a-z]?)*"
+    isotope = rf"({element} ?{mass}|{mass} ?{element})( D[id])?"
+    return mass is not None and not label.startswith("CD") and re.fullmatch(isotope, _spaced(label)) is not None
+
+
+def is_only_a_dye(label: str) -> bool:
+    """Tell whether a label names a dye or a detector, and no target."""
+    words = _PULSE_SUFFIX.sub("", words_of(label.replace("\u2122", "")))
+    return re.fullmatch(rf"(({DYE}|(fl|uv|yg|[bvry]l?|violet|blue|red|green) ?\d{{1,3}}) ?)+", words) is not None

@@ -1,0 +1,60 @@
+"""Spillover matrices as files hold them, and whether events show one."""
+
+import numpy as np
+import pandas as pd
+
+#: Less spillover than this does no harm.
+_REAL = 0.01
+#: A dye shows its spillover on this share of the events that are brightest for it.
+_BRIGHTEST, _LEAST_BRIGHT = 0.02, 10
+#: It must be this many times the receiving detector's noise, to be seen.
+_VISIBLE = 4
+#: Events lack it if a quarter of those have less than this share of it,
+_LACKING = 0.3
+#: and are compensated if that holds for this share of the pairs of dye and detector. Co-expression hides the others.
+_OF_PAIRS = 0.5
+
+
+def parse_spillover(text: str, channels: list[str]) -> pd.DataFrame | None:
+    """Return the matrix in a `$SPILLOVER` keyword, or `None` if it holds none. Raise ValueError if it is malformed.
+
+    Its columns are numbered, since names may hold "/", which h5ad can't store.
+    """
+    fields = [field.strip() for field in text.strip(" ,\r\n").split(",")]
+    if fields in ([""], ["0"]):
+        return None
+    if not fields[0].isdecimal() or len(fields[0]) > 5:
+        raise ValueError(f"it starts with {fields[0][:20]!r}, and not with the number of channels")
+    n = int(fields[0])
+    names, numbers = fields[1 : n + 1], fields[n + 1 :]
+    if len(numbers) != n * n:
+        raise ValueError(f"it has {len(numbers):,} numbers for {n} channels, and needs {n * n:,}")
+    # Some instruments list channel numbers instead of names.
+    by_number = {str(number): name for number, name in enumerate(channels, 1) if str(number) not in channels}
+    matrix = np.array([float(number) for number in numbers]).reshape(n, n)
+    return pd.DataFrame(matrix, [by_number.get(name, name) for name in names]).rename(columns=str)
+
+
+def spills(fractions: np.ndarray) -> bool:
+    """Tell whether a matrix of dyes x detectors is more than the identity."""
+    return bool((np.abs(fractions - np.eye(len(fractions))) >= _REAL).any())
+
+
+def looks_compensated(values: np.ndarray, fractions: np.ndarray) -> bool:
+    """Tell whether linear values plainly lack a matrix's spillover, as when a tool applied it and kept the keyword.
+
+    Where a dye is bright, an uncompensated detector has at least the dye's share of it. A compensated one has that
+    share taken off, and noise on either side of zero.
+    """
+    values = values[np.isfinite(values).all(axis=1)]
+    n_bright = max(_LEAST_BRIGHT, int(_BRIGHTEST * len(values)))
+    if len(values) < 10 * n_bright:
+        return False
+    noise = -np.quantile(values, 0.02, axis=0)
+    is_lacking = []
+    for dye, shares in enumerate(fractions):
+        bright = values[np.argpartition(values[:, dye], -n_bright)[-n_bright:]]
+        expected = shares * np.median(bright[:, dye])
+        is_visible = (shares >= _REAL) & (noise > 0) & (expected > _VISIBLE * noise) & (shares < 1)
+        is_lacking += list((np.quantile(bright, 0.25, axis=0) < _LACKING * expected)[is_visible])
+    return len(is_lacking) > 0 and bool(np.mean(is_lacking) >= _OF_PAIRS)

@@ -1,0 +1,53 @@
+"""What each channel is, and what it has been through."""
+
+import pandas as pd
+from anndata import AnnData
+
+from scquorum._adata import check_data, compensated_channels, is_mudata
+from scquorum._channels import MARKER, cofactors, default_markers, transforms, verdicts
+from scquorum._utils import InputError
+
+
+def channels(adata: AnnData, *, layer: str | None = None) -> pd.DataFrame:
+    """Get each channel's kind and the reason for it, and its transform.
+
+    Parameters
+    ----------
+    adata
+        An object from :func:`~scquorum.io.read_fcs`, readfcs, pytometry or flowsom, or any other.
+    layer
+        Describe this layer's values instead of those of `X`.
+
+    Returns
+    -------
+    A row for each variable, with
+
+    `channel`
+        Its name in the file.
+    `kind`, `reason`
+        "marker"; "stain", which is transformed but not clustered; or "instrument", which is neither. And why.
+    `is_marker`
+        Whether it is clustered by default. The state markers of a panel table aren't.
+    `compensated`, `transform`, `cofactor`
+        Its history, as far as it is recorded. The cofactor is NaN unless the transform is one arcsinh.
+
+    Examples
+    --------
+    >>> import anndata, pandas as pd, scquorum as scq
+    >>> adata = anndata.AnnData(pd.DataFrame({"Time": [7.0], "CD3": [50.0]}, index=["cell"]))
+    >>> scq.get.channels(adata)[["kind", "reason"]].values.tolist()
+    [['instrument', 'named as time'], ['marker', 'nothing says otherwise']]
+    """
+    check_data(adata)
+    if is_mudata(adata):
+        raise InputError("A MuData has no single panel. Pass one modality, as in `mdata['protein']`.")
+    table = pd.DataFrame(verdicts(adata), adata.var_names, ["kind", "reason"], dtype=object)
+    table.insert(0, "channel", adata.var.get("channel", adata.var_names).astype(str))
+    table["is_marker"] = default_markers(adata)
+    is_state = adata.var.get("marker_class", pd.Series("", table.index)).to_numpy() == "state"
+    is_overruled = (table["is_marker"] != (table["kind"] == MARKER)) & ~is_state
+    table.loc[is_overruled, "reason"] += "; overruled by var['is_marker']"
+    table["compensated"] = compensated_channels(adata, layer)
+    table["transform"] = transforms(adata, layer)
+    table["cofactor"] = cofactors(adata, layer)
+    return table
