@@ -10,16 +10,17 @@ import scquorum as scq
 
 # The number of antibody or reporter channels in each file.
 N_MARKERS = {
-    "attune_nxt_G11.fcs": 4,
-    "bd_facscalibur_hts.fcs": 4,
+    "attune_nxt_G11.fcs": 3,
+    "bd_facscalibur_hts.fcs": 3,
     "bd_fortessa.fcs": 4,
     "beckman_cyan.fcs": 4,
-    "coulter.lmd": 6,
+    "coulter.lmd": 3,
     "covid_flowjo_export.fcs": 24,
+    "cytek_xp5.fcs": 5,
     "cytof_cytofkit.fcs": 41,
-    "flowsom_not_preprocessed.fcs": 10,
-    "miltenyi_fcs20.fcs": 6,
-    "miltenyi_fcs31.fcs": 6,
+    "flowsom_not_preprocessed.fcs": 9,
+    "miltenyi_fcs20.fcs": 3,
+    "miltenyi_fcs31.fcs": 3,
     "partec_cyflow_cube8.fcs": 6,
 }
 
@@ -37,9 +38,7 @@ def as_stored(adata):
 
 
 def test_every_file_is_covered(data_dir):
-    assert set(pd.read_table(data_dir / "fcs/expected.tsv")["file"]) == {*N_MARKERS, "cytek_xp5.fcs"}
-    with pytest.raises(scq.InputError, match=r"cytek_xp5.*24-bit"):
-        scq.io.read_fcs(data_dir / "fcs/cytek_xp5.fcs")
+    assert set(pd.read_table(data_dir / "fcs/expected.tsv")["file"]) == set(N_MARKERS)
 
 
 @pytest.mark.parametrize("name", N_MARKERS)

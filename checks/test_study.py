@@ -98,7 +98,7 @@ def test_no_gene_protein_or_lipid_is_taken_for_a_technical_channel(data_dir):
     parts = [part for path in (data_dir / "omics").glob("*.h5mu") for part in mudata.read_h5mu(path).mod.values()]
     assert parts
     for part in parts:  # in slices, as if each were a small panel
-        assert all(default_markers(part.var.iloc[at : at + 100]).all() for at in range(0, part.n_vars, 100))
+        assert all(default_markers(part[:, at : at + 100]).all() for at in range(0, part.n_vars, 100))
 
 
 def test_ingest_flags_a_population_that_the_reference_lacks():

@@ -58,7 +58,7 @@ def check(adata, **options):
 
 
 @pytest.mark.parametrize("kind", ["mass", "flow", "one marker", "most markers"])
-def test_raw_intensities_are_refused_but_not_when_sparse_or_a_representation(kind):
+def test_raw_intensities_are_refused_even_when_sparse_but_not_as_a_representation(kind):
     adata, rng = scq.datasets.simulate(2000), np.random.default_rng(0)
     if kind == "mass":
         adata.X = rng.lognormal(1, 1.5, adata.shape)
@@ -70,7 +70,8 @@ def test_raw_intensities_are_refused_but_not_when_sparse_or_a_representation(kin
         check(adata)
     adata.obsm["rep"], adata.layers["sparse"] = adata.X, sparse.csr_matrix(adata.X)
     check(adata, use_rep="rep")
-    check(adata, layer="sparse")
+    with pytest.raises(scq.InputError, match="raw"):
+        check(adata, layer="sparse")
 
 
 @pytest.mark.parametrize("top", [1, 1023, 4096])

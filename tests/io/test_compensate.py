@@ -30,6 +30,11 @@ def test_each_file_gets_its_own_matrix(make_fcs, round_trip):
         pd.DataFrame(S, columns=["CD3", "CD8", "CD16/32"]),
         pd.DataFrame(100 * S, CHANNELS, CHANNELS).iloc[::-1],
         pd.DataFrame(S, columns=CHANNELS).to_csv(index=False),
+        "# " + pd.DataFrame(S, columns=CHANNELS).to_csv(index=False),
+        pd.DataFrame(S, [1, 2, 3], CHANNELS).to_csv(quoting=2),
+        pd.DataFrame(S, columns=CHANNELS).to_csv(index_label="row"),
+        pd.DataFrame(S, CHANNELS, CHANNELS).map("{:.0%}".format).to_csv(),
+        pd.DataFrame(S, CHANNELS, ["0", "1", "2"]),
         "Matrix 1\n\n" + pd.DataFrame(S, CHANNELS, CHANNELS).to_csv(sep=";", decimal=","),
         pd.DataFrame(S, *[[f"{name} :: x" for name in CHANNELS]] * 2).iloc[::-1].to_csv(index_label="dye"),
     ],
@@ -47,7 +52,7 @@ def test_a_given_matrix(make_fcs, tmp_path, given):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        (None, "no whole spillover matrix in 'a.fcs'"),
+        (None, "matrix of 'a.fcs' is malformed"),
         (S, "must be a DataFrame"),
         (pd.DataFrame(S[:2], columns=CHANNELS), "square"),
         (pd.DataFrame(S, columns=["FITC", "PE-A", "APC-A"]), "Did you mean 'FITC-A'"),
@@ -63,6 +68,17 @@ def test_bad_matrices(make_fcs, given, cause):
     with pytest.raises(InputError, match=cause):
         scq.pp.compensate(adata, given)
     np.testing.assert_array_equal(adata.X, values)
+
+
+def test_detectors_that_only_receive_or_were_not_recorded(make_fcs):
+    path, values = make_fcs(spillover="3,FITC-A,PE-A,PMT 9,1,0.2,0.1,0,1,0,0,0,1")
+    only_dyes = pd.DataFrame([[100, 20]], ["FITC-A"], ["FITC-A", "PE-A"])
+    for given in (None, only_dyes):
+        found = scq.pp.compensate(scq.io.read_fcs(path), given, copy=True)
+        np.testing.assert_allclose(found.X[:, 3], values[:, 3] - 0.2 * values[:, 2], atol=1e-3)
+    path, _ = make_fcs(spillover="3,FITC-A,PE-A,PMT 9,1,0.2,0,0,1,0,0,0.1,1")
+    with pytest.raises(InputError, match="'PMT 9', which the object lacks"):
+        scq.pp.compensate(scq.io.read_fcs(path))
 
 
 def test_twice_or_too_late(make_fcs, round_trip):

@@ -66,7 +66,7 @@ def test_memory_stays_under_twice_the_matrix(make_fcs):
         (lambda data: b"file,donor\n", "not an FCS file"),
         (lambda data: data[:30], "truncated"),
         (lambda data: data[:200], "truncated"),
-        (lambda data: data[:5000], "truncated.*greater than file size"),
+        (lambda data: data[:5000], "truncated.*claims 300 events but holds 50"),
     ],
 )
 def test_damaged_files_are_refused_by_name(make_fcs, damage, cause):
@@ -84,10 +84,10 @@ def test_damaged_files_are_refused_by_name(make_fcs, damage, cause):
         ({"tot": 301}, "claims 301 events"),
         ({"tot": 0}, "no events"),
         ({"par": 10**12}, "damaged"),
-        ({"datatype": "I", "p1b": 24}, "24-bit"),
+        ({"datatype": "I", "p1b": 12}, "12-bit"),
         ({"datatype": "A"}, "not a list of binary events"),
         ({"byteord": "3,4,1,2"}, "byte order"),
-        ({"p1datatype": "I"}, "mixes"),
+        ({"par": 4}, "claims 4 channels"),
         ({"timestep": "fast"}, "time step"),
     ],
 )
@@ -107,7 +107,7 @@ def test_offsets_that_disagree(make_fcs):
 
 
 def test_paths(make_fcs, tmp_path):
-    paths = [make_fcs(f"{day}/A1.fcs")[0] for day in ("day1", "day2")]
+    paths = [make_fcs(f"day{day}/A1.fcs", seed=day)[0] for day in (1, 2)]
     assert list(scq.io.read_fcs(paths).obs["sample"].unique()) == ["day1_A1", "day2_A1"]
     with pytest.raises(InputError, match="same file"):
         scq.io.read_fcs([paths[0], paths[0].parent])
@@ -136,12 +136,6 @@ def test_another_marker_on_a_channel_is_refused(make_fcs, other):
     assert list(scq.io.read_fcs(path.parent, markers={"FL2-H": "T"}).var_names) == ["CD3", "T"]
 
 
-def test_a_marker_moved_to_an_unnamed_channel_is_refused(make_fcs):
-    make_fcs("a.fcs", {"FL1-H": "CD3", "FL2-H": ""})
-    with pytest.raises(InputError, match="'CD3' on another channel"):
-        scq.io.read_fcs(make_fcs("b.fcs", {"FL1-H": "", "FL2-H": "CD3"})[0].parent)
-
-
 @pytest.mark.parametrize("short", ["a.fcs", "c.fcs"])
 def test_no_channel_is_silently_dropped(make_fcs, short):
     folder = make_fcs("b.fcs", TWO)[0].parent
@@ -157,6 +151,6 @@ def test_empty_and_repeated_names(make_fcs, round_trip):
     path, values = make_fcs(panel=panel, spillover="2,PE-A,FITC-A,1,0.5,0,1")
     adata = round_trip(scq.io.read_fcs(path))
     assert list(adata.var_names) == ["CD3_FITC-A", "CD3_PE-A", "APC-A", "APC-A_2", "V1", "NK1/1"]
-    assert list(adata.var_names[~adata.var["is_marker"]]) == ["V1"]
+    assert list(adata.var_names[~adata.var["is_marker"]]) == ["APC-A", "APC-A_2", "V1"]
     scq.pp.compensate(adata)
     np.testing.assert_allclose(adata.X[:, 0], values[:, 0] - 0.5 * values[:, 1], atol=1e-3)

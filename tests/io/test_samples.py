@@ -11,7 +11,7 @@ EXPECTED = {"sample": ["a", "b"], "donor": ["007", "012"], "dose": [1.5, 2.0], "
 @pytest.fixture
 def read(make_fcs, tmp_path):
     folder = make_fcs("a.fcs", n=1)[0].parent
-    make_fcs("b.fcs", n=1)
+    make_fcs("b.fcs", n=1, seed=1)
 
     def run(table):
         if isinstance(table, str | bytes):
@@ -102,3 +102,18 @@ def test_identifiers_that_would_be_one_number_stay_text(read):
     with pytest.warns(ScquorumWarning, match="'1.1', '1.10' would be one number"):
         assert list(read("file,mouse\na,1.1\nb,1.10\n").obs["mouse"]) == ["1.1", "1.10"]
     assert list(read("file,dose\na,2\nb,2.0\n").obs["dose"]) == [2, 2]
+
+
+@pytest.mark.parametrize("word", ["NA", "null", "None"])
+def test_words_for_nothing_may_be_a_group(read, word):
+    obs = read(f"file,genotype,age\na,WT,NA\nb,{word},40\n").obs
+    assert obs["genotype"].tolist() == ["WT", word]
+    assert obs["age"].fillna(0).tolist() == [0, 40]
+
+
+def test_a_point_may_separate_thousands(read):
+    for first, second in [("1.250", "950"), ("1.250", "12.000")]:
+        with pytest.raises(InputError, match=r"point in '1\.250'"):
+            read(f"file;cells\na;{first}\nb;{second}\n")
+    for first, second in [("1.25", "950"), ("1.125", "2"), ("0.250", "950")]:
+        assert read(f"file;dose\na;{first}\nb;{second}\n").obs["dose"].tolist() == [float(first), float(second)]

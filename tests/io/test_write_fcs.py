@@ -161,6 +161,7 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
 
 def test_cluster_numbers_of_two_runs_do_not_share_a_table_of_codes(study, tmp_path):
     adata, _ = study
+    scq.pp.compensate(adata)
     scq.pp.arcsinh(adata, cofactor=150)
     first, second = adata[:300].copy(), adata[300:].copy()
     for part in (first, second):

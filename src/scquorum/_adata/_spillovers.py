@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._channels import compensated, exported_compensated, looks_compensated, spills
+from scquorum._channels import NO_NUMBERS, compensated, exported_compensated, looks_compensated, spills
 from scquorum._rows import Rows
 from scquorum._utils import rows_by_code
 
@@ -103,13 +103,17 @@ def _file_matrices(adata: AnnData) -> list[FileMatrix]:
     if not isinstance(records, Mapping) or FILE not in adata.obs:
         table = foreign_matrix(adata)
         return [] if table is None else [FileMatrix("`uns['meta']['spill']`", table, np.arange(adata.n_obs))]
-    if not any(SPILLOVER in record or MALFORMED in record for record in records.values()):
+    if not any(_has_matrix(record) for record in records.values()):
         return []
     files = pd.Categorical(adata.obs[FILE])
     _, *rows_of_files = rows_by_code(files.codes.astype(np.intp) + 1, len(files.categories) + 1)
     found = []
     for name, rows in zip(files.categories, rows_of_files, strict=True):
         record = records.get(name, {})
-        if len(rows) and (SPILLOVER in record or MALFORMED in record):
+        if len(rows) and _has_matrix(record):
             found.append(FileMatrix(repr(name), record.get(SPILLOVER), rows))
     return found
+
+
+def _has_matrix(record: Mapping[str, object]) -> bool:
+    return SPILLOVER in record or record.get(MALFORMED, NO_NUMBERS) != NO_NUMBERS

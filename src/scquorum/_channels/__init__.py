@@ -16,7 +16,7 @@ from ._judge import INSTRUMENT, MARKER, MAX_CHANNELS, STAIN, Channel, Verdict, d
 from ._kinds import KIND_COLUMN, N_JUDGED, REASON_COLUMN, channel_kinds, default_markers, verdicts
 from ._names import mass_of, names_a_target
 from ._probe import probe
-from ._spillover import looks_compensated, parse_spillover, spills
+from ._spillover import NO_NUMBERS, looks_compensated, parse_spillover, spills
 from ._values import ENOUGH_CELLS, looks_transformed, refuse_not_finite, why_raw
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "KIND_COLUMN",
     "LINEAR",
     "MARKER",
+    "NO_NUMBERS",
     "MAX_CHANNELS",
     "N_JUDGED",
     "REASON_COLUMN",

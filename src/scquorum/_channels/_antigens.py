@@ -21,6 +21,7 @@ _SYNONYMS = """
     hladr dr | mhcii mhc2 mhcclassii iaie | fcer1 fcer1a fceri fceria | lineage lin | granzymeb gzmb grzb
 """
 _KEY_OF = {name: group.split()[0] for group in re.split(r"[|\n]", _SYNONYMS) for name in group.split()}
+_ALSO_OTHER_WORDS = ("lin", "dr", "kit")
 _GREEK = str.maketrans({"\u03b1": "a", "\u03b2": "b", "\u03b3": "g", "\u03b4": "d", "\u03b5": "e"})
 
 _METALS = "y|rh|pd|in|sn|i|te|xe|cs|ba|la|ce|pr|nd|pm|sm|eu|gd|tb|dy|ho|er|tm|yb|lu|os|ir|pt|pb|bi"
@@ -58,10 +59,9 @@ def antigen(name: str) -> str:
 
 def is_known_antigen(word: str) -> bool:
     """Tell whether a word in lower case is a CD number, or one of the other antigens that are known here."""
-    return (
-        word in _KEY_OF
-        or re.fullmatch(r"cd\d{1,3}[a-z]{0,2}|ig[adegm]\d?|il\d+[a-z]?|ly6[acg]|foxp3|ki67", word) is not None
-    )
+    return (word in _KEY_OF and word not in _ALSO_OTHER_WORDS) or re.fullmatch(
+        r"cd\d{1,3}[a-z]{0,2}|ig[adegm]\d?|il\d+[a-z]?|ly6[acg]|foxp3|ki67", word
+    ) is not None
 
 
 def _words(name: str) -> list[str]:

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+#: Some instruments write such a keyword when they have no matrix.
+NO_NUMBERS = "it has no numbers"
+
 #: Less spillover than this does no harm.
 _REAL = 0.01
 #: A dye shows its spillover on this share of the events that are brightest for it.
@@ -27,6 +30,8 @@ def parse_spillover(text: str, channels: list[str]) -> pd.DataFrame | None:
         raise ValueError(f"it starts with {fields[0][:20]!r}, and not with the number of channels")
     n = int(fields[0])
     names, numbers = fields[1 : n + 1], fields[n + 1 :]
+    if not numbers:
+        raise ValueError(NO_NUMBERS)
     if len(numbers) != n * n:
         raise ValueError(f"it has {len(numbers):,} numbers for {n} channels, and needs {n * n:,}")
     # Some instruments list channel numbers instead of names.

@@ -51,7 +51,9 @@ def parse_text(segment: bytes) -> list[tuple[str, str]]:
 
 def _is_within_keyword(before: str, after: str, delimiter: str) -> bool:
     """Tell whether a doubled delimiter in a keyword is part of it, and not an empty value. Only "/" is, in practice."""
-    return delimiter == "/" and not any(piece.strip().upper().startswith(("$", "SPILL")) for piece in (before, after))
+    if delimiter != "/" or not after.strip(_PADDING):
+        return False
+    return not any(piece.strip().upper().startswith(("$", "SPILL")) for piece in (before, after))
 
 
 def as_keywords(pairs: list[tuple[str, str]]) -> tuple[dict[str, str], set[str]]:

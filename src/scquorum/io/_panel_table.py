@@ -26,9 +26,7 @@ def read_panel(source: Table, key_of: Callable[[str], str | None], channels: lis
     keys = table.index.map(key_of)
     if keys.isna().any():
         unknown = table.index[keys.isna()]
-        raise InputError(
-            f"`panel` lists {listing(unknown)}, which no file has. {suggest(unknown[0], channels)}"
-        )
+        raise InputError(f"`panel` lists {listing(unknown)}, which no file has. {suggest(unknown[0], channels)}")
     column_of = {plain(heading): heading for heading in table}
     marker_column, use_column = (
         next((column_of[title] for title in titles if title in column_of), None)
