@@ -142,8 +142,8 @@ def test_markers_in_rows_are_refused_but_few_patients_are_not():
 def test_the_estimated_cofactor_follows_the_noise_in_any_unit(unit):
     noise = np.array([1, 4, 0.5])
     adata = anndata.AnnData(unit * noise * dyes(n=5000))
-    found = scq.get.channels(transformed(adata, "auto"))["cofactor"] / (unit * noise * 50)
-    assert found.between(2, 6).all()
+    found = scq.get.channels(transformed(adata, "auto"))["cofactor"] / (unit * 50 * np.sqrt(noise))
+    assert found.between(6, 11).all()  # 8 standard deviations, halfway to those of the median channel
     with pytest.raises(scq.InputError, match="look transformed"):
         transformed(anndata.AnnData(transformed(adata, "auto").X), "auto")
 

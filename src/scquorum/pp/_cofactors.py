@@ -1,18 +1,21 @@
 """Choosing a cofactor for each channel from its values."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 MASS_COFACTOR = 5.0
 
-#: The cofactor is this many times the typical distance of a negative value from zero, or about 2.5 standard deviations.
-_OF_NEGATIVES = 3.7
-_LEAST_NEGATIVES = 10
-#: It is at least this quantile of the positive values, for a channel whose unstained cells lie above zero,
-_LOW_QUANTILE = 0.05
-#: and at least this share of the brightest.
-_OF_BRIGHTEST = 1e-4
-#: Where every cell is stained, the lowest aren't background, and the cofactor stays this far below the brightest.
-_LEAST_RANGE = 30
+#: A channel's own estimate is this many standard deviations of its lowest peak, which keeps that peak narrow,
+_OF_NOISE = 8
+#: but stays this far below its brightest cells, for a channel that is all one peak,
+_LEAST_RANGE = 15
+#: and at most this far, for one whose negative cells are cut off.
+_MOST_RANGE = 10_000
+#: A peak counts if it is this share of the highest.
+_LEAST_PEAK = 0.1
+_BIN_WIDTH = 0.15
+#: The median distance from the middle of a normal distribution, in standard deviations.
+_MEDIAN_DEVIATION = 0.6745
 
 #: In mass cytometry a typical marker has no ions in this share of the cells, and counts that stay under `_MOST_IONS`.
 _WITHOUT_IONS, _MOST_IONS = 0.1, 10_000
@@ -20,17 +23,46 @@ _WITHOUT_IONS, _MOST_IONS = 0.1, 10_000
 _EVEN_TAIL = 2.5
 
 
-def estimate_cofactor(values: np.ndarray) -> float:
-    """Return the cofactor under which a channel's negative cells make one narrow peak. It scales with the unit."""
+def estimate_cofactors(values: np.ndarray) -> list[float]:
+    """Return, for cells x channels, the cofactors under which each channel's negative cells make one narrow peak.
+
+    They scale with the unit. One instrument's channels have similar noise, and a cofactor also sets a marker's weight in
+    the clustering. So each is moved halfway, on a log scale, to the panel's median.
+    """
+    own = np.array([_own_estimate(channel) for channel in values.T])
+    is_known = np.isfinite(own)
+    typical = np.median(own[is_known]) if is_known.any() else 1
+    cofactors = np.where(is_known, np.sqrt(own * typical), typical)
+    return [float(f"{cofactor:.3g}") for cofactor in cofactors]
+
+
+def _own_estimate(values: np.ndarray) -> float:
+    """Return one channel's cofactor, or NaN if it has no signal."""
     values = values[np.isfinite(values)].astype(float)
+    brightest = np.quantile(np.abs(values), 0.999) if len(values) else 0
+    if brightest == 0:
+        return np.nan
+    peak = _lowest_peak(values, brightest)
+    below = peak - values[values < peak]
+    noise = np.median(below) / _MEDIAN_DEVIATION if len(below) else 0
+    return float(np.clip(_OF_NOISE * noise, brightest / _MOST_RANGE, brightest / _LEAST_RANGE))
+
+
+def _lowest_peak(values: np.ndarray, brightest: float) -> float:
+    """Return where the unstained cells lie, from their density under a rough cofactor."""
     negative, positive = -values[values < 0], values[values > 0]
-    candidates = []
-    if len(negative) >= min(_LEAST_NEGATIVES, len(values) // 4 + 1):
-        candidates.append(_OF_NEGATIVES * np.median(negative))
+    rough = brightest / _MOST_RANGE
+    if len(negative) > len(values) / 100:
+        rough = max(rough, 4 * np.median(negative))  # enough that the peak isn't split at zero
     if len(positive):
-        low, brightest = np.quantile(positive, [_LOW_QUANTILE, 0.999])
-        candidates += [min(low, brightest / _LEAST_RANGE), _OF_BRIGHTEST * brightest]
-    return float(f"{max(candidates, default=1):.3g}")
+        rough = max(rough, min(np.quantile(positive, 0.05), brightest / _LEAST_RANGE))
+
+    scaled = np.arcsinh(values / rough)
+    low, high = np.quantile(scaled, [0.0005, 0.9995])
+    counts = np.bincount(((scaled.clip(low, high) - low) / _BIN_WIDTH).astype(np.intp))
+    density = gaussian_filter1d(np.append(counts, 0).astype(float), 2.5, mode="constant")
+    starts_to_fall = (density[:-1] >= density[1:]) & (density[:-1] > _LEAST_PEAK * density.max())
+    return float(rough * np.sinh(low + (starts_to_fall.argmax() + 0.5) * _BIN_WIDTH))
 
 
 def are_ion_counts(values: np.ndarray) -> bool:

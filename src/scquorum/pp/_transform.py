@@ -12,7 +12,7 @@ from scquorum._adata import MaskVar
 from scquorum._channels import cofactors, mass_of, probe, transform_column
 from scquorum._utils import InputError, check_choice, thread_map
 
-from ._cofactors import MASS_COFACTOR, are_ion_counts, estimate_cofactor
+from ._cofactors import MASS_COFACTOR, are_ion_counts, estimate_cofactors
 from ._matrix import changeable_matrix, dense_copy, float_type, replace_matrix
 from ._transform_history import check_and_record
 from ._transform_parameters import PerMarker, channel_parameters
@@ -152,7 +152,7 @@ def _estimated(adata: AnnData, matrix: Any, mask_var: MaskVar) -> pd.DataFrame:
     values = probe(matrix, _N_PROBED, chosen)
     has_mass = [mass_of(str(name)) is not None for name in adata.var.get("channel", adata.var_names).to_numpy()[chosen]]
     if np.mean(has_mass) < 0.5 and not are_ion_counts(values):
-        parameters["cofactor"] = [estimate_cofactor(channel) for channel in values.T]
+        parameters["cofactor"] = estimate_cofactors(values)
     return parameters
 
 
