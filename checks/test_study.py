@@ -57,7 +57,7 @@ def test_nk_and_cd8_t_cells_lie_where_a_person_would_gate_them(study):
     cells, names = adata.to_df(), adata.obs["cell_type"]
     in_gates = {
         "NK cells": cells.eval("CD7 > 2.5 and CD3 < 0.5 and CD20 < 1"),
-        "CD8 T": cells.eval("CD3 > 2 and CD4 < 0.7"),
+        "CD8 T": cells.eval("CD3 > 2 and CD4 < 0.7 and CD14 < 1"),  # monocytes have a background of CD3
     }
     for name, is_inside in in_gates.items():
         assert (names[is_inside] == name).mean() > 0.97
