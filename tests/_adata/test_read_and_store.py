@@ -5,7 +5,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import scquorum as scq
-from scquorum._adata import check_rows, check_ready, read_features, read_partitions, store, stored, target
+from scquorum._adata import check_ready, check_rows, read_features, read_partitions, store, stored, target
 
 
 @pytest.fixture

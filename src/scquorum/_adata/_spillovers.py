@@ -33,7 +33,7 @@ class FileMatrix:
 
 def channel_positions(var: pd.DataFrame, names: pd.Index) -> np.ndarray:
     """Return the position in `var` of each name, or -1. It may be a marker's or a channel's, which comes first."""
-    position_of = {}
+    position_of: dict[str, int] = {}
     for column in (var.index, var.get("channel", var.index)):
         position_of |= {_comparable(name): position for position, name in enumerate(column)}
     return np.array([position_of.get(_comparable(name), -1) for name in names], dtype=np.intp)

@@ -66,10 +66,10 @@ class FcsFile:
                 chosen = events[n_done : np.searchsorted(events, first + step)] - first
                 n_bytes = (int(chosen[-1]) + 1) * event_bytes
                 handle.seek(self._start + first * event_bytes)
-                raw = np.frombuffer(handle.read(n_bytes), np.uint8)
-                if len(raw) < n_bytes:
+                content = handle.read(n_bytes)
+                if len(content) < n_bytes:
                     raise InputError(f"{str(self.path)!r} has changed while it was read. Read it again.")
-                raw = raw.reshape(-1, event_bytes)
+                raw = np.frombuffer(content, np.uint8).reshape(-1, event_bytes)
                 yield self._layout.decode(raw if len(raw) == len(chosen) else raw[chosen], calibrated=calibrated)
                 n_done += len(chosen)
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from scquorum import get
 from scquorum._utils import InputError, Seed, check_count, listing
 
+from ._contours import AXIS_QUANTILES
 from ._labels import short_name
 from ._layout import label_axes, panel_grid
 from ._style import BLUE, FONT_SIZE
@@ -70,7 +71,7 @@ def channels(
         values = cells[name].to_numpy(dtype=float)
         values = values[np.isfinite(values)]
         if len(values):
-            counts, edges = np.histogram(values, _N_BINS, np.quantile(values, [0.0005, 0.9995]))
+            counts, edges = np.histogram(values, _N_BINS, tuple(np.quantile(values, AXIS_QUANTILES)))
             panel.stairs(
                 np.sqrt(counts), edges, fill=True, color=BLUE if table.loc[name, "kind"] == "marker" else "0.6"
             )

@@ -26,8 +26,8 @@ _EVEN_TAIL = 2.5
 def estimate_cofactors(values: np.ndarray) -> list[float]:
     """Return, for cells x channels, the cofactors under which each channel's negative cells make one narrow peak.
 
-    They scale with the unit. One instrument's channels have similar noise, and a cofactor also sets a marker's weight in
-    the clustering. So each is moved halfway, on a log scale, to the panel's median.
+    They scale with the unit. One instrument's channels have similar noise, and a cofactor also sets a marker's weight
+    in the clustering. So each is moved halfway, on a log scale, to the panel's median.
     """
     own = np.array([_own_estimate(channel) for channel in values.T])
     is_known = np.isfinite(own)
