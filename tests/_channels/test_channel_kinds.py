@@ -18,7 +18,8 @@ NAMES = {
     "|PI3K|LDLR|Cleaved PARP|H3K27me3|Cd19|AF700-A|CD45 AF|Cell_CD19|Nucleus_Ki67|CD3: Cell: Mean|Sortilin|Cyclin A",
 }
 GENES = (
-    "DNA2 FSCN1 FSCB TIMELESS Dna2 Bc1 SSC4D SSC5D SSC1 SS18 HLA-W BCL2 PI3 LDHA CELF1 TIMM8A FSD1 DNASE1 WDR1 SORT1"
+    "DNA2 FSCN1 FSCB TIMELESS Dna2 Bc1 SSC4D SSC5D SSC1 SS18 HLA-W HLA-A HLA-H BC200 BCL2 PI3 LDHA CELF1 TIMM8A FSD1"
+    " DNASE1 WDR1 SORT1"
 )
 DYES = ["FITC-A", "PE-A", "APC-A", "BV421-A"]
 MARKERS = ["CD3", "CD4", "Tbet", "pERK"]
@@ -85,15 +86,33 @@ def test_values_decide_where_the_markers_are_channel_names(values, reason):
         (Channel("Ir191Di", "191Ir_DNA1"), STAIN),
         (Channel("DAPI-A", "Ly6C"), MARKER),
         (Channel("Cd112Di", "CD112"), MARKER),
-        (Channel("Ba138Di", "138Ba_Quux"), MARKER),
+        (Channel("Ba138Di", "138Ba_Environ"), STAIN),
+        (Channel("BV605-A", "EdU label"), MARKER),
+        (Channel("ZsGreen-A"), MARKER),
+        (Channel("FITC-T", "CD3"), INSTRUMENT),
+        (Channel("BSC-A"), INSTRUMENT),
         (Channel("mCherry-A"), MARKER),
         (Channel("CD56 BV605-A"), MARKER),
         (Channel("P9", "Quux"), MARKER),
-        (Channel("VL1-A", "Pacific Blue-A"), MARKER),
+        (Channel("VL1-A", "Pacific Blue-A"), STAIN),
     ],
 )
 def test_in_a_labelled_panel(channel, kind):
     assert last(channel).kind == kind
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["CD3 FITC-A", "CD4 PE-A", "CD8 APC-A", "IFNg BV421-A", "F4/80 BUV737-A"],
+        ["CD3-A", "CD4-A", "CD8-A", "IFNg-A"],
+        ["CD3(Er170)Di", "CD4(Nd145)Di", "CD8(Nd146)Di", "Perforin(Lu175)Di"],
+        ["CD3", "CD4", "Vimentin", "PanCK", "Histone H3", "B7-H3", "B7-H4", "HLA-A"],
+        ["GFP-A", "mCherry-A", "APC-A"],
+    ],
+)
+def test_no_marker_is_lost_for_being_unknown(names):
+    assert set(kinds(judge([Channel(name) for name in names]))) == {MARKER}
 
 
 def test_in_a_panel_without_labels():

@@ -35,6 +35,7 @@ def test_each_file_gets_its_own_matrix(make_fcs, round_trip):
         pd.DataFrame(S, columns=CHANNELS).to_csv(index_label="row"),
         pd.DataFrame(S, CHANNELS, CHANNELS).map("{:.0%}".format).to_csv(),
         pd.DataFrame(S, CHANNELS, ["0", "1", "2"]),
+        pd.DataFrame(S, CHANNELS, ["FITC.A", "PE.A", "APC.A"]),
         "Matrix 1\n\n" + pd.DataFrame(S, CHANNELS, CHANNELS).to_csv(sep=";", decimal=","),
         pd.DataFrame(S, *[[f"{name} :: x" for name in CHANNELS]] * 2).iloc[::-1].to_csv(index_label="dye"),
     ],
@@ -59,6 +60,7 @@ def test_a_given_matrix(make_fcs, tmp_path, given):
         (pd.DataFrame(S, columns=["FITC-A", "CD3", "APC-A"]), "twice"),
         (pd.DataFrame(np.ones((3, 3)), columns=CHANNELS), "singular"),
         (pd.DataFrame(np.linalg.inv(S), columns=CHANNELS), "diagonal"),
+        (pd.DataFrame(2 * np.eye(3) - S, columns=CHANNELS), "Pass its inverse"),
         (pd.DataFrame(np.where(S, S, np.nan), columns=CHANNELS), "no number"),
     ],
 )

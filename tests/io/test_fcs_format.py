@@ -97,6 +97,15 @@ def test_a_file_edited_as_text_is_refused(make_fcs, tmp_path, marker, is_padded)
         scq.io.read_fcs(path)
 
 
+def test_garbled_events_are_refused(make_fcs):
+    with pytest.raises(scq.InputError, match="byte order or its offsets"):
+        scq.io.read_fcs(make_fcs(byteord="4,3,2,1")[0])
+    path, _ = make_fcs(dtype="<u2", n=5000)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    with pytest.raises(scq.InputError, match="copied as text"):
+        scq.io.read_fcs(path)
+
+
 def damaged(content, end_of_text, rng):
     """Insert, delete or replace a few bytes before the events, or cut the file short."""
     place, n_bytes = rng.integers(end_of_text), rng.integers(1, 6)

@@ -41,6 +41,7 @@ def test_a_panel_table_overrides_every_guess(make_fcs, round_trip):
         "channel,marker,use\nFITC-A,CD3,yes\nPE-A,CD4,yes\nAPC-A,,no\n",
         "My panel\n\nChannel;Antigen;Use\nFITC.A;CD3;TRUE\npe-a;CD4;TRUE\nAPC.A;NA;FALSE\n",
         "marker\tchannel\tuse\nCD3\tFITC-A\t1\nCD4\tPE-A\t1.0\nCD3\tFITC-A\t1\n",
+        "channel,antigen,Lineage,Functional\nFITC-A,CD3,1,0\nPE-A,CD4,1,0\nAPC-A,,0,1\n",
         "channel,marker\nFITC-A,CD3\nPE-A,CD4\n",
     ],
 )

@@ -70,6 +70,18 @@ def test_a_join_that_drops_every_record_still_shows_them(read):
     parts = [transformed(scq.pp.compensate(read(), copy=True)), transformed(read("b.fcs", seed=1))]
     with pytest.raises(scq.InputError, match=r"matrix of 'b\.fcs' hasn't"):
         cluster(join(parts))
+    as_read = join([read(), read("b.fcs", seed=1)])
+    with pytest.raises(scq.InputError, match="hasn't been applied"):
+        cluster(transformed(as_read))
+
+
+def test_only_the_files_that_need_it_are_compensated(read, tmp_path):
+    read("a.fcs"), read("b.fcs", seed=1, is_measured=False)
+    adata = scq.io.read_fcs(tmp_path / "in")
+    with pytest.warns(scq.ScquorumWarning, match=r"'b\.fcs' has been applied already"):
+        scq.pp.compensate(adata)
+    np.testing.assert_allclose(adata.X, np.vstack([dyes(0), dyes(1)]), atol=0.01)
+    cluster(transformed(adata))
 
 
 def test_another_tools_transform_does_not_hide_them(read):
@@ -142,8 +154,8 @@ def test_markers_in_rows_are_refused_but_few_patients_are_not():
 def test_the_estimated_cofactor_follows_the_noise_in_any_unit(unit):
     noise = np.array([1, 4, 0.5])
     adata = anndata.AnnData(unit * noise * dyes(n=5000))
-    found = scq.get.channels(transformed(adata, "auto"))["cofactor"] / (unit * 50 * np.sqrt(noise))
-    assert found.between(6, 11).all()  # 8 standard deviations, halfway to those of the median channel
+    found = scq.get.channels(transformed(adata, "auto"))["cofactor"] / (unit * 50 * noise)
+    assert found.between(8, 13).all()  # 10 standard deviations
     with pytest.raises(scq.InputError, match="look transformed"):
         transformed(anndata.AnnData(transformed(adata, "auto").X), "auto")
 
@@ -167,5 +179,6 @@ def test_new_files_reuse_the_cofactors(read, round_trip):
     for given in (reference, cofactors):
         np.testing.assert_allclose(transformed(new, given).X, np.arcsinh(new.X / cofactors.to_numpy()), rtol=1e-6)
         scq.tl.ingest(transformed(new, given), reference, key="k")
+    cluster(join([reference, transformed(new[:, :2], reference)]))
     labels = [ax.get_xlabel() for ax in scq.pl.channels(reference).values()]
     assert labels == [f"cofactor {cofactor:g}" for cofactor in cofactors]

@@ -27,6 +27,7 @@ from ._keys import SELECTED
 from ._modalities import Data, check_data, check_matched, is_mudata, modalities, orientation
 from ._nesting import POPULATIONS, lineages, naming_result, nesting, paths_of, present_names
 from ._partitions import Partitions, features_for, read_partitions
+from ._preparation import stamp_as_compensated, stamp_as_read, stamp_as_transformed
 from ._read import (
     Features,
     MaskVar,
@@ -40,16 +41,18 @@ from ._read import (
     var_positions,
     with_markers,
 )
-from ._ready import check_ready, transform_stamp, why_not_ready
+from ._ready import check_ready, why_not_ready
 from ._result import FieldChange, Result, RowChange, all_results, find_result, whole_results, writer_of
 from ._sources import EVENT, FCS, FILE, FILE_ID, feature_params, source_files
 from ._spillovers import (
     MALFORMED,
     SPILLOVER,
+    FileMatrix,
     channel_positions,
     compensated_channels,
     foreign_matrix,
-    shows_compensation,
+    loose_name,
+    seems_applied,
 )
 from ._stamps import UNKNOWN_ORIGIN, is_stamp
 from ._storable import describe
@@ -70,6 +73,7 @@ __all__ = [
     "Data",
     "Features",
     "FieldChange",
+    "FileMatrix",
     "MaskVar",
     "Partitions",
     "Result",
@@ -105,6 +109,7 @@ __all__ = [
     "keys",
     "leaves_of",
     "lineages",
+    "loose_name",
     "matrix_of",
     "modalities",
     "naming_result",
@@ -120,14 +125,16 @@ __all__ = [
     "read_partitions",
     "refined_by",
     "renewal",
+    "seems_applied",
     "selected_positions",
-    "shows_compensation",
     "source_files",
+    "stamp_as_compensated",
+    "stamp_as_read",
+    "stamp_as_transformed",
     "store",
     "stored",
     "stored_consensus",
     "target",
-    "transform_stamp",
     "var_positions",
     "whole_results",
     "why_not_ready",

@@ -9,20 +9,17 @@ from scquorum._channels import (
     KIND_COLUMN,
     LINEAR,
     MAX_CHANNELS,
-    default_markers,
-    names_a_target,
+    names_an_antigen,
     transform_column,
     why_raw,
 )
 from scquorum._utils import InputError, listing
 
-from ._keys import stamp_key
-from ._lineage import identity
 from ._modalities import Data
+from ._preparation import preparation_stamp, uncompensated_cells
 from ._read import Features
-from ._sources import FILE, FILE_ID
-from ._spillovers import unapplied_matrices
-from ._stamps import Stamp, is_stamp, make_stamp, origin_of_id
+from ._sources import FCS, FILE, FILE_ID
+from ._spillovers import MALFORMED
 
 _N_PROBED = 10_000
 _MOST_PROBED_VALUES = 5 * 10**6
@@ -51,38 +48,11 @@ def why_not_ready(data: Data, features: Features) -> str | None:
     )
 
 
-def transform_stamp(adata: AnnData, layer: str | None, history: np.ndarray) -> tuple[str, np.ndarray]:
-    """Return the key and the array for `obsm` that say, for each cell, how it is about to be transformed.
-
-    `var` can't say that once objects are joined. The stamp also marks the cells that should have been compensated,
-    which is known only while their values are linear.
-    """
-    is_marker = default_markers(adata)
-    by_marker = dict(zip(adata.var_names[is_marker], history[is_marker], strict=True))
-    distinct = set(by_marker.values())
-    transform = sorted(distinct) if len(distinct) == 1 else sorted(by_marker.items())
-
-    earlier = _stamp(adata, layer)
-    is_uncompensated = np.zeros(adata.n_obs, np.int8)
-    if earlier is not None and (adata.var.get(transform_column(layer), pd.Series([LINEAR])) != LINEAR).any():
-        is_uncompensated[earlier.field(0) == 1] = 1
-    else:
-        for matrix in unapplied_matrices(adata, layer):
-            is_uncompensated[matrix.rows] = 1
-    stamp = make_stamp(origin_of_id(identity({"transform": transform})), [is_uncompensated], adata.n_obs)
-    return stamp_key(transform_column(layer)), stamp
-
-
-def _stamp(adata: AnnData, layer: str | None) -> Stamp | None:
-    array = adata.obsm.get(stamp_key(transform_column(layer)))
-    return Stamp(array) if is_stamp(array) else None
-
-
 def _markers_in_rows(adata: AnnData) -> str | None:
     if adata.n_obs > min(adata.n_vars, MAX_CHANNELS):
         return None
     in_rows, in_columns = (
-        np.mean([names_a_target(str(name)) for name in names[:MAX_CHANNELS]])
+        np.mean([names_an_antigen(str(name)) for name in names[:MAX_CHANNELS]])
         for names in (adata.obs_names, adata.var_names)
     )
     if KIND_COLUMN not in adata.obs and not in_columns < _NAMED_AS_MARKERS <= in_rows:
@@ -94,7 +64,7 @@ def _markers_in_rows(adata: AnnData) -> str | None:
 
 
 def _different_transforms(adata: AnnData, layer: str | None) -> str | None:
-    stamp = _stamp(adata, layer)
+    stamp = preparation_stamp(adata, layer)
     if stamp is not None:
         is_mixed = stamp.only_origin() is None
     else:  # `anndata.concat` keeps only the columns of `var` on which the parts agree
@@ -127,17 +97,14 @@ def _raw(adata: AnnData, features: Features) -> str | None:
 
 
 def _uncompensated(adata: AnnData, layer: str | None) -> str | None:
-    stamp = _stamp(adata, layer)
-    if stamp is None:
-        sources = [matrix.source for matrix in unapplied_matrices(adata, layer)]
-    elif FILE in adata.obs:
-        sources = [repr(file) for file in adata.obs[FILE][stamp.field(0) == 1].unique()]
-    else:
-        sources = ["the file"] if (stamp.field(0) == 1).any() else []
-    if not sources:
+    rows = np.flatnonzero(uncompensated_cells(adata, layer))
+    if len(rows) == 0:
         return None
-    others = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
+    files = list(adata.obs[FILE].iloc[rows].unique()) if FILE in adata.obs else ["the file"]
+    problem = adata.uns.get(FCS, {}).get(files[0], {}).get(MALFORMED)
+    state = "hasn't been applied" if problem is None else f"is malformed ({problem}), and no other has been applied"
+    call = "scq.pp.compensate(adata)" if problem is None else "scq.pp.compensate(adata, spillover)"
     return (
-        f"The spillover matrix of {sources[0]}{others} hasn't been applied, so a bright dye would pass for other "
-        "markers. Start again from the linear values, and run `scq.pp.compensate(adata)` before the transform."
+        f"The spillover matrix of {listing(files, 1)} {state}, so a bright dye would pass for other markers. Start "
+        f"again from the linear values, and run `{call}` before the transform, unless other software has done so."
     )

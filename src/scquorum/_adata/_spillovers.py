@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from scquorum._channels import NO_NUMBERS, compensated, exported_compensated, looks_compensated, spills
 from scquorum._rows import Rows
-from scquorum._utils import rows_by_code
+from scquorum._tables import plain
 
 from ._read import matrix_of
 from ._sources import FCS, FILE
@@ -24,19 +24,27 @@ _TRANSFORMED_TOP = 20
 
 @dataclass(frozen=True)
 class FileMatrix:
-    """A matrix that came with some cells. `table` is indexed by channel, or `None` if the matrix is malformed."""
+    """A matrix that came with some cells, as dyes x detectors among some columns. A malformed one has no columns."""
 
-    source: str
-    table: pd.DataFrame | None
+    fractions: np.ndarray
+    columns: np.ndarray
     rows: np.ndarray
 
 
 def channel_positions(var: pd.DataFrame, names: pd.Index) -> np.ndarray:
     """Return the position in `var` of each name, or -1. It may be a marker's or a channel's, which comes first."""
-    position_of: dict[str, int] = {}
-    for column in (var.index, var.get("channel", var.index)):
-        position_of |= {_comparable(name): position for position, name in enumerate(column)}
-    return np.array([position_of.get(_comparable(name), -1) for name in names], dtype=np.intp)
+    positions = np.full(len(names), -1)
+    for form in (loose_name, _comparable):  # the closer match comes last, and stands
+        position_of: dict[str, int] = {}
+        for column in (var.index, var.get("channel", var.index)):
+            position_of |= {form(name): position for position, name in enumerate(column)}
+        positions = np.array([position_of.get(form(name), old) for name, old in zip(names, positions, strict=True)])
+    return positions.astype(np.intp)
+
+
+def loose_name(name: object) -> str:
+    """Return a channel's name without its punctuation, which R turns into full stops."""
+    return plain(_comparable(name))
 
 
 def _comparable(name: object) -> str:
@@ -67,53 +75,46 @@ def compensated_channels(adata: AnnData, layer: str | None) -> np.ndarray:
     return exported_compensated(adata.var.get("channel", adata.var_names))
 
 
-def unapplied_matrices(adata: AnnData, layer: str | None) -> list[FileMatrix]:
-    """Return the real matrices that neither a record nor the values show to have been applied."""
-    is_compensated = compensated_channels(adata, layer)
-    if is_compensated.any():
-        return []
+def file_matrices(adata: AnnData) -> list[FileMatrix]:
+    """Return the matrices of an object's files, less those that would change nothing."""
     found = []
-    for own in _file_matrices(adata):
-        if own.table is not None:
-            columns = channel_positions(adata.var, own.table.index)
-            is_present = columns >= 0
-            fractions = own.table.to_numpy(dtype=float)
-            fractions = fractions / (100 if np.allclose(np.diag(fractions), 100) else 1)
-            if not spills(fractions[:, is_present][is_present]):
-                continue
-            if shows_compensation(adata, layer, own.rows, columns[is_present], fractions[:, is_present][is_present]):
-                continue
-        found.append(own)
+    for table, rows in _tables(adata):
+        if table is None:
+            found.append(FileMatrix(np.empty((0, 0)), np.empty(0, np.intp), rows))
+            continue
+        columns = channel_positions(adata.var, table.index)
+        is_present = columns >= 0
+        fractions = table.to_numpy(dtype=float)[np.ix_(is_present, is_present)]
+        if np.allclose(np.diag(fractions), 100):
+            fractions = fractions / 100
+        if spills(fractions):
+            found.append(FileMatrix(fractions, columns[is_present], rows))
     return found
 
 
-def shows_compensation(
-    adata: AnnData, layer: str | None, rows: np.ndarray, columns: np.ndarray, fractions: np.ndarray
-) -> bool:
-    """Tell whether these cells plainly lack the spillover between these channels."""
-    probed = rows[:: 1 + len(rows) // _N_PROBED]
-    values = Rows(matrix_of(adata, layer)[probed], columns, np.float64).load()
+def seems_applied(adata: AnnData, layer: str | None, matrix: FileMatrix) -> bool:
+    """Tell whether a matrix's cells plainly lack its spillover."""
+    if len(matrix.columns) == 0:
+        return False
+    probed = matrix.rows[:: 1 + len(matrix.rows) // _N_PROBED]
+    values = Rows(matrix_of(adata, layer)[probed], matrix.columns, np.float64).load()
     if np.nanmax(np.abs(values), initial=0) < _TRANSFORMED_TOP:
         values = np.sinh(values)  # the cofactor doesn't matter, as long as there is one
-    return looks_compensated(values, fractions)
+    return looks_compensated(values, matrix.fractions)
 
 
-def _file_matrices(adata: AnnData) -> list[FileMatrix]:
+def _tables(adata: AnnData) -> list[tuple[pd.DataFrame | None, np.ndarray]]:
+    """Return each stored matrix, or `None` for a malformed one, with the positions of its cells."""
     records = adata.uns.get(FCS)
     if not isinstance(records, Mapping) or FILE not in adata.obs:
         table = foreign_matrix(adata)
-        return [] if table is None else [FileMatrix("`uns['meta']['spill']`", table, np.arange(adata.n_obs))]
-    if not any(_has_matrix(record) for record in records.values()):
+        return [] if table is None else [(table, np.arange(adata.n_obs))]
+    names = {
+        name
+        for name, record in records.items()
+        if SPILLOVER in record or record.get(MALFORMED, NO_NUMBERS) != NO_NUMBERS
+    }
+    if not names:
         return []
-    files = pd.Categorical(adata.obs[FILE])
-    _, *rows_of_files = rows_by_code(files.codes.astype(np.intp) + 1, len(files.categories) + 1)
-    found = []
-    for name, rows in zip(files.categories, rows_of_files, strict=True):
-        record = records.get(name, {})
-        if len(rows) and _has_matrix(record):
-            found.append(FileMatrix(repr(name), record.get(SPILLOVER), rows))
-    return found
-
-
-def _has_matrix(record: Mapping[str, object]) -> bool:
-    return SPILLOVER in record or record.get(MALFORMED, NO_NUMBERS) != NO_NUMBERS
+    rows_of_files = pd.DataFrame(adata.obs).groupby(FILE, observed=True).indices
+    return [(records[name].get(SPILLOVER), rows) for name, rows in rows_of_files.items() if name in names]

@@ -14,7 +14,7 @@ from ._history import (
 )
 from ._judge import INSTRUMENT, MARKER, MAX_CHANNELS, STAIN, Channel, Verdict, described, judge, judge_names
 from ._kinds import KIND_COLUMN, N_JUDGED, REASON_COLUMN, channel_kinds, default_markers, verdicts
-from ._names import mass_of, names_a_target
+from ._names import is_detector, mass_of, names_an_antigen
 from ._probe import probe
 from ._spillover import NO_NUMBERS, looks_compensated, parse_spillover, spills
 from ._values import ENOUGH_CELLS, looks_transformed, refuse_not_finite, why_raw
@@ -41,13 +41,14 @@ __all__ = [
     "default_markers",
     "described",
     "exported_compensated",
+    "is_detector",
     "is_transformed",
     "judge",
     "judge_names",
     "looks_compensated",
     "looks_transformed",
     "mass_of",
-    "names_a_target",
+    "names_an_antigen",
     "parse_spillover",
     "probe",
     "recorded_history",

@@ -1,5 +1,6 @@
 """The record in `var` of what each channel has been through."""
 
+import re
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -12,6 +13,7 @@ from scquorum._rows import Rows
 LINEAR = "linear"
 
 _N_COMPARED = 200
+_COMPENSATED_NAME = re.compile(r"(FJ)?Comp-.+|<.+>|.+-Compensated")
 
 
 def transform_column(layer: str | None) -> str:
@@ -46,8 +48,8 @@ def compensated(adata: AnnData, layer: str | None) -> np.ndarray | None:
 
 
 def exported_compensated(channels: Iterable[object]) -> np.ndarray:
-    """Return the mask of channels that FlowJo's prefix marks as compensated."""
-    return np.array([str(channel).startswith(("Comp-", "FJComp-")) for channel in channels], dtype=bool)
+    """Return the mask of channels whose names FlowJo or an instrument has marked as compensated."""
+    return np.array([_COMPENSATED_NAME.fullmatch(str(channel)) is not None for channel in channels], dtype=bool)
 
 
 def is_transformed(history: np.ndarray) -> np.ndarray:

@@ -17,7 +17,6 @@ MAX_CHANNELS = 500
 
 #: Words in a `$PnTYPE` that mean no stain is measured. It is an enumeration only since FCS 3.2.
 _INSTRUMENT_TYPES = ("scatter", "time", "index", "classification", "volume")
-#: A panel is labelled if this many detectors have a label, or half of them.
 _SEVERAL = 3
 
 
@@ -47,15 +46,60 @@ class Channel:
 
     @property
     def has_label(self) -> bool:
-        """Whether it says what was stained, in its label or else in its name."""
-        if names.restates(self.label, self.name):
-            return names.names_a_target(self.name)
-        return not names.is_only_a_dye(self.label)
+        """Whether its label says what was stained, and not only with what."""
+        return not (names.restates(self.label, self.name) or names.is_only_a_dye(self.label))
 
     @property
     def is_blank(self) -> bool:
         """Whether it has no label at all, not even a dye's name."""
-        return not self.has_label and names.restates(self.label, self.name)
+        return names.restates(self.label, self.name)
+
+    @property
+    def names_target(self) -> bool:
+        """Whether its label, or else its name, says what was stained."""
+        return self.has_label or names.names_an_antigen(self.name) or names.names_a_reporter(self.name)
+
+
+@dataclass(frozen=True)
+class _Habits:
+    """How a file's channels are named, which says what the lack of a name means."""
+
+    #: The number of channels with a marker's label, of detectors with an antigen in their name, and of all detectors.
+    n_labelled: int
+    n_named: int
+    n_detectors: int
+    #: The number of channels that are named as an antigen and nothing else, as in an image's table.
+    n_antigens: int
+
+    @classmethod
+    def of(cls, channels: Sequence[Channel]) -> "_Habits":
+        labelled: set[str] = set()
+        named: set[str] = set()
+        detectors: set[str] = set()
+        antigens: set[str] = set()
+        for channel in channels:
+            key = names.detector_of(channel.name)
+            is_antigen = names.names_an_antigen(channel.name)
+            if channel.is_detector:
+                detectors.add(key)
+            if is_antigen:
+                (named if channel.is_detector else antigens).add(key)
+            elif channel.has_label and not names.names_a_reporter(channel.label):
+                labelled.add(key)
+        return cls(len(labelled), len(named), len(detectors), len(antigens))
+
+    def expects_label(self, channel: Channel) -> bool:
+        """Tell whether a channel that names no target would, if it were a marker."""
+        if channel.is_blank and (self.n_labelled >= 2 or 2 * self.n_labelled > self.n_detectors > 0):
+            return True
+        # Software fills in a dye's name for a label, and antigens that we don't know may stand in names.
+        is_dye = names.is_only_a_dye(channel.name if channel.is_blank else channel.label)
+        return is_dye and self.n_labelled + self.n_named >= _SEVERAL
+
+    @property
+    def has_detectors(self) -> bool:
+        """Whether markers are measured by detectors here."""
+        return self.n_detectors >= _SEVERAL and self.n_detectors > self.n_antigens
 
 
 def described(
@@ -71,7 +115,7 @@ def described(
         number = number_of.get(channel.casefold(), "")
         declared = names.words_of(str(keywords.get(f"p{number}type", "")))
         decades = str(keywords.get(f"p{number}e", "0")).partition(",")[0]
-        is_log = bool(decades.strip(" 0.")) or names.words_of(channel).endswith(" log")
+        is_log = bool(decades.strip(" 0.")) or names.words_of(channel).endswith((" log", " hlog"))
         found.append(Channel(channel, label, declared, channel in in_spillover or label in in_spillover, is_log))
     return found
 
@@ -82,14 +126,7 @@ def judge(channels: Sequence[Channel], values: np.ndarray | None = None) -> list
     Instrument channels are neither transformed nor clustered. Stains are transformed but not clustered.
     """
     verdicts = [_by_type(channel, channels) or _by_purpose(channel, len(channels)) for channel in channels]
-    undecided = [channel for channel, verdict in zip(channels, verdicts, strict=True) if verdict is None]
-    detectors = {names.detector_of(channel.name) for channel in undecided if channel.is_detector}
-    labelled = {names.detector_of(channel.name) for channel in undecided if channel.has_label and channel.is_detector}
-    n_others_labelled = sum(
-        not names.restates(channel.label, channel.name) for channel in undecided if not channel.is_detector
-    )
-    is_labelled = len(labelled) + n_others_labelled >= _SEVERAL or 2 * len(labelled) > len(detectors)
-    has_detectors = len(detectors) >= _SEVERAL
+    habits = _Habits.of([channel for channel, verdict in zip(channels, verdicts, strict=True) if verdict is None])
 
     found = []
     for position, (channel, verdict) in enumerate(zip(channels, verdicts, strict=True)):
@@ -98,7 +135,7 @@ def judge(channels: Sequence[Channel], values: np.ndarray | None = None) -> list
             pattern = pattern_of(values[:, position])
         if len(channels) > MAX_CHANNELS:  # genes, whose names say nothing
             verdict = verdict or Verdict(MARKER, "one of many features")
-        found.append(verdict or _by_company(channel, pattern, is_labelled, has_detectors))
+        found.append(verdict or _by_company(channel, pattern, habits))
     return _once_for_each_detector(channels, found)
 
 
@@ -111,8 +148,6 @@ def judge_names(columns: Sequence[str]) -> list[Verdict]:
     suspects = [name for name, verdict in zip(columns, verdicts, strict=True) if verdict.kind != MARKER]
     if all(names.may_be_gene(name) for name in suspects):  # there is no other sign of a cytometer
         verdicts = [default] * len(columns)
-    if sum(names.is_detector(name) for name in columns) < 2:
-        return verdicts
     return _once_for_each_detector([Channel(name) for name in columns], verdicts)
 
 
@@ -128,14 +163,15 @@ def _by_purpose(channel: Channel, n_channels: int) -> Verdict | None:
     """Judge a channel that says what else it is for. A marker's label on a detector outweighs the detector's name."""
     if channel.label == "-":
         return Verdict(STAIN, "marked as unused")
+    if channel.is_detector and channel.has_label:
+        what = names.stain_named(channel.label)
+        if what is not None:
+            return Verdict(STAIN, f"named as {what}")
+        verdict = _by_name(channel.name)  # the label "CD4" outweighs "DAPI-A", and not "FSC-A"
+        return verdict if verdict is not None and verdict.kind == INSTRUMENT else None
     for name in (channel.name, channel.label):
-        if n_channels > MAX_CHANNELS and names.may_be_gene(name):
-            continue
-        verdict = _by_name(name)
-        if verdict is None:
-            continue
-        is_overruled = verdict.kind == STAIN and name != channel.label and channel.has_label and channel.label != ""
-        if not is_overruled or names.stain_named(channel.label):  # as for "DAPI-A" with the label "CD4"
+        verdict = None if n_channels > MAX_CHANNELS and names.may_be_gene(name) else _by_name(name)
+        if verdict is not None:
             return verdict
     return None
 
@@ -148,37 +184,42 @@ def _by_name(name: str) -> Verdict | None:
     return None if what is None else Verdict(STAIN, f"named as {what}")
 
 
-def _by_company(channel: Channel, pattern: str | None, is_labelled: bool, has_detectors: bool) -> Verdict:
+def _by_company(channel: Channel, pattern: str | None, habits: _Habits) -> Verdict:
     """Judge a channel by how it compares with the others, and by the pattern of its values."""
+    is_antigen = names.names_an_antigen(channel.label) or names.names_an_antigen(channel.name)
     if channel.is_detector:
-        if channel.has_label:
-            return Verdict(MARKER, "a detector with a marker's label")
-        if is_labelled and channel.is_blank:
-            return Verdict(STAIN, "no marker's label, where other channels have one")
-        if names.is_background_mass(channel.name):
+        if names.is_background_mass(channel.name) and not is_antigen:
             return Verdict(STAIN, "a mass that no antibody carries")
+        if channel.names_target:
+            return Verdict(MARKER, "a detector with a marker's label")
+        if habits.expects_label(channel):
+            return Verdict(STAIN, "no marker's label, where other channels have one")
+        if names.is_auxiliary_mass(channel.name):
+            return Verdict(STAIN, "a mass of barcodes, beads, DNA or viability stains")
         if pattern == "constant":
             return Verdict(STAIN, "its values are constant")
         return Verdict(MARKER, "in the spillover matrix" if channel.is_in_spillover else "a detector")
 
-    if names.names_a_target(channel.label) or names.names_a_target(channel.name):
+    if is_antigen or names.names_a_reporter(channel.name):
         return Verdict(MARKER, "named as a marker")
-    if is_labelled and channel.is_blank:
+    if channel.is_blank and habits.expects_label(channel):
         return Verdict(INSTRUMENT, "no marker's label, where other channels have one")
     if pattern is not None:
         return Verdict(INSTRUMENT, f"its values are {pattern}")
-    if has_detectors and channel.is_blank:
+    if habits.has_detectors and channel.is_blank:
         return Verdict(INSTRUMENT, "no detector, where other channels are")
     return Verdict(MARKER, "nothing says otherwise")
 
 
 def _once_for_each_detector(channels: Sequence[Channel], verdicts: list[Verdict]) -> list[Verdict]:
-    """Keep one channel of each detector: compensated before not, then labelled, log-amplified, and the area."""
+    """Keep one channel of each detector: the compensated, then the labelled, the logarithmic and the area."""
     is_compensated = exported_compensated([channel.name for channel in channels])
 
     def merit(position: int) -> tuple[bool, ...]:
         channel = channels[position]
-        return is_compensated[position], channel.has_label, channel.is_log_amplified, names.is_area(channel.name)
+        can_be_compensated = (is_compensated[position], channel.is_in_spillover)
+        is_described = (channel.has_label, bool(channel.label))
+        return *can_be_compensated, *is_described, channel.is_log_amplified, names.is_area(channel.name)
 
     markers = [position for position, verdict in enumerate(verdicts) if verdict.kind == MARKER]
     kept: dict[str, Channel] = {}
@@ -193,4 +234,4 @@ def _once_for_each_detector(channels: Sequence[Channel], verdicts: list[Verdict]
 
 def _have_different_targets(first: Channel, second: Channel) -> bool:
     targets = {names.detector_of(antigen(channel.label)) for channel in (first, second)}
-    return len(targets) > 1 and names.names_a_target(first.label) and names.names_a_target(second.label)
+    return len(targets) > 1 and names.names_an_antigen(first.label) and names.names_an_antigen(second.label)

@@ -7,7 +7,7 @@ from ._antigens import DYE, TAG, is_known_antigen
 # Patterns match a whole name, in lower case and with punctuation as spaces, so TIMELESS and FSCN1 match nothing.
 _TIME = r"(computed )?time( (lsw|msw|stamp|s|ms|sec|[\d ]+( sec)?))?|timestamp|t[lm]sw|hdr \w+"
 _SCATTER = (
-    r"(.+ )?([a-z]|uv|violet|blue|red)?(fsc|ssc)(\d*|par|perp|pmt|[ahw]|lin|log|area|height|width)( .+)?"
+    r"(.+ )?([a-z]|uv|violet|blue|red)?(fsc|ssc|bsc)(\d*|par|perp|pmt|[ahw]|lin|log|area|height|width)( .+)?"
     r"|(fs|ss)( ?\d)?( (a|h|w|lin|log|int|peak|tof|area|height|width))*|(.+ )?(scatter|light ?loss|[ls]als)( .+)?"
 )
 _PULSE = (
@@ -22,26 +22,30 @@ _SHAPE = (
     r"((cell|nucleus|nuclear) )?(area|size|volume|diameter)( \w+)?|[xyz]( (min|max|um|px))?"
     r"|(.+ )?(position|coord(inate)?s?|centroid|eccentricity|solidity|perimeter|circularity|convex|extent|orientation"
     r"|(major|minor) axis|axis (major|minor)|aspect ratio|diffusivity|moment|center of mass|max intensity|correlation"
-    r"|gradient rms)( .+)?"
+    r"|gradient rms|total intensity|delta com|max pixel|min pixel|bkgd|contrast|flow speed|tile)( .+)?"
+    r"|(area|size) .+|x x|y y|z z"
 )
 _ADDED = (
-    r"(.+ )?(meta ?)?(cluster|label|population)s?( ?(id|\d+))?|cell type"
+    r"(.+ )?(meta ?)?(cluster|label|population|subset|gate)s?( ?(id|\d+))?|cell type"
+    r"|(.+ )?(density|pseudotime|ratio)( .+)?"
     r"|(flowsom|r?phenograph|leiden|louvain|geowave|ensemble)( .+)?"
     r"|(opt ?sne|[tv]i? ?sne|umap|pca|phate|trimap|isomap)( ?(\d|x|y))?( .+)?"
 )
 _DNA = (
-    r"dna( ?(\d|19[13]))?|(ir)?idium( ?\d+)?|intercalator( ?\d)?|(19[13]( ?ir)?|ir ?19[13])( ?d[id])?"
-    r"|hoechst( ?\d+)?|dapi|draq ?[57]"
+    r"(ds)?dna( ?(\d|19[13]))?|(ir)?idium( ?\d+)?|intercalator( ?\d)?|(19[13]( ?ir)?|ir ?19[13])( ?d[id])?"
+    r"|(.+ )?(hoechst|fxcycle)\d*( .+)?|(cyc\d+ ch\d+ )?dapi( ?\d+)?|draq ?[57]"
 )
 _VIABILITY = (
-    r"(.+ )?(viab|viability|viadye|viakrome|live ?dead|l d|cisplatin|cispt|zombie|sytox|fixable)( .+)?"
-    r"|(ghost|fvs|fvd|fvdye|zombie[a-z]*)( ?\d+| .+)?|live|dead|viable|(a|o|vi|gr)vid|aqua( (amine|dye))?|amine"
-    r"|ld( (aqua|blue|violet|yellow|green|red|nir|near ir))?|7 ?aad|pi|propidium iodide"
+    r"(.+ )?(viab|viability|viadye|viakrome|viobility|live ?dead|l d|cisplatin|cispt|fixable|calcein|helix np|to pro"
+    r"|(zombie|sytox|ghost ?dye|fvs|fvd)\w*)( .+)?|ghost( ?\d+| .+)?|(live|dead|viable)( cells)?|dcm|cis|(a|o|vi|gr)vid"
+    r"|(aqua|near ir)( (amine|dye|ld|live))?|amine|ld ?(aqua|blue|violet|yellow|green|red|nir|near ir)?|7 ?aad|pi"
+    r"|propidium iodide"
 )
-_BARCODE = r"(bc|barcode|mcb) ?\d{0,3}|(eq ?\d? )?beads?( ?\d+)?"
+_BARCODE = r"(bc|barcode|mcb) ?\d{0,3}|(eq ?\d? ?)?beads?( ?\d+)?"
 _BACKGROUND = (
-    r"(\d+ ?)?bckg( ?\d+)?|background|empty|blank|unused|(.+ )?auto ?fluo?r?(escence)?( .+)?"
-    r"|((fj)?comp )?af( color)?( ?\d)?( (a|h|area|height))?"
+    r"(\d+ ?)?bckg( ?\d+)?|background|(.+ )?(empty|blank|unused|unstained)( ?\d+)?|none|n a"
+    r"|(.+ )?auto ?fluo?r?(escence)?( .+)?|((fj)?comp )?af( [a-z]+)?( ?\d)?( (a|h|area|height))?"
+    r"|na|ca|fe|au|ta|si|noodle"  # the elements of a slide, in ion beam imaging
 )
 
 #: What isn't a stain at all, and what is one but no marker, each with the words for it.
@@ -62,19 +66,27 @@ _STAIN = {
 
 _DECORATION = re.compile(rf"^({TAG}|(fj)?comp) | ({TAG}|[ahw])$", re.IGNORECASE)
 _PULSE_WORDS = {"a": "area", "h": "height", "w": "width", "int": "area", "peak": "height"}
-_PULSE_SUFFIX = re.compile(r"( (a|h|w|area|height|width|lin|log|int|peak))+$")
+_PULSE_SUFFIX = re.compile(r"( (a|h|w|t|area|height|width|h?lin|h?log|int|peak|compensated))+$")
 _COMPENSATED = re.compile(r"^(fj)?comp ")
-_REPORTER = re.compile(r"\b([a-z]{0,3}[bcgry]fp\d?|m?cherry|tdtomato|ds ?red|m?venus|m?kate\d?|m?scarlet|cfse|ctv)\b")
-_FLUORESCENCE = re.compile(
-    rf"(.+ )?({DYE}|(fl|pmt|uv|yg|[bvry]l?) ?\d{{1,3}}|\d{{3}} \d{{2}})( .+)?|.+ (a|h|area|height|lin|log)",
-    re.IGNORECASE,
+_REPORTER = re.compile(
+    r"\b([a-z]{0,3}[bcgry]fp\d*|(m|td|zs)?(cherry|tomato|venus|kate|scarlet|citrine|turquoise|cerulean|ruby|plum)\d?"
+    r"|ds ?red|zs ?green|m?neon ?green|cfse|ctv|cell ?trace)\b"
 )
+#: Dyes, detectors and filters. One letter before a number could be an antigen too, as H3 is.
+_DETECTOR_WORD = (
+    rf"(?![aeh] ?\d{{1,2}}\b)(?:{DYE})|(fl|pmt|uv|yg|[bvry]l?) ?\d{{1,3}}|(ko|pb|ir|pc) ?\d{{1,3}}( 5)?|\d{{3}} \d{{2}}"
+)
+_FLUORESCENCE = re.compile(rf"(.+ )?({_DETECTOR_WORD})( .+)?|(?!hla ).+ (a|h|area|height|h?lin|h?log)", re.IGNORECASE)
+_ONLY_DYES = re.compile(rf"(?>({_DETECTOR_WORD}|h7|r|(violet|blue|red|green|yellow)( ?\d{{1,3}})?)( |$))+")
 _MASS = re.compile(r"(?<![A-Za-z\d])([A-Z][A-Za-z]{0,3})? ?(\d{2,3})\)? ?D[id]$")
 #: Masses at which no antibody is measured: argon dimers, iodine, xenon, caesium, barium, an empty mass, and lead.
 _BACKGROUND_MASSES = {80, 120, 127, *range(129, 139), 190, *range(204, 209)}
+#: And masses that carry barcodes, beads, DNA or a viability stain far more often than an antibody.
+_AUXILIARY_MASSES = {*range(102, 107), 108, 140, 191, 193, 195}
 # Symbols of genes in common organisms that the patterns above match too.
 _GENE = re.compile(
-    r"dna2|bc1|mcb1|[a-z]?ssc[1-9]?|fsc[12a]|ss[1-4]|hla-w|ld|ghost|pca[13]|sals|[xyz]|pi|af\d?", re.IGNORECASE
+    r"dna2|bc1|bc200|ca|si|ta|cis|mcb1|[a-z]?ssc[1-9]?|fsc[12a]|ss[1-4]|hla-w|ld|ghost|pca[13]|sals|[xyz]|pi|af\d?",
+    re.IGNORECASE,
 )
 
 
@@ -89,7 +101,7 @@ def _spaced(name: str) -> str:
 
 def instrument_named(name: str) -> str | None:
     """Say what a name is that of, if it is time, scatter or something else that measures no stain."""
-    if re.fullmatch(r".+-W", name.strip()):
+    if re.fullmatch(r".+-W", name.strip()) or (name.endswith("-T") and is_only_a_dye(name)):
         return "pulse shape"
     return _first_match(_INSTRUMENT, name)
 
@@ -109,10 +121,13 @@ def may_be_gene(name: str) -> bool:
     return _GENE.fullmatch(name) is not None
 
 
-def names_a_target(name: str) -> bool:
-    """Tell whether a name holds an antigen or a reporter that is known."""
-    if _REPORTER.search(words_of(name)):
-        return True
+def names_a_reporter(name: str) -> bool:
+    """Tell whether a name holds a fluorescent protein or a tracking dye, which is a marker in itself."""
+    return _REPORTER.search(words_of(name)) is not None
+
+
+def names_an_antigen(name: str) -> bool:
+    """Tell whether a name holds an antigen that is known."""
     words = _DECORATION.sub("", _spaced(name)).lower().split()
     return any(is_known_antigen(word) for word in [*words, "".join(words[:2])])
 
@@ -126,6 +141,11 @@ def mass_of(channel: str) -> int | None:
 def is_background_mass(channel: str) -> bool:
     """Tell whether a channel measures a mass that no antibody carries."""
     return mass_of(channel) in _BACKGROUND_MASSES
+
+
+def is_auxiliary_mass(channel: str) -> bool:
+    """Tell whether a channel measures a mass that seldom carries an antibody."""
+    return mass_of(channel) in _AUXILIARY_MASSES
 
 
 def is_detector(channel: str) -> bool:
@@ -145,7 +165,8 @@ def is_area(channel: str) -> bool:
 
 def restates(label: str, channel: str) -> bool:
     """Tell whether a label says no more than its channel's name, as "FL1-Height" or "131Xe" do."""
-    if detector_of(label) in ("", detector_of(channel)):
+    is_described = f"({channel})" in label  # as in "Green Fluorescence (GRN-HLog)"
+    if is_described or detector_of(label) in ("", detector_of(channel)):
         return True
     mass = mass_of(channel)
     # Case matters: Cd112 is cadmium and CD112 an antigen.
@@ -156,5 +177,5 @@ def restates(label: str, channel: str) -> bool:
 
 def is_only_a_dye(label: str) -> bool:
     """Tell whether a label names a dye or a detector, and no target."""
-    words = _PULSE_SUFFIX.sub("", words_of(label.replace("\u2122", "")))
-    return re.fullmatch(rf"(({DYE}|(fl|uv|yg|[bvry]l?|violet|blue|red|green) ?\d{{1,3}}) ?)+", words) is not None
+    words = _PULSE_SUFFIX.sub("", _COMPENSATED.sub("", words_of(label.replace("\u2122", ""))))
+    return _ONLY_DYES.fullmatch(words) is not None or re.fullmatch(TAG, _spaced(label), re.IGNORECASE) is not None

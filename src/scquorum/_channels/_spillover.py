@@ -10,8 +10,8 @@ NO_NUMBERS = "it has no numbers"
 _REAL = 0.01
 #: A dye shows its spillover on this share of the events that are brightest for it.
 _BRIGHTEST, _LEAST_BRIGHT = 0.02, 10
-#: It must be this many times the receiving detector's noise, to be seen.
-_VISIBLE = 4
+#: It must be this many times the reach of the receiving detector's negative values, to be seen.
+_VISIBLE = 1.5
 #: Events lack it if a quarter of those have less than this share of it,
 _LACKING = 0.3
 #: and are compensated if that holds for this share of the pairs of dye and detector. Co-expression hides the others.

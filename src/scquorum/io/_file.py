@@ -15,6 +15,10 @@ from ._events import Layout, whole_number
 from ._segments import FormatError, Segments
 
 _BLOCK_VALUES = 2**17
+_PROBED_BYTES = 2**16
+_MANY_LINE_ENDS, _MANY_EVENTS = 8, 50
+#: Of random bytes read as floats, half are beyond this or nearer to zero than its inverse.
+_LARGEST, _FEW = 1e20, 0.1
 #: The keywords on which the values depend.
 _DECISIVE = re.compile(r"tot|par|datatype|byteord|begindata|p\d+([bner]|datatype)")
 
@@ -36,6 +40,7 @@ class FcsFile:
                 self.keywords = segments.keywords
                 self._layout = Layout.of(self.keywords)
                 self._start, self.n_events = self._find_events(handle, segments, offsets)
+                self._check_events(handle)
         except FormatError as error:
             raise InputError(f"{str(path)!r} {error}") from None
 
@@ -72,6 +77,23 @@ class FcsFile:
                 raw = np.frombuffer(content, np.uint8).reshape(-1, event_bytes)
                 yield self._layout.decode(raw if len(raw) == len(chosen) else raw[chosen], calibrated=calibrated)
                 n_done += len(chosen)
+
+    def _check_events(self, handle: BinaryIO) -> None:
+        """Look at the last events, where damage to the bytes before them shows."""
+        event_bytes = self._layout.event_bytes
+        n_probed = min(self.n_events, max(1, _PROBED_BYTES // event_bytes))
+        handle.seek(self._start + (self.n_events - n_probed) * event_bytes)
+        content = handle.read(n_probed * event_bytes)
+        if content.count(b"\n") == content.count(b"\r\n") >= _MANY_LINE_ENDS:
+            raise FormatError("was copied as text, which has changed its line ends and its events. Copy it as binary.")
+        sizes = np.abs(self._layout.decode(np.frombuffer(content, np.uint8).reshape(-1, event_bytes), calibrated=False))
+        is_absurd = ((sizes > _LARGEST) & np.isfinite(sizes)) | ((sizes > 0) & (sizes < 1 / _LARGEST))
+        if is_absurd.mean() > _FEW:
+            raise FormatError(
+                "holds values that no instrument gives, so its byte order or its offsets are wrong. Export it again."
+            )
+        if sizes.shape[1] > 2 and n_probed >= _MANY_EVENTS and not sizes[-_MANY_EVENTS:].any():
+            warn(f"The last events of {self.path.name!r} are all zeros, as after a failed copy. Check the file.")
 
     def _find_events(self, handle: BinaryIO, segments: Segments, offsets: str) -> tuple[int, int]:
         """Return the byte at which the events start, and their number."""

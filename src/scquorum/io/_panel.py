@@ -150,7 +150,7 @@ def _follow_moved_markers(tables: dict[str, pd.DataFrame], renamed: set[str]) ->
 
 def _warn_of_lost_markers(dropped: pd.DataFrame) -> None:
     pairs = zip(dropped["channel"], dropped["marker"], strict=True)
-    lost = [marker or channel for channel, marker in pairs if Channel(channel, marker).has_label]
+    lost = [marker or channel for channel, marker in pairs if Channel(channel, marker).names_target]
     if lost:
         warn(f"{listing(lost, 30)} is left out, since not every file has it.")
 
@@ -182,5 +182,5 @@ def _agree(channel: str, names: dict[str, str]) -> str:
                 "`channels`."
             )
     others = [file for file, name in names.items() if name != usual]
-    warn(f"Channel {channel!r} is read as {usual!r}, though {listing(others, 3)} calls it {names[others[0]]!r}.")
+    warn(f"What {listing(others, 3)} calls {names[others[0]]!r} is read as {usual!r}, under the channel {channel!r}.")
     return usual

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from scquorum._tables import Table, plain, read_table, tidy
@@ -11,7 +12,9 @@ TYPE, STATE, NONE = "type", "state", "none"
 
 _CHANNEL_TITLES = ("channel", "fcscolname", "channelname", "channels", "detector", "parameter", "name")
 _MARKER_TITLES = ("marker", "antigen", "markername", "target", "desc", "antibody")
-_USE_TITLES = ("use", "markerclass", "class", "usechannel", "ismarker", "type")
+_USE_TITLES = ("use", "markerclass", "class", "usechannel", "ismarker", "type", "lineage", "clustering")
+#: Some tables have a column of yes and no for each class.
+_STATE_TITLES = ("functional", "state")
 _SPELLINGS = {
     TYPE: ("type", "lineage", "yes", "y", "true", "1", "10", "x", "marker"),
     STATE: ("state", "functional", "function"),
@@ -43,6 +46,9 @@ def read_panel(source: Table, key_of: Callable[[str], str | None], channels: lis
         panel["marker"] = ["" if pd.isna(name) or name == "NA" else tidy(name) for name in table[marker_column]]
     if use_column is not None:
         panel["class"] = [_class_of(use, channel) for channel, use in table[use_column].items()]
+        for title in set(_STATE_TITLES) & set(column_of):
+            is_state = [_class_of(use, channel) != NONE for channel, use in table[column_of[title]].items()]
+            panel.loc[(panel["class"] == NONE) & np.array(is_state), "class"] = STATE
         if TYPE not in set(panel["class"]):
             raise InputError(f"`panel` has no channel to cluster. Write 'type' or 'yes' under {use_column!r}.")
     panel = panel[~panel.reset_index().duplicated().to_numpy()]

@@ -10,8 +10,8 @@ import pandas as pd
 from anndata import AnnData
 from natsort import natsorted
 
-from scquorum._adata import EVENT, FCS, FILE_ID, MALFORMED, SPILLOVER
-from scquorum._channels import parse_spillover
+from scquorum._adata import EVENT, FCS, FILE_ID, MALFORMED, SPILLOVER, stamp_as_read
+from scquorum._channels import parse_spillover, spills
 from scquorum._tables import Table
 from scquorum._utils import InputError, Seed, as_seed, check_choice, check_count, derive_seed, listing, progress
 
@@ -71,7 +71,8 @@ def read_fcs(
     - `var["channel"]`, `var["marker"]`, `var["is_marker"]`, `var["channel_kind"]`, `var["channel_reason"]`,
       `var["transform"]`, `var["compensated"]` and, with `panel`, `var["marker_class"]`;
     - `uns["fcs"][file]`: its `path`, `sha256`, `n_events`, `keywords` and, if it has one, `spillover`, or a
-      `spillover_problem` if that is malformed.
+      `spillover_problem` if that is malformed;
+    - `obsm["transform_stamp"]` if there is such a matrix, which marks its cells until they are compensated.
 
     Examples
     --------
@@ -118,7 +119,9 @@ def read_fcs(
     table[FILE_ID] = pd.Categorical([record["sha256"][:12] for record in records.values()])
     obs = pd.DataFrame({name: column.array.repeat(sizes) for name, column in table.items()} | {EVENT: events})
     obs.index = pd.Index(np.fromiter(map(str, range(len(X))), object, len(X)))
-    return AnnData(X, obs=obs, var=var, uns={FCS: records})
+    adata = AnnData(X, obs=obs, var=var, uns={FCS: records})
+    adata.obsm.update(stamp_as_read(adata))
+    return adata
 
 
 def _find(given: list[Path]) -> dict[str, Path]:
@@ -160,14 +163,16 @@ def _record(file: FcsFile, offsets: str) -> dict[str, Any]:
 
 def _spillover(file: FcsFile, names_in_panel: Mapping[str, str]) -> dict[str, Any]:
     """Return the entry for a file's matrix, under the panel's names for its channels, or for what is wrong with it."""
-    entry = {}
+    moved = {old: new for old, new in names_in_panel.items() if file.channels.count(old) == 1}
+    entry: dict[str, Any] = {}
     for keyword in ("spillover", "spill"):
         try:
             matrix = parse_spillover(file.keywords.get(keyword, ""), file.channels)
         except ValueError as error:
-            entry = {MALFORMED: str(error)}
+            entry = entry or {MALFORMED: str(error)}
             continue
         if matrix is not None:
-            moved = {old: new for old, new in names_in_panel.items() if file.channels.count(old) == 1}
-            return {SPILLOVER: matrix.rename(index=moved)}
+            entry = {SPILLOVER: matrix.rename(index=moved)}
+            if spills(matrix.to_numpy()):  # or else the other keyword may hold the real one
+                break
     return entry

@@ -6,11 +6,13 @@ from scipy.ndimage import gaussian_filter1d
 MASS_COFACTOR = 5.0
 
 #: A channel's own estimate is this many standard deviations of its lowest peak, which keeps that peak narrow,
-_OF_NOISE = 8
+_OF_NOISE = 10
 #: but stays this far below its brightest cells, for a channel that is all one peak,
 _LEAST_RANGE = 15
 #: and at most this far, for one whose negative cells are cut off.
 _MOST_RANGE = 10_000
+#: Transformed values reach less than this many standard deviations of their noise.
+_LINEAR_RANGE = 45
 #: A peak counts if it is this share of the highest.
 _LEAST_PEAK = 0.1
 _BIN_WIDTH = 0.15
@@ -23,29 +25,31 @@ _WITHOUT_IONS, _MOST_IONS = 0.1, 10_000
 _EVEN_TAIL = 2.5
 
 
-def estimate_cofactors(values: np.ndarray) -> list[float]:
+def estimate_cofactors(values: np.ndarray) -> tuple[list[float], bool]:
     """Return, for cells x channels, the cofactors under which each channel's negative cells make one narrow peak.
 
-    They scale with the unit. One instrument's channels have similar noise, and a cofactor also sets a marker's weight
-    in the clustering. So each is moved halfway, on a log scale, to the panel's median.
+    They scale with the unit. Also tell whether the typical channel reaches as far above its noise as only linear values
+    do.
     """
-    own = np.array([_own_estimate(channel) for channel in values.T])
-    is_known = np.isfinite(own)
-    typical = np.median(own[is_known]) if is_known.any() else 1
-    cofactors = np.where(is_known, np.sqrt(own * typical), typical)
-    return [float(f"{cofactor:.3g}") for cofactor in cofactors]
+    noise, brightest = np.array([_noise_and_brightest(channel) for channel in values.T]).T
+    has_signal = brightest > 0
+    if not has_signal.any():
+        return [1.0] * len(brightest), False
+    own = np.clip(_OF_NOISE * noise, brightest / _MOST_RANGE, brightest / _LEAST_RANGE)
+    cofactors = np.where(has_signal, own, np.median(own[has_signal]))
+    spans_decades = np.median((noise / np.maximum(brightest, 1e-300))[has_signal]) < 1 / _LINEAR_RANGE
+    return [float(f"{cofactor:.3g}") for cofactor in cofactors], bool(spans_decades)
 
 
-def _own_estimate(values: np.ndarray) -> float:
-    """Return one channel's cofactor, or NaN if it has no signal."""
+def _noise_and_brightest(values: np.ndarray) -> tuple[float, float]:
+    """Return the standard deviation of a channel's lowest peak, by its lower side, and how far the channel reaches."""
     values = values[np.isfinite(values)].astype(float)
-    brightest = np.quantile(np.abs(values), 0.999) if len(values) else 0
+    brightest = float(np.quantile(np.abs(values), 0.999)) if len(values) else 0
     if brightest == 0:
-        return np.nan
+        return 0, 0
     peak = _lowest_peak(values, brightest)
     below = peak - values[values < peak]
-    noise = np.median(below) / _MEDIAN_DEVIATION if len(below) else 0
-    return float(np.clip(_OF_NOISE * noise, brightest / _MOST_RANGE, brightest / _LEAST_RANGE))
+    return float(np.median(below)) / _MEDIAN_DEVIATION if len(below) else 0, brightest
 
 
 def _lowest_peak(values: np.ndarray, brightest: float) -> float:
@@ -72,4 +76,5 @@ def are_ion_counts(values: np.ndarray) -> bool:
         return False
     negative = -values[values < 0]
     is_even = len(negative) == 0 or negative.max() < _EVEN_TAIL * np.median(negative)
-    return bool(is_even and np.median(np.quantile(values, 0.99, axis=0)) < _MOST_IONS)
+    has_single_ions = np.mean(values[values > 0] < MASS_COFACTOR) >= _WITHOUT_IONS  # unlike flow that was cut off at 0
+    return bool(is_even and has_single_ions and np.median(np.quantile(values, 0.99, axis=0)) < _MOST_IONS)

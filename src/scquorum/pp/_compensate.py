@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import FILE_ID, compensated_channels, shows_compensation
+from scquorum._adata import FILE_ID, FileMatrix, compensated_channels, seems_applied, stamp_as_compensated
 from scquorum._channels import (
     INSTRUMENT,
     channel_kinds,
@@ -63,7 +63,7 @@ def compensate(
     """
     matrix = changeable_matrix(adata, layer)
     if spillover is None and not force and exported_compensated(adata.var.get("channel", adata.var_names)).any():
-        raise InputError(f"The channels named 'Comp-' have been compensated already, on export. {_CURE}")
+        raise InputError(f"By their names, the channels have been compensated already. {_CURE}")
     spillovers = stored_spillovers(adata) if spillover is None else [given_spillover(adata, spillover)]
 
     # A matrix may name scatter or time too, and those channels keep their values.
@@ -76,7 +76,7 @@ def compensate(
     if not force:
         _check_as_measured(adata, layer, matrix, to_compensate, was_compensated)
     if not force and spillover is None:
-        _check_not_applied(adata, layer, spillovers)
+        spillovers = _not_yet_applied(adata, layer, spillovers)
     if all(each.is_identity() for each in spillovers):
         warn("The spillover matrix is the identity, so compensation changes nothing. Pass your own as `spillover`.")
 
@@ -84,7 +84,7 @@ def compensate(
     for each in spillovers:
         _compensate_in_place(result, each, to_compensate)
     record = {compensation_column(layer): was_compensated | to_compensate}
-    return replace_matrix(adata, layer, result, record, copy=copy)
+    return replace_matrix(adata, layer, result, record, stamp_as_compensated(adata, layer), copy=copy)
 
 
 def _compensated_before(adata: AnnData, layer: str | None, force: bool) -> np.ndarray:
@@ -110,14 +110,22 @@ def _check_as_measured(
         raise InputError(f"The values are transformed, or look it, and compensation has to come first. {_CURE}")
 
 
-def _check_not_applied(adata: AnnData, layer: str | None, spillovers: list[Spillover]) -> None:
-    """Refuse a file that another tool compensated, and left its matrix in."""
+def _not_yet_applied(adata: AnnData, layer: str | None, spillovers: list[Spillover]) -> list[Spillover]:
+    """Leave out the files that another tool compensated, and left its matrix in."""
+    due: list[Spillover] = []
+    applied: list[Spillover] = []
     for each in spillovers:
-        if shows_compensation(adata, layer, each.rows, each.columns, each.fractions):
-            raise InputError(
-                f"{each.name} seems to have been applied already: the events lack its spillover. Leave out this "
-                "step, or pass `force=True` if they are as measured."
-            )
+        if seems_applied(adata, layer, FileMatrix(each.fractions, each.columns, each.rows)):
+            applied.append(each)
+        else:
+            due.append(each)
+    if applied:
+        others = f", like those of {len(applied) - 1} more files" if len(applied) > 1 else ""
+        problem = f"{applied[0].name} has been applied already{others}: the events lack its spillover."
+        if not due:
+            raise InputError(f"{problem} Leave out this step, or pass `force=True` if they are as measured.")
+        warn(f"{problem} Only the other files are compensated.")
+    return due
 
 
 def _compensate_in_place(values: np.ndarray, spillover: Spillover, to_compensate: np.ndarray) -> None:

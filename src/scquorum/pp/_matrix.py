@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import is_mudata, matrix_of, transform_stamp
+from scquorum._adata import is_mudata, matrix_of
 from scquorum._channels import compensation_column, recorded_history, transform_column
 from scquorum._utils import InputError
 
@@ -38,9 +38,9 @@ def dense_copy(matrix: Any) -> np.ndarray:
 
 
 def replace_matrix(
-    adata: AnnData, layer: str | None, matrix: Any, record: Mapping[str, Any], *, copy: bool
+    adata: AnnData, layer: str | None, matrix: Any, record: Mapping[str, Any], stamps: Mapping[str, Any], *, copy: bool
 ) -> AnnData | None:
-    """Put new values and their `var` columns in place. The old array, which others may share, isn't written to."""
+    """Put new values and their records in place. The old array, which others may share, isn't written to."""
     # A layer that is a copy of `X` keeps the history that it has shared so far.
     columns = {}
     for column_name in (transform_column, compensation_column):
@@ -48,9 +48,6 @@ def replace_matrix(
         if history is not None:
             columns[column_name(layer)] = history
     columns.update(record)
-    stamps = {}
-    if transform_column(layer) in record:
-        stamps = dict([transform_stamp(adata, layer, record[transform_column(layer)])])
 
     if copy:
         adata = adata.copy()

@@ -14,6 +14,8 @@ from ._spillover_table import as_numbers, square_table
 
 #: A matrix whose condition number is above this counts as singular.
 _MAX_CONDITION_NUMBER = 1e10
+#: A correction by hand may go a little below 0.
+_PLAINLY_NEGATIVE = 0.08
 
 
 @dataclass
@@ -35,7 +37,11 @@ class Spillover:
 
 def given_spillover(adata: AnnData, source: Table) -> Spillover:
     """Return a user's matrix, which applies to all cells."""
-    return _checked(square_table(source), adata.var, np.arange(adata.n_obs), "`spillover`")
+    spillover = _checked(square_table(source), adata.var, np.arange(adata.n_obs), "`spillover`")
+    between = spillover.fractions - np.eye(len(spillover.fractions))
+    if between.min() < -_PLAINLY_NEGATIVE and between.sum() < 0:
+        raise InputError("`spillover` is mostly negative, so it is a compensation matrix. Pass its inverse.")
+    return spillover
 
 
 def stored_spillovers(adata: AnnData) -> list[Spillover]:

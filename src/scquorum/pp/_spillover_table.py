@@ -5,10 +5,11 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
+from scquorum._adata import loose_name
 from scquorum._tables import Grid, Table, read_grids
 from scquorum._utils import InputError, listing
 
-_SHAPE = "`spillover` must be a square table of numbers with the channels in its header row."
+_SHAPE = "`spillover` must be a square table of numbers with the channels in its header row, and 0 for a blank."
 
 
 def square_table(source: Table) -> pd.DataFrame:
@@ -25,6 +26,10 @@ def square_table(source: Table) -> pd.DataFrame:
         names = table.columns if _are_numbered(table.index) else table.index  # `io.read_fcs` numbers the columns
         return table.set_axis(names).set_axis(names, axis=1)
 
+    column_of = {loose_name(name).removeprefix("comp"): name for name in table.columns}
+    table = table.rename(
+        index=lambda name: name if name in table else column_of.get(loose_name(name).removeprefix("comp"), name)
+    )
     unknown = table.index.difference(table.columns, sort=False)
     if len(unknown):
         raise InputError(

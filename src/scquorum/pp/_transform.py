@@ -8,8 +8,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import MaskVar
-from scquorum._channels import cofactors, mass_of, probe, transform_column
+from scquorum._adata import MaskVar, stamp_as_transformed
+from scquorum._channels import cofactors, is_detector, mass_of, probe, transform_column
 from scquorum._utils import InputError, check_choice, thread_map
 
 from ._cofactors import MASS_COFACTOR, are_ion_counts, estimate_cofactors
@@ -19,6 +19,8 @@ from ._transform_parameters import PerMarker, channel_parameters
 
 _BLOCK_VALUES = 2**20
 _N_PROBED = 100_000
+#: An estimated cofactor is several times the noise, which is the unit in which linear values pass any log scale.
+_SMALL_UNIT = 5
 
 
 def arcsinh(
@@ -66,24 +68,31 @@ def arcsinh(
     array([[7., 3.]])
     """
     matrix = changeable_matrix(adata, layer)
+    reference = cofactor if isinstance(cofactor, AnnData) else None
+    is_plainly_linear = False
     if isinstance(cofactor, AnnData):
         parameters = channel_parameters(adata, mask_var, cofactor=_cofactors_of(cofactor, adata, layer))
     elif isinstance(cofactor, str):
         check_choice("cofactor", cofactor, ["auto"])
-        parameters = _estimated(adata, matrix, mask_var)
+        parameters, is_plainly_linear = _estimated(adata, matrix, mask_var)
     else:
         parameters = channel_parameters(adata, mask_var, cofactor=cofactor)
     for value in parameters["cofactor"]:
         if value <= 0:
             raise InputError(f"`cofactor` must be above 0, not {value:g}.")
-    record = check_and_record(adata, layer, "arcsinh", parameters, force=force)
+    # A cofactor below 1 says that the linear values are in a small unit, unless it was estimated from transformed ones.
+    unit = 1.0
+    if is_plainly_linear or not isinstance(cofactor, str):
+        unit = min(1, parameters["cofactor"].median() / (_SMALL_UNIT if is_plainly_linear else 1))
+    record = check_and_record(adata, layer, "arcsinh", parameters, force=force, unit=unit)
+    stamps = stamp_as_transformed(adata, layer, record[transform_column(layer)], like=reference)
 
     if sparse.issparse(matrix):
         result = _sparse_arcsinh(matrix, parameters["cofactor"])
     else:
         divisors = parameters["cofactor"].to_numpy()
         result = _apply_to_columns(matrix, parameters.index.to_numpy(), lambda values: np.arcsinh(values / divisors))
-    return replace_matrix(adata, layer, result, record, copy=copy)
+    return replace_matrix(adata, layer, result, record, stamps, copy=copy)
 
 
 def logicle(
@@ -134,6 +143,7 @@ def logicle(
         if not _is_logicle_scale(**scale):
             raise InputError(f"The logicle scale needs t > 0, m > 0, w >= 0 and -w <= a <= m - 2w, not {scale}.")
     record = check_and_record(adata, layer, "logicle", parameters, force=force)
+    stamps = stamp_as_transformed(adata, layer, record[transform_column(layer)])
 
     def transform_block(values: np.ndarray) -> np.ndarray:
         for channel, scale in zip(values.T, scales, strict=True):
@@ -142,18 +152,23 @@ def logicle(
         return values
 
     result = _apply_to_columns(matrix, parameters.index.to_numpy(), transform_block)
-    return replace_matrix(adata, layer, result, record, copy=copy)
+    return replace_matrix(adata, layer, result, record, stamps, copy=copy)
 
 
-def _estimated(adata: AnnData, matrix: Any, mask_var: MaskVar) -> pd.DataFrame:
-    """Return a cofactor for each channel to transform, indexed by its position."""
+def _estimated(adata: AnnData, matrix: Any, mask_var: MaskVar) -> tuple[pd.DataFrame, bool]:
+    """Return a cofactor for each channel to transform, by its position, and whether the values span decades."""
     parameters = channel_parameters(adata, mask_var, cofactor=MASS_COFACTOR)
     chosen = parameters.index.to_numpy()
     values = probe(matrix, _N_PROBED, chosen)
-    has_mass = [mass_of(str(name)) is not None for name in adata.var.get("channel", adata.var_names).to_numpy()[chosen]]
-    if np.mean(has_mass) < 0.5 and not are_ion_counts(values):
-        parameters["cofactor"] = estimate_cofactors(values)
-    return parameters
+    names = [str(name) for name in adata.var.get("channel", adata.var_names).to_numpy()[chosen]]
+    if np.mean([is_detector(name) for name in names]) >= 0.5:
+        is_mass = bool(np.mean([mass_of(name) is not None for name in names]) >= 0.5)
+    else:
+        is_mass = are_ion_counts(values)
+    if is_mass:
+        return parameters, False
+    parameters["cofactor"], spans_decades = estimate_cofactors(values)
+    return parameters, spans_decades
 
 
 def _cofactors_of(reference: AnnData, adata: AnnData, layer: str | None) -> dict[str, float]:

@@ -18,9 +18,9 @@ _CURE = "Start again from the linear values, or pass `force=True` if these are l
 
 
 def check_and_record(
-    adata: AnnData, layer: str | None, transform: str, parameters: pd.DataFrame, *, force: bool
+    adata: AnnData, layer: str | None, transform: str, parameters: pd.DataFrame, *, force: bool, unit: float = 1
 ) -> dict[str, Any]:
-    """Refuse a second transform, and return the `var` column that records this one."""
+    """Refuse a second transform, and return the `var` column that records this one. Values count in `unit`s."""
     matrix = matrix_of(adata, layer)
     chosen = parameters.index.to_numpy()
     history = transforms(adata, layer)
@@ -31,8 +31,6 @@ def check_and_record(
         raise InputError(f"{listing(adata.var_names[repeated])} already had {history[repeated[0]]}. {_CURE}")
     # One dim raw channel can look transformed, so the other channels have to look it too.
     with_other_stains = np.union1d(chosen, stain_positions(adata))
-    # A cofactor below 1 says that the linear values are in a small unit.
-    unit = min(1, parameters["cofactor"].median()) if "cofactor" in parameters else 1
     seems_transformed = all(looks_transformed(matrix, columns, unit) for columns in (chosen, with_other_stains))
     if not force:
         if seems_transformed and not was_transformed.any():
