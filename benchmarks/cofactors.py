@@ -38,12 +38,16 @@ def main():
     rows = []
     for path in gated_files(parser, args.data, args.files):
         original = anndata.read_h5ad(path)
-        scores = [mean_f1(original.copy(), args.seeds)]
+        scores = [f"{mean_f1(original.copy(), args.seeds):.2f}"]
         for unit in args.units:
             adata = anndata.AnnData(unit * 150 * np.sinh(original.X), obs=original.obs, var=original.var[[]])
-            scq.pp.arcsinh(adata, cofactor="auto")
-            scores.append(mean_f1(adata, args.seeds))
-        rows.append([path.stem, *(f"{score:.2f}" for score in scores)])
+            try:
+                scq.pp.arcsinh(adata, cofactor="auto")
+            except scq.InputError:
+                scores.append("refused")
+                continue
+            scores.append(f"{mean_f1(adata, args.seeds):.2f}")
+        rows.append([path.stem, *scores])
     print_table(["F1", "The authors' transform", *(f"Auto, x {unit:g}" for unit in args.units)], rows)
 
 
