@@ -43,7 +43,7 @@ from ._read import (
 )
 from ._ready import check_ready, why_not_ready
 from ._result import FieldChange, Result, RowChange, all_results, find_result, whole_results, writer_of
-from ._sources import EVENT, FCS, FILE, FILE_ID, feature_params, source_files
+from ._sources import EVENT, FCS, FILE, FILE_ID, defining_markers, feature_params, source_files
 from ._spillovers import (
     MALFORMED,
     SPILLOVER,
@@ -92,6 +92,7 @@ __all__ = [
     "check_tables",
     "check_together",
     "compensated_channels",
+    "defining_markers",
     "describe",
     "describing_features",
     "feature_params",

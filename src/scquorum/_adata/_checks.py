@@ -11,6 +11,8 @@ _UNVERIFIED = (FieldChange.UNKNOWN, FieldChange.REMOVED)
 _PREPROCESSING = ("harmony", "join_modalities")
 _DEFAULT_KEYS = {
     "annotate": "cell_type",
+    "differential_abundance": "abundance",
+    "differential_state": "state",
     "evaluate": "evaluation",
     "harmony": "X_harmony",
     "identify": "cell_type",

@@ -37,7 +37,7 @@ def present_names(result: Result) -> dict[str, str]:
 
 def nesting(data: Data, column: str) -> pd.DataFrame | None:
     """Return the table of a column's nested names, as they are called now, or `None` if it has none."""
-    result = naming_result(data, column) or _copied_result(data, column)
+    result = naming_result(data, column) or copied_result(data, column)
     if result is None:
         return None
     names = present_names(result)
@@ -46,7 +46,7 @@ def nesting(data: Data, column: str) -> pd.DataFrame | None:
     return table
 
 
-def _copied_result(data: Data, column: str) -> Result | None:
+def copied_result(data: Data, column: str) -> Result | None:
     """Return the result of whose nested names a column is a copy, as made for corrections by hand."""
     if writer_of(data, column) is not None or not isinstance(data.obs[column].dtype, pd.CategoricalDtype):
         return None

@@ -7,8 +7,10 @@ import numpy as np
 
 from scquorum._utils import InputError, MissingResultError, listing, rows_by_code
 
+from ._checks import parents_of
 from ._columns import group_codes
 from ._modalities import Data
+from ._nesting import copied_result
 from ._result import writer_of
 
 #: `uns[FCS][file]` describes each file, and the `obs` columns FILE and EVENT say which of its events a cell is.
@@ -55,3 +57,21 @@ def feature_params(data: Data, column: str) -> dict[str, Any]:
     if result is None or "markers" not in result.params:
         return {}
     return {name: result.params.get(name) for name in _FEATURE_PARAMS}
+
+
+def defining_markers(data: Data, column: str) -> set[str]:
+    """Return the markers by which a column's cells were clustered or named, as far as that is recorded."""
+    first = writer_of(data, column) or copied_result(data, column)
+    waiting = [] if first is None else [first]
+    seen = {result.key for result in waiting}
+    markers: set[str] = set()
+    while waiting:
+        result = waiting.pop()
+        if result.params.get("use_rep") is None:
+            markers.update(map(str, result.params.get("markers", [])))
+        if result.kind == "identify":
+            markers.update(result["terms"]["marker"])
+        parents = [parent for parent in parents_of(result) if parent.key not in seen]
+        seen.update(parent.key for parent in parents)
+        waiting += parents
+    return markers

@@ -13,7 +13,16 @@ from ._history import (
     transforms,
 )
 from ._judge import INSTRUMENT, MARKER, MAX_CHANNELS, STAIN, Channel, Verdict, described, judge, judge_names
-from ._kinds import KIND_COLUMN, N_JUDGED, REASON_COLUMN, channel_kinds, default_markers, verdicts
+from ._kinds import (
+    KIND_COLUMN,
+    N_JUDGED,
+    REASON_COLUMN,
+    channel_kinds,
+    default_markers,
+    measured_markers,
+    state_markers,
+    verdicts,
+)
 from ._names import is_detector, mass_of, names_an_antigen
 from ._probe import probe
 from ._spillover import NO_NUMBERS, looks_compensated, parse_spillover, spills
@@ -48,12 +57,14 @@ __all__ = [
     "looks_compensated",
     "looks_transformed",
     "mass_of",
+    "measured_markers",
     "names_an_antigen",
     "parse_spillover",
     "probe",
     "recorded_history",
     "refuse_not_finite",
     "spills",
+    "state_markers",
     "transform_column",
     "transforms",
     "verdicts",

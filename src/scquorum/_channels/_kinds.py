@@ -48,3 +48,15 @@ def default_markers(adata: AnnData) -> np.ndarray:
     if "is_marker" in adata.var and not adata.var["is_marker"].isna().any():
         return adata.var["is_marker"].to_numpy(dtype=bool)
     return channel_kinds(adata) == MARKER
+
+
+def state_markers(adata: AnnData) -> np.ndarray:
+    """Return the mask of the markers that a panel table keeps out of the clustering."""
+    if "marker_class" not in adata.var:
+        return np.zeros(adata.n_vars, dtype=bool)
+    return (adata.var["marker_class"] == "state").to_numpy(dtype=bool, na_value=False)
+
+
+def measured_markers(adata: AnnData) -> np.ndarray:
+    """Return the mask of all markers, clustered or of state."""
+    return default_markers(adata) | state_markers(adata)

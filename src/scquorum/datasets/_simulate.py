@@ -66,7 +66,7 @@ def simulate(
     rare_shares = np.atleast_1d(np.asarray(rare, dtype=float))
     if (rare_shares <= 0).any() or rare_shares.sum() >= 1:
         raise InputError(f"`rare` must be shares above 0 that sum to less than 1, not {rare!r}.")
-    names = _numbered("pop", n_populations) + _numbered("rare", len(rare_shares))
+    names = numbered("pop", n_populations) + numbered("rare", len(rare_shares))
     if len(names) > 2**n_markers:
         raise InputError(f"{n_markers} markers can't tell {len(names)} populations apart. Raise `n_markers`.")
 
@@ -75,7 +75,7 @@ def simulate(
     population = random.permutation(np.repeat(np.arange(len(names)), sizes))
     donor = random.integers(n_donors, size=n_cells)
 
-    centres = _distinct_phenotypes(len(names), n_markers, random)
+    centres = distinct_phenotypes(len(names), n_markers, random)
     spreads = spread * random.uniform(0.75, 1.25, centres.shape)
     X = random.standard_normal((n_cells, n_markers), dtype=np.float32)
     X *= spreads.astype(np.float32)[population]
@@ -86,12 +86,13 @@ def simulate(
 
     obs = pd.DataFrame(index=np.arange(n_cells).astype(str))
     obs["population"] = pd.Categorical.from_codes(population, names)
-    obs["sample"] = pd.Categorical.from_codes(donor, _numbered("donor", n_donors))
-    var = pd.DataFrame(index=_numbered("marker", n_markers))
+    obs["sample"] = pd.Categorical.from_codes(donor, numbered("donor", n_donors))
+    var = pd.DataFrame(index=numbered("marker", n_markers))
     return AnnData(X, obs=obs, var=var)
 
 
-def _numbered(prefix: str, n: int) -> list[str]:
+def numbered(prefix: str, n: int) -> list[str]:
+    """Return names such as "pop0" and "pop1"."""
     return [f"{prefix}{i}" for i in range(n)]
 
 
@@ -104,7 +105,7 @@ def _population_sizes(n_cells: int, n_common: int, rare_shares: np.ndarray) -> n
     return sizes
 
 
-def _distinct_phenotypes(n_populations: int, n_markers: int, random: np.random.Generator) -> np.ndarray:
+def distinct_phenotypes(n_populations: int, n_markers: int, random: np.random.Generator) -> np.ndarray:
     """Return each population's marker means. No two populations are positive for the same set of markers."""
     seen = set()
     centres: list[np.ndarray] = []

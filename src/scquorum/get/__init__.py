@@ -4,18 +4,24 @@ from ._agreement import agreement
 from ._channels import channels
 from ._colors import colors
 from ._densities import densities
+from ._differential import abundance_tests, differential
+from ._differential_text import ALL_CELLS, WITHOUT
 from ._embedding import embedding
 from ._evaluation import confusion, evaluation, population_scores
 from ._frequencies import composition, frequencies, frequency_range
 from ._geowave import base_clusters, consensus_k, dendrogram, medians
 from ._history import history
+from ._labels import label_codes, sample_codes, value_of_each_sample
 from ._markers import marker_medians, marker_values
 from ._populations import definitions, gates, populations
+from ._samples import samples
 from ._scan_k import scan_k
-from ._stability import coclustering, stability
+from ._shares import Shares
+from ._stability import assessment, coclustering, names_in_runs, run_labels, stability
 from ._support import support
 from ._tree import tree
 
+# The public names. The other imports are for the folders above this one.
 __all__ = [
     "agreement",
     "base_clusters",
@@ -28,6 +34,7 @@ __all__ = [
     "definitions",
     "dendrogram",
     "densities",
+    "differential",
     "embedding",
     "evaluation",
     "frequencies",
@@ -39,6 +46,7 @@ __all__ = [
     "medians",
     "population_scores",
     "populations",
+    "samples",
     "scan_k",
     "stability",
     "support",

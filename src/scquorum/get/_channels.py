@@ -4,7 +4,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scquorum._adata import check_data, compensated_channels, is_mudata
-from scquorum._channels import MARKER, cofactors, default_markers, transforms, verdicts
+from scquorum._channels import MARKER, cofactors, default_markers, state_markers, transforms, verdicts
 from scquorum._utils import InputError
 
 
@@ -44,8 +44,7 @@ def channels(adata: AnnData, *, layer: str | None = None) -> pd.DataFrame:
     table = pd.DataFrame(verdicts(adata), adata.var_names, ["kind", "reason"], dtype=object)
     table.insert(0, "channel", adata.var.get("channel", adata.var_names).astype(str))
     table["is_marker"] = default_markers(adata)
-    is_state = adata.var.get("marker_class", pd.Series("", table.index)).to_numpy() == "state"
-    is_overruled = (table["is_marker"] != (table["kind"] == MARKER)) & ~is_state
+    is_overruled = (table["is_marker"] != (table["kind"] == MARKER)) & ~state_markers(adata)
     table.loc[is_overruled, "reason"] += "; overruled by var['is_marker']"
     table["compensated"] = compensated_channels(adata, layer)
     table["transform"] = transforms(adata, layer)

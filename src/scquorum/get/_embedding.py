@@ -32,6 +32,7 @@ from scquorum._utils import (
 from ._run import find_run
 
 _COLUMNS = ["x", "y", "density", "row"]
+_MOST_SPLITS = 48
 
 
 def embedding(
@@ -41,6 +42,7 @@ def embedding(
     method: Literal["umap", "tsne", "phate"] = "umap",
     coordinates: pd.DataFrame | str | None = None,
     key: str | None = None,
+    split_by: str | None = None,
     max_cells: int | None = 10_000,
     sample_key: str | None = None,
     layer: str | None = None,
@@ -64,6 +66,9 @@ def embedding(
     key
         The run whose markers, layer or representation are embedded. By default "geowave", or else "ensemble", or else
         the markers that :func:`~scquorum.tl.ensemble` would use.
+    split_by
+        An `obs` column, such as the condition. Cells are drawn evenly from its values, unless `sample_key` is given,
+        and the density is that among the cells of the same value.
     max_cells
         Draw at most this many cells. `None` takes all.
     sample_key
@@ -76,7 +81,7 @@ def embedding(
     Returns
     -------
     A row for each drawn cell, with `x`, `y`, its `density` in that plane (0 to 1), its position in `adata` (`row`)
-    and, if asked for, `color`.
+    and, if asked for, `color` and `split`.
 
     Examples
     --------
@@ -97,6 +102,11 @@ def embedding(
     if color is not None:
         clustered_layer = None if params is None else params["layer"]
         values = _values(adata, color, layer or clustered_layer)
+    if split_by is not None:
+        splits, split_names = group_codes(adata, split_by, "split_by")
+        if len(split_names) > _MOST_SPLITS:
+            raise InputError(f"`obs[{split_by!r}]` has {len(split_names):,} values, and the limit is {_MOST_SPLITS}.")
+        sample_key = sample_key or split_by
 
     if isinstance(coordinates, pd.DataFrame):
         table = _reused(adata, coordinates)
@@ -115,6 +125,10 @@ def embedding(
 
     if values is not None:
         table["color"] = values[table["row"].to_numpy()]
+    if split_by is not None:
+        table["split"] = pd.Categorical.from_codes(splits[table["row"].to_numpy()], list(split_names))
+        for rows in table.groupby("split", observed=True).indices.values():
+            table.iloc[rows, table.columns.get_loc("density")] = density(table[["x", "y"]].to_numpy()[rows])
     return table
 
 

@@ -1,20 +1,19 @@
 """How the cells of each sample are shared among populations."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from scquorum._adata import Data, Result, check_together, naming_result, obs_column, present_names
-from scquorum._utils import InputError, listing
+from scquorum._adata import Data, check_together, obs_column
+from scquorum._utils import InputError
 from scquorum.metrics import contingency
 from scquorum.stability import NOISE, REFIT
 
-from ._labels import label_codes, sample_codes
+from ._labels import label_codes, sample_codes, value_of_each_sample
 from ._shares import Shares
-from ._stability import assessment, run_labels
+from ._stability import assessment, names_in_runs, run_labels
 
 _QUANTILES = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
 _BY_CHANCE = 0.01
@@ -72,22 +71,11 @@ def frequencies(
     if isinstance(obs_keys, str):
         obs_keys = [obs_keys]
     for position, name in enumerate(dict.fromkeys(obs_keys)):
-        column = _value_of_each_sample(adata, name, samples, sample_names)
+        column = value_of_each_sample(adata, name, samples, sample_names)
         if name in table:
             raise InputError(f"{name!r} is both a population and an `obs` column. Rename one of them.")
         table.insert(position, name, column)
     return table
-
-
-def _value_of_each_sample(adata: Data, name: str, samples: np.ndarray, sample_names: pd.Index) -> Any:
-    column = obs_column(adata, name, "obs_keys")
-    one_cell = np.empty(len(sample_names), np.intp)
-    one_cell[samples] = np.arange(len(samples))
-    levels, _ = pd.factorize(column)
-    mixed = np.unique(samples[levels != levels[one_cell][samples]])
-    if len(mixed):
-        raise InputError(f"`obs[{name!r}]` has more than one value in the sample {listing(sample_names[mixed])}.")
-    return column.array[one_cell]
 
 
 def frequency_range(
@@ -149,15 +137,15 @@ def frequency_range(
         n_samples = len(sample_names)
         index = pd.MultiIndex.from_product([sample_names, shares.populations])
 
-    names_in_runs = _names_in_runs(result, arm, key)
+    run_names = names_in_runs(result, arm, key)
     # One more label is for the cells that a run put in no cluster, which are part of their sample and of nothing else.
     with_noise = shares.with_unlabelled()
     shares_by_run = []
     for number, run in enumerate(runs.T):
-        if names_in_runs is None:
+        if run_names is None:
             label_of_cluster = _commonest_labels(run, codes, len(labels))
         else:
-            label_of_cluster = labels.get_indexer(names_in_runs.get(number, []))
+            label_of_cluster = labels.get_indexer(run_names.get(number, []))
         is_kept = run >= NOISE
         in_run = np.append(label_of_cluster, -1)[run[is_kept]] % (len(labels) + 1)
         shares_by_run.append(
@@ -170,16 +158,6 @@ def frequency_range(
     table.insert(0, "frequency", shares(contingency(samples, codes, shape=(n_samples, len(labels)))).ravel())
     table["n_runs"] = across_runs.count()
     return table
-
-
-def _names_in_runs(result: Result, arm: str, key: str) -> dict[int, list[str]] | None:
-    """Return the present names of each run's clusters, if the runs gave the names in `obs[key]` themselves."""
-    naming = naming_result(result.data, key)
-    if naming is None or result.params["pipeline"] != key:
-        return None
-    renamed = present_names(naming)
-    sizes = result["sizes"][result["sizes"]["arm"] == arm]
-    return {run: [renamed.get(name, name) for name in names] for run, names in sizes.groupby("run")["cluster"]}
 
 
 def _commonest_labels(run: np.ndarray, labels: np.ndarray, n_labels: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Marker values by population."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -20,16 +19,8 @@ from scquorum._adata import (
     read_features,
     stored_consensus,
 )
-from scquorum._utils import (
-    InputError,
-    Seed,
-    as_seed,
-    balanced_sample,
-    check_choice,
-    check_count,
-    rows_by_code,
-    thread_map,
-)
+from scquorum._utils import InputError, Seed, as_seed, balanced_sample, check_choice, check_count
+from scquorum.differential import sample_medians
 
 from ._labels import label_codes, sample_codes
 from ._shares import ALL, Shares
@@ -81,26 +72,16 @@ def marker_medians(
         key = _column_of_level(adata, key, level)
     codes, labels = label_codes(adata, key)
     shares = Shares.of(adata, key, labels, ALL, nested=nested)
-    index, samples, n_samples = shares.populations, np.zeros_like(codes), 1
+    index, samples = shares.populations, np.zeros_like(codes)
     if sample_key is not None:
         samples, sample_names = sample_codes(adata, sample_key)
-        index, n_samples = pd.MultiIndex.from_product([sample_names, index]), len(sample_names)
-    by_label = rows_by_code(samples.astype(np.intp) * len(labels) + codes, n_samples * len(labels))
+        index = pd.MultiIndex.from_product([sample_names, index])
     if level is None:
         features = read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=mask_var)
     else:
         features = markers_or_representation(adata, key, layer, mask_var)
-    values = features.rows.load()
-
-    def median(group: tuple[int, np.ndarray]) -> np.ndarray:
-        sample, own_labels = group
-        rows = np.concatenate([np.empty(0, np.intp), *(by_label[sample * len(labels) + label] for label in own_labels)])
-        if len(rows) == 0:
-            return np.full(values.shape[1], np.nan, np.float32)
-        return np.median(values[rows], axis=0, overwrite_input=True)
-
-    medians = thread_map(median, product(range(n_samples), map(np.flatnonzero, shares.parts.T)))
-    return pd.DataFrame(np.array(medians), index, features.names)
+    medians = sample_medians(features.rows.load(), samples, codes, shares.parts)
+    return pd.DataFrame(medians.reshape(len(index), -1), index, features.names)
 
 
 def marker_values(

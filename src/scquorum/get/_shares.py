@@ -18,7 +18,8 @@ class Shares:
     populations: pd.Index
     parts: np.ndarray
     wholes: np.ndarray
-    is_of_all: np.ndarray
+    #: The population that each is a share of, or "" for all cells.
+    whole_names: np.ndarray
 
     @classmethod
     def of(cls, data: Data, key: str, labels: pd.Index, of: str, *, nested: bool = True) -> "Shares":
@@ -44,12 +45,13 @@ class Shares:
             wholes = np.full(len(populations), -1 if of == ALL else populations.get_loc(of))
         is_shown = np.array([of in (ALL, PARENT) or of in path for path in paths.values()], dtype=bool)
         wholes = wholes[is_shown]
-        return cls(populations[is_shown], parts[:, is_shown], is_within[:, wholes], wholes < 0)
+        whole_names = np.append(populations.to_numpy(dtype=object), "")[wholes]
+        return cls(populations[is_shown], parts[:, is_shown], is_within[:, wholes], whole_names)
 
     def with_unlabelled(self) -> "Shares":
         """Add a last label, whose cells count only where the whole is all cells."""
         parts = np.vstack([self.parts, np.zeros_like(self.parts[0])])
-        return Shares(self.populations, parts, np.vstack([self.wholes, self.is_of_all]), self.is_of_all)
+        return Shares(self.populations, parts, np.vstack([self.wholes, self.whole_names == ""]), self.whole_names)
 
     def counts(self, by_label: np.ndarray) -> np.ndarray:
         """Return samples x populations, from the counts of samples x labels."""

@@ -5,7 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, FieldChange, Result, check_inputs, check_labels, check_rows, keys, renewal, stored
+from scquorum._adata import (
+    Data,
+    FieldChange,
+    Result,
+    check_inputs,
+    check_labels,
+    check_rows,
+    keys,
+    naming_result,
+    present_names,
+    renewal,
+    stored,
+)
 from scquorum._utils import InputError, MissingResultError, check_choice, listing
 from scquorum.stability import REFIT, ambiguity, consensus_matrix
 
@@ -127,3 +139,13 @@ def run_labels(result: Result, arm: str) -> np.ndarray:
         raise MissingResultError(f"`obsm[{name!r}]` has been removed. {renewal(result)}.")
     columns = np.flatnonzero(arms == arm)
     return np.asarray(result.data.obsm[name])[:, columns[0] : columns[-1] + 1]
+
+
+def names_in_runs(result: Result, arm: str, key: str) -> dict[int, list[str]] | None:
+    """Return the present names of each run's clusters, if the runs gave the names in `obs[key]` themselves."""
+    naming = naming_result(result.data, key)
+    if naming is None or result.params["pipeline"] != key:
+        return None
+    renamed = present_names(naming)
+    sizes = result["sizes"][result["sizes"]["arm"] == arm]
+    return {run: [renamed.get(name, name) for name in names] for run, names in sizes.groupby("run")["cluster"]}

@@ -5,12 +5,14 @@ from ._biaxial import biaxial
 from ._channels import channels
 from ._consensus_k import consensus_k
 from ._densities import densities
+from ._differential import differential
 from ._embedding import embedding
 from ._evaluation import confusion, evaluation, matched_scores, population_f1
 from ._frequencies import frequencies
 from ._gates import gates
 from ._markers import markers
 from ._medians import medians
+from ._samples import samples
 from ._scan_k import scan_k
 from ._stability import coclustering, stability, stability_clusters, stability_overlap
 from ._stability_choices import stability_features, stability_tuning
@@ -24,6 +26,7 @@ __all__ = [
     "confusion",
     "consensus_k",
     "densities",
+    "differential",
     "embedding",
     "evaluation",
     "frequencies",
@@ -32,6 +35,7 @@ __all__ = [
     "matched_scores",
     "medians",
     "population_f1",
+    "samples",
     "scan_k",
     "stability",
     "stability_clusters",

@@ -3,22 +3,25 @@
 Each population is a row of the plot. Each condition has a lane in every row, over which its samples are spread evenly.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.transforms import ScaledTranslation
 
 from scquorum import get
-from scquorum._utils import InputError, listing
+from scquorum._utils import InputError, check_choice
+from scquorum.differential import FALSE_DISCOVERY_RATE
 
-from ._labels import label_inches, short_name, short_names, text_inches
-from ._layout import label_axes, legend, name_rows, one_axes
-from ._style import PALETTE, symbol_of
+from ._conditions import condition_colors, conditions_of
+from ._labels import label_inches, q_text, short_name, short_names, text_inches
+from ._layout import figure_of, label_axes, legend, name_rows, one_axes, write_column
+from ._stacked import stacked_bars
+from ._style import symbol_of
 
-_MAX_CONDITIONS = 20
+_Q_INCHES = 0.55
 #: The share of a row's height that its lanes fill.
 _LANES_HEIGHT = 0.84
 _TICKS = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1]
@@ -34,6 +37,8 @@ def frequencies(
     of: str = "all",
     pair_key: str | None = None,
     stability_key: str | None = None,
+    differential_key: str | None = "auto",
+    kind: Literal["points", "stacked"] = "points",
     ax: Axes | None = None,
 ) -> Axes:
     """Plot each population's share of each sample, by condition.
@@ -58,6 +63,11 @@ def frequencies(
         An `obs` column, such as the patient, whose samples are joined by lines.
     stability_key
         The `key_added` of :func:`scquorum.tl.stability`, to draw each point's range across its runs.
+    differential_key
+        The `key_added` of :func:`scquorum.tl.differential_abundance`, whose q-values are written beside the rows.
+        "auto" takes a current test of the same `by`, `key`, `sample_key` and `of`, if there is one.
+    kind
+        "stacked" draws a bar for each sample instead, in which each cell counts once. It has no pairs, ranges or q.
     ax
         Axes to draw in.
 
@@ -72,6 +82,10 @@ def frequencies(
     >>> adata.obs["treated"] = adata.obs["sample"].isin(["donor0", "donor1", "donor2"])
     >>> ax = scq.pl.frequencies(adata, "treated", key="population")
     """
+    check_choice("kind", kind, ("points", "stacked"))
+    if kind == "stacked":
+        return _stacked(adata, by, key, sample_key, of, ax)
+
     obs_keys = []
     for name in (by, pair_key):
         if name is not None and name not in obs_keys:
@@ -79,7 +93,7 @@ def frequencies(
     table = get.frequencies(adata, key=key, sample_key=sample_key, of=of, obs_keys=obs_keys)
     shares = table.drop(columns=obs_keys)
     populations = shares.columns
-    conditions = _conditions(table, by)
+    conditions = conditions_of(table, by)
     ranges = None
     if stability_key is not None:
         ranges = get.frequency_range(adata, key=key, sample_key=sample_key, of=of, stability_key=stability_key)
@@ -87,7 +101,10 @@ def frequencies(
     is_dominated = composition["dominated"].reindex(populations, fill_value=False)
 
     names = _row_names(populations, get.populations(adata, key=key)["parent"], of)
-    ax = one_axes(ax, _figure_size(names, conditions.categories, by, has_ranges=ranges is not None))
+    tests = _tests(adata, differential_key, groupby=by, key=key, sample_key=sample_key, of=of)
+    width, height = _figure_size(names, conditions.categories, by, has_ranges=ranges is not None)
+    q_inches = 0 if tests is None else _Q_INCHES
+    ax = one_axes(ax, (width + q_inches, height))
     # Both are samples x populations.
     x = shares.to_numpy()
     y = _y_positions(conditions, len(populations))
@@ -104,14 +121,33 @@ def frequencies(
         names[row] += " †"
     name_rows(ax, names, striped=True)
     if by:
-        legend(ax, handles, short_names(conditions.categories), title=short_name(by))
-    x_label = {"all": "Share of the sample's cells", "parent": "Share of the parent"}.get(
-        of, f"Share of {short_name(of)}"
-    )
+        beside_q = ax.transAxes + ScaledTranslation(q_inches, 0, figure_of(ax).dpi_scale_trans)
+        legend(ax, handles, short_names(conditions.categories), title=short_name(by), bbox_transform=beside_q)
+    x_label = _share_label(of)
     if is_dominated.any():
         x_label += "; † mostly from one sample"
+    if tests is not None:
+        _write_q(ax, tests, populations, conditions.categories)
+        if tests["relative_to"].str.contains(get.WITHOUT).any():
+            x_label += "\nq is of the change relative to the steady populations"
     label_axes(ax, x_label)
     return ax
+
+
+def _tests(adata: Any, differential_key: str | None, **shown: Any) -> pd.DataFrame | None:
+    """Return the tests of the shares that are shown."""
+    if differential_key is None:
+        return None
+    if differential_key == "auto":
+        return get.abundance_tests(adata, **shown)
+    tests = get.differential(adata, key=differential_key)
+    for name, value in shown.items():
+        if tests.attrs[name] != value:
+            raise InputError(
+                f"The test {differential_key!r} had `{name}={tests.attrs[name]!r}`, and the plot has {value!r}, so its "
+                "q-values are of other shares. Give `scq.tl.differential_abundance` and the plot the same arguments."
+            )
+    return tests
 
 
 def _row_names(populations: pd.Index, parents: pd.Series, of: str) -> list[str]:
@@ -124,20 +160,25 @@ def _row_names(populations: pd.Index, parents: pd.Series, of: str) -> list[str]:
     return names
 
 
-def _conditions(table: pd.DataFrame, by: str | None) -> pd.Categorical:
-    """Return each sample's condition. Without `by`, all have the same one."""
-    if not by:
-        return pd.Categorical([""] * len(table))
-    conditions = pd.Categorical(table[by]).remove_unused_categories()
-    if conditions.isna().any():
-        lacking = table.index[conditions.isna()]
-        raise InputError(f"`obs[{by!r}]` is empty for {listing(lacking)}. Fill it in, or drop them.")
-    n_conditions = len(conditions.categories)
-    if n_conditions > _MAX_CONDITIONS:
-        raise InputError(
-            f"`obs[{by!r}]` has {n_conditions} values, and the plot can tell {_MAX_CONDITIONS} apart. Group them."
-        )
-    return conditions
+def _stacked(adata: Any, by: str | None, key: str, sample_key: str, of: str, ax: Axes | None) -> Axes:
+    if of == "parent":
+        raise InputError("Stacked bars divide one whole, so `of` must be 'all' or a population's name.")
+    table = get.frequencies(adata, key=key, sample_key=sample_key, of=of, nested=False, obs_keys=[by] if by else [])
+    shares = table.drop(columns=[by] if by else [])
+    return stacked_bars(ax, shares, conditions_of(table, by), get.colors(adata, key), _share_label(of))
+
+
+def _share_label(of: str) -> str:
+    return {"all": "Share of the sample's cells", "parent": "Share of the parent"}.get(of, f"Share of {short_name(of)}")
+
+
+def _write_q(ax: Axes, tests: pd.DataFrame, populations: pd.Index, conditions: pd.Index) -> None:
+    """Write each q-value beside its population, in its condition's lane if several were set against the reference."""
+    y = populations.get_indexer(tests["population"]).astype(float)
+    if len(conditions) > 2:
+        lanes = conditions.astype(str).get_indexer(tests["group"])
+        y += _LANES_HEIGHT * ((lanes + 0.5) / len(conditions) - 0.5)
+    write_column(ax, "q", y, map(q_text, tests["q"]), tests["q"] < FALSE_DISCOVERY_RATE)
 
 
 def _figure_size(names: list[str], conditions: pd.Index, by: str | None, *, has_ranges: bool) -> tuple[float, float]:
@@ -172,9 +213,7 @@ def _draw_conditions(
     """Draw each condition's points, medians and ranges, and return a legend handle for each condition."""
     n_conditions = len(conditions.categories)
     lane_height = _LANES_HEIGHT / n_conditions
-    colors: Any = PALETTE
-    if n_conditions > len(PALETTE):
-        colors = colormaps["viridis"](np.linspace(0, 1, n_conditions))
+    colors = condition_colors(n_conditions)
 
     handles = []
     for code in range(n_conditions):

@@ -1,5 +1,6 @@
 """Names and numbers as the text of labels, and the room that they need."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -47,6 +48,15 @@ def percent(share: float) -> str:
     if share >= 1e-4:
         return f"{100 * share:.2g}%"
     return "<0.01%"
+
+
+def q_text(q: float) -> str:
+    """Return a q-value as text that is never a rounded 0."""
+    if math.isnan(q):
+        return "no test"
+    if q < 0.001:
+        return "<0.001"
+    return f"{q:.3f}" if q < 0.1 else f"{q:.2f}"
 
 
 def text_inches(texts: Iterable[str]) -> float:

@@ -1,6 +1,7 @@
 """Figures, panels, axis labels, legends and colour bars."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -86,6 +87,18 @@ def name_rows(ax: Axes, labels: list[str], *, striped: bool = False) -> None:
     if striped:
         for row in range(1, n_rows, 2):
             ax.axhspan(row - 0.5, row + 0.5, color="0.95", linewidth=0, zorder=0)
+
+
+def write_column(
+    ax: Axes, title: str, y: Iterable[float], texts: Iterable[str], is_bold: Iterable[bool], inches_away: float = 0
+) -> None:
+    """Write a column of texts to the right of the axes, beside their rows."""
+    offset = (6 + 72 * inches_away, 0)
+    style: dict[str, Any] = {"textcoords": "offset points", "fontsize": FONT_SIZE - 1}
+    ax.annotate(title, (1, 1), offset, xycoords="axes fraction", va="bottom", fontstyle="italic", **style)
+    for place, text, bold in zip(y, texts, is_bold, strict=True):
+        ink = {"fontweight": "bold", "color": "black"} if bold else {"color": "0.4"}
+        ax.annotate(text, (1, place), offset, xycoords=("axes fraction", "data"), va="center", **style | ink)
 
 
 def legend(ax: Axes, *entries: Any, **style: Any) -> None:

@@ -1,7 +1,7 @@
 """Cells as points in a plane, which the embedding and the biaxial plot share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from matplotlib.patheffects import withStroke
 from scquorum._utils import InputError, listing, suggest
 
 from ._labels import label_inches, short_names
-from ._layout import colorbar, legend, one_axes
+from ._layout import colorbar, label_axes, legend, one_axes
 from ._style import FONT_SIZE, GREY
 
 #: scanpy's largest palette. With more labels, all are grey and a legend would say nothing.
@@ -66,9 +66,7 @@ def scatter_by_label(
     if not is_colored.all():
         legend_names.append("No label" if groups is None else "Others")
         legend_colors.append(GREY)
-    n_columns = math.ceil(len(legend_names) / _LEGEND_ROWS)
-    legend_inches = n_columns * (label_inches(legend_names) + 0.15)
-    ax = one_axes(ax, (_SIDE_INCHES + legend_inches, _SIDE_INCHES))
+    ax = one_axes(ax, (_SIDE_INCHES + legend_inches(legend_names), _SIDE_INCHES))
 
     order = np.argsort(is_colored, kind="stable")
     sizes: Any = size or default_size(len(points))
@@ -80,11 +78,45 @@ def scatter_by_label(
     ax.scatter(x, y, s=sizes, c=palette[codes[order]], linewidths=0, rasterized=True)
 
     if legend_names:
-        handles = [Line2D([], [], color=color, marker="o", markersize=5, linestyle="") for color in legend_colors]
-        legend(ax, handles, legend_names, ncols=n_columns, handletextpad=0, columnspacing=0.5)
+        _color_legend(ax, dict(zip(legend_names, legend_colors, strict=True)))
     if listed_codes and colors.index.str.len().max() <= _MAX_WRITTEN_CHARACTERS:
         _write_names(ax, points, codes, dict(zip(listed_codes, names, strict=True)))
     return ax
+
+
+def legend_inches(names: Collection[str]) -> float:
+    """Return the width of the legend of these labels."""
+    return math.ceil(len(names) / _LEGEND_ROWS) * (label_inches(names) + 0.15)
+
+
+def _color_legend(ax: Axes, colors: dict[str, Any], **style: Any) -> None:
+    handles = [Line2D([], [], color=color, marker="o", markersize=5, linestyle="") for color in colors.values()]
+    n_columns = math.ceil(len(colors) / _LEGEND_ROWS)
+    legend(ax, handles, list(colors), ncols=n_columns, handletextpad=0, columnspacing=0.5, **style)
+
+
+def share_key(axes: list[Axes], keeper: int, title: str) -> None:
+    """Give panels of points one colour scale, and leave one legend or colour bar, beside the panel `keeper`."""
+    drawn = [panel.collections[0] for panel in axes]
+    if drawn[keeper].colorbar is not None:
+        limits = np.array([points.get_clim() for points in drawn])
+        for points in drawn:
+            points.set_clim(limits.min(), limits.max())
+            if points is drawn[keeper]:
+                label_axes(points.colorbar.ax, y=title)
+            else:
+                points.colorbar.remove()
+        return
+
+    colors = {}
+    for panel in axes:
+        own = panel.get_legend()
+        if own is not None:
+            for text, handle in zip(own.get_texts(), own.legend_handles, strict=True):
+                colors[text.get_text()] = handle.get_color()
+            own.remove()
+    if colors:
+        _color_legend(axes[keeper], colors, title=title, labelspacing=0.2)
 
 
 def with_children(populations: pd.DataFrame, groups: str | Sequence[str]) -> list[str]:

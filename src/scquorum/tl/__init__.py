@@ -2,6 +2,8 @@
 
 from ._annotate import annotate
 from ._cut import cut
+from ._differential_abundance import differential_abundance
+from ._differential_state import differential_state
 from ._ensemble import ensemble
 from ._evaluate import evaluate
 from ._geowave import geowave
@@ -15,6 +17,8 @@ from ._subcluster import subcluster
 __all__ = [
     "annotate",
     "cut",
+    "differential_abundance",
+    "differential_state",
     "ensemble",
     "evaluate",
     "geowave",

@@ -1,0 +1,24 @@
+"""Each marker's median in each sample's populations."""
+
+from itertools import product
+
+import numpy as np
+
+from scquorum._utils import rows_by_code, thread_map
+
+
+def sample_medians(values: np.ndarray, samples: np.ndarray, codes: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """Return samples x populations x markers, with NaN for no cell. `parts` is the mask of labels x populations."""
+    n_labels, n_populations = parts.shape
+    n_samples = int(samples.max()) + 1
+    by_label = rows_by_code(samples.astype(np.intp) * n_labels + codes, n_samples * n_labels)
+
+    def median(group: tuple[int, np.ndarray]) -> np.ndarray:
+        sample, own_labels = group
+        rows = np.concatenate([np.empty(0, np.intp), *(by_label[sample * n_labels + label] for label in own_labels)])
+        if len(rows) == 0:
+            return np.full(values.shape[1], np.nan, np.float32)
+        return np.median(values[rows], axis=0, overwrite_input=True)
+
+    medians = thread_map(median, product(range(n_samples), map(np.flatnonzero, parts.T)))
+    return np.reshape(medians, (n_samples, n_populations, -1))

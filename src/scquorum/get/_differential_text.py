@@ -1,0 +1,123 @@
+"""A paragraph for a methods section, on a family of tests."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from scquorum._adata import Result
+from scquorum._utils import listing
+from scquorum.differential import FALSE_DISCOVERY_RATE, ROBUST
+
+#: It stands between a whole and the labels that were left out of it.
+WITHOUT = ", without "
+ALL_CELLS = "all cells"
+
+
+def methods_paragraph(result: Result, table: pd.DataFrame, group_names: Mapping[str, str]) -> str:
+    """Say what was compared, how, and what was found."""
+    sentences = _comparison(result, table, group_names)
+    if result.kind == "differential_abundance":
+        sentences += _abundance_method(result, table)
+    else:
+        sentences += _state_method(result, table)
+    sentences += _findings(table)
+    sentences += _reruns(result, table)
+    return " ".join(sentences)
+
+
+def _comparison(result: Result, table: pd.DataFrame, group_names: Mapping[str, str]) -> list[str]:
+    params, design = result.params, result["design"]
+    groups = []
+    for name, n_samples in zip(design["groups"], design["n_samples"], strict=True):
+        groups.append(f"{group_names.get(name, str(name))!r} ({n_samples} samples)")
+    subject = f"{_counted(table['population'].nunique(), 'population')} ({params['key']!r})"
+    if "marker" in table:
+        subject = f"state of {_counted(table['marker'].nunique(), 'marker')} in {subject}"
+    else:
+        subject = f"abundance of {subject}"
+    text = f"Differential {subject} was tested between {', '.join(groups[1:])} and the reference {groups[0]}"
+    if params["pair_key"] is not None:
+        text += f", paired by {params['pair_key']!r} ({design['n_pairs']} pairs)"
+    covariates = []
+    for name in map(str, params["covariates"]):
+        covariates.append(f"{name!r} ({'as classes' if name in list(design['classes']) else 'linear'})")
+    if covariates:
+        text += f", allowing for {', '.join(covariates)}"
+
+    sentences = [f"{text}, with the sample as the unit (scquorum {params['version']})."]
+    if design["n_pooled"]:
+        sentences.append("Replicates within a pair and group were pooled.")
+    if len(design["unpaired"]):
+        sentences.append(f"{listing(design['unpaired'])} had no partner, and took no part.")
+    return sentences
+
+
+def _abundance_method(result: Result, table: pd.DataFrame) -> list[str]:
+    of = result.params["of"]
+    whole = {"all": ALL_CELLS, "parent": "each population's parent"}.get(of, repr(of))
+    sentences = [
+        f"Counts, as shares of {whole}, were fitted by negative binomial regression and tested by a moderated "
+        "quasi-likelihood F-test (Lund et al. 2012). Effects are log2 fold changes."
+    ]
+    bases = table.loc[table["relative_to"].str.contains(WITHOUT), "relative_to"].unique()
+    if len(bases):
+        sentences.append(
+            "Most populations moved together, as shares do when others expand or shrink, so effects are relative to "
+            f"those steady ones: {'; '.join(bases)}."
+        )
+    return sentences
+
+
+def _state_method(result: Result, table: pd.DataFrame) -> list[str]:
+    design = result["design"]
+    weights = "equal weights"
+    if design["half_weight"]:
+        weights = f"the weight n / (n + {design['half_weight']:,}) for a sample with n cells"
+    sentences = [
+        f"Medians were fitted by a linear model, with {weights}, and tested by a moderated t-test (Smyth 2004). "
+        "Effects are differences of transformed medians."
+    ]
+    if len(design["defining"]):
+        sentences.append(f"{listing(design['defining'])} also defined the populations.")
+    elif design["has_known_markers"]:
+        sentences.append("No tested marker was used to define the populations.")
+    else:
+        sentences.append("It isn't recorded which markers defined the populations.")
+    n_reduced = table.loc[table["n_left_out"] > len(design["unpaired"]), "population"].nunique()
+    if n_reduced:
+        sentences.append(
+            f"Samples with fewer than {result.params['min_cells']} cells of a population were left out of its tests, "
+            f"which affected {_counted(n_reduced, 'population')}."
+        )
+    return sentences
+
+
+def _findings(table: pd.DataFrame) -> list[str]:
+    n_tested = table["p"].count()
+    n_found = (table["q"] < FALSE_DISCOVERY_RATE).sum()
+    sentences = [f"Of {_counted(n_tested, 'test')}, {n_found:,} had a Benjamini-Hochberg q < {FALSE_DISCOVERY_RATE}."]
+    for note, n_rows in table.loc[table["note"] != "", "note"].value_counts().items():
+        sentences.append(f"Another {n_rows:,} couldn't be made ({note}).")
+    return sentences
+
+
+def _reruns(result: Result, table: pd.DataFrame) -> list[str]:
+    design = result["design"]
+    if "n_runs" not in design:
+        return []
+    steps = "clustering and naming" if design["by_name"] else "clustering"
+    unit = "cells" if design["unit"] == "cells" else repr(design["unit"])
+    sentences = [
+        f"The {steps} was repeated on {design['n_runs']} resamples of {unit}, and all tests were repeated on the "
+        "whole study under each run's labels. Robustness is the share of runs with the same finding."
+    ]
+    found = table.loc[table["q"] < FALSE_DISCOVERY_RATE, "robustness"]
+    if len(found):
+        sentences.append(f"It was at least {ROBUST:.0%} for {(found >= ROBUST).sum():,} of the {len(found):,}.")
+    if design["n_failed"]:
+        sentences.append(f"A further {_counted(design['n_failed'], 'run')} failed.")
+    return sentences
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -1,0 +1,90 @@
+"""Each sample's size, and its place among the others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from scquorum._adata import MaskVar, check_finite, check_ready, read_features
+from scquorum._channels import measured_markers
+from scquorum._embedding import map_samples
+from scquorum._utils import InputError
+
+from ._labels import sample_codes, value_of_each_sample
+
+MAX_SAMPLES = 5000
+MAX_MARKERS = 1000
+
+
+def samples(
+    adata: AnnData,
+    *,
+    sample_key: str = "sample",
+    obs_keys: str | Sequence[str] = (),
+    layer: str | None = None,
+    use_rep: str | None = None,
+    mask_var: MaskVar = None,
+    allow_raw: bool = False,
+) -> pd.DataFrame:
+    """Get each sample's number of cells, and its place in a multidimensional scaling (MDS) of the samples.
+
+    A sample is described by five quantiles of each marker, on up to 20,000 of its cells. Look at the result before
+    you cluster.
+
+    Parameters
+    ----------
+    adata
+        The data.
+    sample_key
+        An `obs` column of samples.
+    obs_keys
+        `obs` columns with one value for each sample, to put in front.
+    layer, use_rep, allow_raw
+        As in :func:`~scquorum.tl.ensemble`.
+    mask_var
+        The markers. By default all, those of state included.
+
+    Returns
+    -------
+    A row for each sample, with `n_cells`, `x` and `y`, its `distance` from its nearest samples in all dimensions, and
+    whether that is over 2.5 times the usual (`outlier`). `attrs["explained"]` is each axis's share of the variance.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.simulate_study()
+    >>> adata.X[adata.obs["sample"] == "donor2_control", 0] = 9  # a failed stain
+    >>> scq.get.samples(adata).query("outlier").index.tolist()
+    ['donor2_control']
+    """
+    codes, names = sample_codes(adata, sample_key)
+    if len(names) > MAX_SAMPLES:
+        raise InputError(f"`obs[{sample_key!r}]` has {len(names):,} samples, and the limit is {MAX_SAMPLES:,}.")
+    table = pd.DataFrame(index=names)
+    for name in [obs_keys] if isinstance(obs_keys, str) else obs_keys:
+        table[name] = value_of_each_sample(adata, name, codes, names)
+
+    if mask_var is None and use_rep is None and isinstance(adata, AnnData):
+        mask_var = measured_markers(adata)
+    features = read_features(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
+    if len(features.names) > MAX_MARKERS:
+        raise InputError(f"{len(features.names):,} markers are over {MAX_MARKERS:,}. Pass `mask_var` or `use_rep`.")
+    check_finite(adata, features, sample_key)
+    if not allow_raw:
+        check_ready(adata, features)
+
+    found = map_samples(features.rows, codes)
+    columns = {
+        "n_cells": np.bincount(codes),
+        "x": found.points[:, 0],
+        "y": found.points[:, 1],
+        "distance": found.distances,
+        "outlier": found.is_outlier,
+    }
+    for name, values in columns.items():
+        if name in table:
+            raise InputError(f"The table has a column {name!r} of its own. Copy `obs[{name!r}]` to another name.")
+        table[name] = values
+    table.attrs["explained"] = found.explained.tolist()
+    return table

@@ -1,0 +1,156 @@
+"""What differs between groups: a forest plot for abundance, and populations by markers for state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from scquorum import get
+from scquorum._utils import InputError, listing, suggest
+from scquorum.differential import FALSE_DISCOVERY_RATE, ROBUST
+
+from ._heatmap import heatmap, heatmap_size, text_color_on
+from ._labels import label_inches, q_text, short_name, short_names
+from ._layout import label_axes, legend, name_rows, panel_grid, write_column
+from ._style import BLUE, FONT_SIZE, GREY, RED
+
+_ROW_INCHES = 0.22
+_FOREST_INCHES = 3.0
+_COLUMN_INCHES = 0.6
+#: The axis reaches no further beyond the largest effect than this, in log2 units. Longer intervals run off it.
+_MOST_MARGIN = 3
+
+
+def differential(
+    adata: Any, *, key: str | None = None, groups: str | Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes | dict[str, Axes]:
+    """Plot the effects of a differential test, and which of them are findings.
+
+    For abundance, each population has its log2 fold change and 95% interval, in colour if q < 0.05. For state, a tile
+    is a marker's change within a population, with a dot if q < 0.05. In both, a finding that under 80% of the reruns
+    gave is hollow. The numbers are those of :func:`scquorum.get.differential`.
+
+    Parameters
+    ----------
+    adata
+        The data.
+    key
+        The `key_added` of the test. By default "abundance", or "state" if there is only that.
+    groups
+        The groups to show against the reference. By default all.
+    ax
+        Axes to draw in.
+
+    Returns
+    -------
+    The axes or, for several groups, those of each.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.simulate_study(fold_changes={"pop3": 3})
+    >>> scq.tl.differential_abundance(adata, "condition", pair_key="donor", key="population")
+    >>> scq.pl.differential(adata).get_title()
+    'treated against control'
+    """
+    if key is None:
+        key = "state" if "state" in adata.uns and "abundance" not in adata.uns else "abundance"
+    table = get.differential(adata, key=key)
+    names = _chosen(list(table["group"].unique()), groups)
+    first = table[table["group"] == names[0]]
+    is_state = "marker" in table
+
+    if is_state:
+        width, height = heatmap_size(_tiles(first, "effect"), _ROW_INCHES)
+        size = (width, height + 0.7)
+    else:
+        width = label_inches(_row_names(first)) + _FOREST_INCHES + 2 * _COLUMN_INCHES + 0.3
+        size = (width, _ROW_INCHES * len(first) + 1.2)
+    if len(names) == 1 and ax is not None:
+        axes = {names[0]: ax}
+    else:
+        axes = panel_grid(ax, names, 3, size)
+
+    shown = table[table["group"].isin(names)]
+    for name, panel in axes.items():
+        draw = _draw_states if is_state else _draw_forest
+        draw(panel, table[table["group"] == name], shown)
+        title = f"{short_name(name)} against {short_name(table['reference'].iloc[0])}"
+        panel.set_title(title, fontsize=FONT_SIZE + 2, pad=20 if is_state else 6)
+    return axes if len(names) > 1 else axes[names[0]]
+
+
+def _chosen(names: list[str], groups: str | Sequence[str] | None) -> list[str]:
+    if groups is None:
+        return names
+    chosen = list(dict.fromkeys(str(name) for name in np.atleast_1d(groups)))
+    unknown = [name for name in chosen if name not in names] if chosen else [""]
+    if unknown:
+        raise InputError(f"`groups`: {listing(unknown)} wasn't set against the reference. {suggest(unknown[0], names)}")
+    return chosen
+
+
+def _row_names(rows: pd.DataFrame) -> list[str]:
+    """Name each population, with the parent that it is a share of."""
+    names = short_names(rows["population"])
+    if rows.attrs["of"] == "parent":
+        for row, whole in enumerate(rows["relative_to"].str.partition(get.WITHOUT)[0]):
+            if whole != get.ALL_CELLS:
+                names[row] += f" / {short_name(whole)}"
+    return names
+
+
+def _draw_forest(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
+    y = np.arange(len(rows))
+    is_found = (rows["q"] < FALSE_DISCOVERY_RATE).to_numpy()
+    colors = np.where(is_found, np.where(rows["effect"] > 0, RED, BLUE), "0.55")
+    faces = np.where(is_found & (rows["robustness"] < ROBUST), "white", colors)
+    ax.axvline(0, color="black", linewidth=0.6, zorder=1)
+    ax.hlines(y, rows["ci_low"], rows["ci_high"], colors=list(colors), linewidth=1.3, zorder=2)
+    ax.scatter(rows["effect"], y, s=26, c=list(faces), edgecolors=list(colors), plotnonfinite=True, zorder=3)
+
+    reach = min(shown[["ci_low", "ci_high"]].abs().max().max(), shown["effect"].abs().max() + _MOST_MARGIN)
+    reach = 1.05 * np.nan_to_num(reach, nan=1)
+    ax.set_xlim(-reach, reach)
+    name_rows(ax, _row_names(rows), striped=True)
+    x_label = "log2 fold change, with 95% interval"
+    if rows["relative_to"].str.contains(get.WITHOUT).any():
+        x_label += "\n(relative to the steady populations)"
+    label_axes(ax, x_label)
+
+    write_column(ax, "q", y, [q_text(q) for q in rows["q"]], is_found)
+    if shown["robustness"].notna().any():
+        texts = ["" if np.isnan(share) else f"{share:.0%}" for share in rows["robustness"]]
+        write_column(ax, "Robustness", y, texts, is_found, inches_away=_COLUMN_INCHES)
+
+
+def _tiles(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Return populations x markers, in the order of the rows."""
+    populations, markers = rows["population"].unique(), rows["marker"].unique()
+    return pd.DataFrame(rows[column].to_numpy().reshape(len(populations), len(markers)), populations, markers)
+
+
+def _draw_states(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
+    effects = _tiles(rows, "effect")
+    reach = np.nan_to_num(shown["effect"].abs().max()) or 1
+    heatmap(ax, effects, "Difference of medians", cmap="RdBu_r", vmin=-reach, vmax=reach)
+    ax.set_facecolor(GREY)
+
+    y, x = np.nonzero(_tiles(rows, "q").to_numpy() < FALSE_DISCOVERY_RATE)
+    is_fragile = _tiles(rows, "robustness").to_numpy()[y, x] < ROBUST
+    inks = [text_color_on(tile) for tile in ax.images[0].to_rgba(effects.to_numpy())[y, x]]
+    faces = ["none" if fragile else ink for fragile, ink in zip(is_fragile, inks, strict=True)]
+    ax.scatter(x, y, s=13, facecolors=faces, edgecolors=inks, linewidths=0.7, gid="findings")
+
+    dot: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.6, "linestyle": ""}
+    handles: list[Any] = [Line2D([], [], label=f"q < {FALSE_DISCOVERY_RATE}", **dot)]
+    if is_fragile.any():
+        handles.append(Line2D([], [], label=f"in < {ROBUST:.0%} of reruns", markerfacecolor="none", **dot))
+    if effects.isna().any(axis=None):
+        handles.append(Patch(color=GREY, label="no test"))
+    spacing = {"handlelength": 0.8, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}
+    legend(ax, handles=handles, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, **spacing)

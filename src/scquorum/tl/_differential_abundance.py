@@ -1,0 +1,130 @@
+"""Whether populations' shares differ between groups of samples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from scquorum._adata import Data, store, target
+from scquorum._utils import InputError
+from scquorum.differential import Tests, compare_abundance, steady_bases
+
+from ._differential_table import check_size, tests_table
+from ._robustness import Labelling, Populations, robustness
+from ._study import read_study
+
+
+def differential_abundance(
+    adata: Data,
+    groupby: str,
+    *,
+    reference: object = None,
+    pair_key: str | None = None,
+    covariates: str | Sequence[str] = (),
+    key: str = "geowave",
+    sample_key: str = "sample",
+    of: str = "all",
+    compositional: bool = True,
+    stability_key: str | None = None,
+    key_added: str = "abundance",
+    copy: bool = False,
+) -> Data | None:
+    """Test whether each population's share of the cells differs between groups of samples.
+
+    The sample is the unit. Counts are fitted by negative binomial regression and tested by a moderated quasi-likelihood
+    F-test, as in edgeR. Read the result with :func:`scquorum.get.differential`.
+
+    Parameters
+    ----------
+    adata
+        The data.
+    groupby
+        An `obs` column with each sample's group, such as its condition. Each group is set against the reference.
+    reference
+        A value of `groupby`. By default the one with a name such as "control" or "reference", or else the first.
+    pair_key
+        An `obs` column, such as the donor, within whose values the groups are compared. Samples that share both the
+        pair and the group are pooled, and one with no partner is left out. Both give a warning.
+    covariates
+        `obs` columns to allow for, such as batch or age. Text, categories and a few whole numbers that repeat are
+        classes. Other numbers have a linear effect.
+    key
+        An `obs` column of labels. A parent of nested names is tested with its children's cells.
+    sample_key
+        An `obs` column of samples.
+    of
+        What each population is a share of: "all" cells, its "parent", or a population that is named here.
+    compositional
+        Shares sum to 1, so when one population expands, all others fall. Where most of four or more populations move
+        together, leave the cells of the others out of what they are shares of. If false, test the plain shares.
+    stability_key
+        The `key_added` of :func:`stability`, to repeat the tests on the labels of each of its runs.
+    key_added
+        The key of the result.
+    copy
+        Return a changed copy.
+
+    Returns
+    -------
+    `None`, or the copy. Sets this field:
+
+    `uns[key_added]`
+        The parameters, the `design`, the `tests` and their `bases`.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.simulate_study(fold_changes={"pop3": 3})
+    >>> scq.tl.differential_abundance(adata, "condition", pair_key="donor", key="population")
+    >>> scq.get.differential(adata).query("q < 0.05")["population"].tolist()
+    ['pop3']
+    """
+    adata = target(adata, key_added, "differential_abundance", copy=copy)
+    study = read_study(adata, groupby, reference, pair_key, covariates, sample_key)
+    populations = Populations.read(adata, key, of, stability_key)
+    names = populations.shares.populations
+    check_size(study, len(names))
+
+    labelling = populations.labelling
+    by_label = labelling.counts(study)
+    if compositional:
+        # Reruns keep these bases, so that they repeat the same tests.
+        labelling = replace(labelling, bases=steady_bases(study.design, by_label, labelling.parts, labelling.bases))
+        populations = replace(populations, labelling=labelling)
+
+    def repeat(run: Labelling) -> Tests:
+        return compare_abundance(study.design, run.counts(study), run.parts, run.bases, intervals=False)
+
+    tests = compare_abundance(study.design, by_label, labelling.parts, labelling.bases)
+    if np.isnan(tests.p).all():
+        raise InputError(
+            f"No population of `obs[{key!r}]` can be tested: there is only one, or they have too few cells. Check "
+            "`key`, and look at `scq.get.frequencies(adata, counts=True)`."
+        )
+    robust, reruns = robustness(study, populations, tests, repeat)
+
+    shares = populations.shares(by_label).T[..., None]
+    table = tests_table(study, tests, robust, shares, names, None, "too few cells, in it or beside it")
+    params = {"key": key, "of": of, "compositional": bool(compositional), "stability_key": stability_key}
+    store(
+        adata,
+        key_added,
+        "differential_abundance",
+        params=study.params | params,
+        inputs=[key, *study.columns],
+        parents=populations.parents,
+        tables={"design": study.facts | reruns, "tests": table, "bases": _bases_table(populations)},
+    )
+    return adata if copy else None
+
+
+def _bases_table(populations: Populations) -> pd.DataFrame:
+    """List what each population is a share of ("" for all cells), in a row for each label that was left out of that."""
+    rows = []
+    is_left_out = (populations.shares.wholes > 0) & ~populations.labelling.bases
+    for column, name in enumerate(populations.shares.populations):
+        whole = populations.shares.whole_names[column]
+        for label in list(populations.labels[is_left_out[:, column]]) or [""]:
+            rows.append((name, whole, label))
+    return pd.DataFrame(rows, columns=["population", "whole", "without"], dtype=object).rename(index=str)

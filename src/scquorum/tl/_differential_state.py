@@ -1,0 +1,157 @@
+"""Whether markers within populations differ between groups of samples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+
+from scquorum._adata import (
+    Features,
+    MaskVar,
+    check_finite,
+    check_ready,
+    defining_markers,
+    feature_params,
+    is_mudata,
+    read_features,
+    store,
+    target,
+)
+from scquorum._channels import measured_markers, state_markers
+from scquorum._utils import InputError, check_count
+from scquorum.differential import StateTests, compare_states, sample_medians
+
+from ._differential_table import check_size, tests_table
+from ._robustness import Labelling, Populations, robustness
+from ._study import read_study
+
+MAX_MARKERS = 1000
+
+
+def differential_state(
+    adata: AnnData,
+    groupby: str,
+    *,
+    reference: object = None,
+    pair_key: str | None = None,
+    covariates: str | Sequence[str] = (),
+    key: str = "geowave",
+    sample_key: str = "sample",
+    mask_var: MaskVar = None,
+    layer: str | None = None,
+    min_cells: int = 10,
+    allow_raw: bool = False,
+    stability_key: str | None = None,
+    key_added: str = "state",
+    copy: bool = False,
+) -> AnnData | None:
+    """Test whether each marker's median within each population differs between groups of samples.
+
+    The sample is the unit, and one with few cells of the population has less weight. Medians are tested by a moderated
+    t-test, as in limma. Read the result with :func:`scquorum.get.differential`.
+
+    Parameters
+    ----------
+    adata
+        The data.
+    groupby, reference, pair_key, covariates, key, sample_key
+        As in :func:`differential_abundance`.
+    mask_var
+        The markers to test. By default those that weren't used to cluster or name the cells in `key`, since a
+        population is cut to fit its own markers. For labels of your own, that is a panel table's state markers, or all.
+    layer
+        The values to use. By default they are those that were clustered, or else `X`.
+    min_cells
+        A sample with fewer cells of a population is left out of its tests, as is a partner that then has no other.
+    allow_raw
+        Test values that look raw or uncompensated.
+    stability_key
+        The `key_added` of :func:`stability`, to repeat the tests on the labels of each of its runs.
+    key_added
+        The key of the result.
+    copy
+        Return a changed copy.
+
+    Returns
+    -------
+    `None`, or the copy. Sets this field:
+
+    `uns[key_added]`
+        The parameters, the `design` and the `tests`.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.simulate_study(shifts={"pop1": 1})
+    >>> scq.tl.differential_state(adata, "condition", pair_key="donor", key="population")
+    >>> scq.get.differential(adata, key="state").query("q < 0.01")[["population", "marker"]].values.tolist()
+    [['pop1', 'state0']]
+    """
+    adata = target(adata, key_added, "differential_state", copy=copy)
+    if is_mudata(adata):
+        raise InputError(
+            "A MuData has no single panel. Pass one modality, as in `mdata['protein']`, after copying the labels and "
+            "the samples' columns to its `obs`."
+        )
+    min_cells = check_count("min_cells", min_cells)
+    study = read_study(adata, groupby, reference, pair_key, covariates, sample_key)
+    populations = Populations.read(adata, key, "all", stability_key)
+    names = populations.shares.populations
+    defining = defining_markers(adata, key)
+    features = _markers_to_test(adata, key, defining, layer, mask_var)
+    check_size(study, len(names), len(features.names))
+    check_finite(adata, features, sample_key)
+    if not allow_raw:
+        check_ready(adata, features)
+    values = features.rows.load()
+
+    def medians_and_tests(labelling: Labelling) -> tuple[np.ndarray, StateTests]:
+        medians = sample_medians(values, study.samples, labelling.codes, labelling.parts).transpose(1, 0, 2)
+        n_cells = labelling.counts(study) @ labelling.parts.astype(float)
+        return medians, compare_states(study.design, medians, n_cells.T, min_cells)
+
+    medians, tests = medians_and_tests(populations.labelling)
+    if not tests.has_samples.any():
+        raise InputError(
+            f"No population of `obs[{key!r}]` has {min_cells} cells in enough samples of both groups. Use larger "
+            "populations, or lower `min_cells`."
+        )
+    robust, reruns = robustness(study, populations, tests, lambda run: medians_and_tests(run)[1])
+
+    table = tests_table(study, tests, robust, medians, names, features.names, "the same median in every sample")
+    facts = {
+        "half_weight": tests.half_weight,
+        "has_known_markers": bool(defining),
+        "defining": [name for name in features.names if name in defining],
+    }
+    store(
+        adata,
+        key_added,
+        "differential_state",
+        params=study.params | {"key": key, "min_cells": min_cells, "stability_key": stability_key},
+        features=features,
+        inputs=[key, *study.columns],
+        parents=populations.parents,
+        tables={"design": study.facts | reruns | facts, "tests": table},
+    )
+    return adata if copy else None
+
+
+def _markers_to_test(adata: AnnData, key: str, defining: set[str], layer: str | None, mask_var: MaskVar) -> Features:
+    if mask_var is None:
+        mask_var = measured_markers(adata) & ~adata.var_names.isin(defining)
+        if not defining and state_markers(adata).any():
+            mask_var = state_markers(adata)
+        if not np.any(mask_var):
+            raise InputError(
+                f"Every marker was used to make `obs[{key!r}]`, so none is left to test. Cluster on lineage markers "
+                "alone, with `scq.tl.ensemble(adata, mask_var=[...])`. Or name markers here with `mask_var`, knowing "
+                "that a change in one can move cells to another population instead."
+            )
+    features = read_features(adata, layer=layer or feature_params(adata, key).get("layer"), mask_var=mask_var)
+    if len(features.names) > MAX_MARKERS:
+        raise InputError(
+            f"{len(features.names):,} markers are too many: the test takes up to {MAX_MARKERS:,}. Choose some with "
+            "`mask_var`. For genes, whose medians are mostly 0, use a pseudobulk method."
+        )
+    return features

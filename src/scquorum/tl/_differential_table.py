@@ -1,0 +1,68 @@
+"""A family of tests as a stored table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from scquorum._utils import InputError
+from scquorum.differential import Tests
+
+from ._study import Study
+
+#: Samples x populations x the columns of the design and the markers.
+MAX_VALUES = 5 * 10**7
+_NO_SAMPLES = "too few samples have these cells"
+
+
+def check_size(study: Study, n_populations: int, n_markers: int = 0) -> None:
+    """Refuse a family of tests that wouldn't fit in memory."""
+    width = study.design.columns.shape[1] + n_markers
+    if study.n_samples * n_populations * width > MAX_VALUES:
+        raise InputError(
+            f"{study.n_samples:,} samples x {n_populations:,} populations x {width:,} groups, covariates and markers "
+            f"is over the limit of {MAX_VALUES:,}. Test fewer populations or markers in one call."
+        )
+
+
+def tests_table(
+    study: Study,
+    tests: Tests,
+    robustness: np.ndarray,
+    values: np.ndarray,
+    populations: pd.Index,
+    markers: Sequence[str] | None,
+    why_untested: str,
+) -> pd.DataFrame:
+    """Return a row for each population, group and marker.
+
+    `values` are the shares or medians, populations x samples x markers. `why_untested` is the note on a row that has
+    enough samples and no test.
+    """
+    means = study.design.group_means(values, tests.is_used)
+    population, contrast, marker = np.indices(tests.p.shape).reshape(3, -1)
+    group = contrast + 1
+    in_group = np.eye(len(study.groups), dtype=int)[study.design.groups]
+    n_used = tests.is_used @ in_group
+    n_samples = n_used[population, 0] + n_used[population, group]
+    n_in_study = in_group.sum(axis=0)
+    notes = np.where(tests.has_samples[population, contrast], why_untested, _NO_SAMPLES)
+
+    columns = {"population": populations.to_numpy(dtype=object)[population]}
+    if markers is not None:
+        columns["marker"] = np.array(markers, dtype=object)[marker]
+    columns |= {
+        "group": np.array(study.groups, dtype=object)[group],
+        "effect": tests.effect.ravel(),
+        "ci_low": tests.ci_low.ravel(),
+        "ci_high": tests.ci_high.ravel(),
+        "p": tests.p.ravel(),
+        "q": tests.q.ravel(),
+        "robustness": robustness.ravel(),
+        "mean_reference": means[population, 0, marker],
+        "mean_group": means[population, group, marker],
+        "n_samples": n_samples,
+        "n_left_out": n_in_study[0] + n_in_study[group] - n_samples,
+        "note": np.where(np.isnan(tests.p.ravel()), notes, "").astype(object),
+    }
+    return pd.DataFrame(columns).rename(index=str)
