@@ -63,7 +63,8 @@ class CountModel:
         self._full = _fit(design, self._counts, self.dispersion)
         self.effects = self._full.linear.coefficients[:, : design.n_contrasts, 0]
 
-        variances, total_df = moderate(self._full.deviance / np.maximum(df, 1), df, n_independent)
+        known_by_others = (n_independent - 1) * df.mean()
+        variances, total_df = moderate(self._full.deviance / np.maximum(df, 1), df, known_by_others)
         # No count varies less than drawing the cells makes it.
         mean_counts = np.mean(with_prior, axis=1, where=is_used)
         by_drawing = 1 / (1 + self.dispersion * headroom * mean_counts)

@@ -9,19 +9,20 @@ _LEAST_VARIANCE = 1e-5
 _NO_SPREAD = 1e-6
 
 
-def moderate(variances: np.ndarray, df: np.ndarray, n_independent: int) -> tuple[np.ndarray, np.ndarray]:
+def moderate(variances: np.ndarray, df: np.ndarray, most_prior_df: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
     """Return each variance moved towards the typical one, and its degrees of freedom after that.
 
-    With a prior variance s0² on d0 degrees of freedom, s² on d becomes (d0 s0² + d s²) / (d0 + d), on d0 + d. The prior
-    can't know more than the others of the `n_independent` tests do.
+    With a prior variance s0² on d0 degrees of freedom, s² on d becomes (d0 s0² + d s²) / (d0 + d), on d0 + d. That is
+    at most what all variances have together.
     """
     is_known = (df > 0) & np.isfinite(variances)
-    if is_known.sum() < 2 or n_independent < 2:
+    if is_known.sum() < 2 or most_prior_df <= 0:
         return variances, df.astype(float)
     prior_variance, prior_df = _prior(variances[is_known], df[is_known])
-    prior_df = min(prior_df, (n_independent - 1) * float(df[is_known].mean()))
-    own = np.where(is_known, df * variances, 0)
-    return (prior_df * prior_variance + own) / (prior_df + df), prior_df + df
+    prior_df = min(prior_df, most_prior_df)
+    own_weight = df / (prior_df + df)
+    moderated = prior_variance + own_weight * np.where(is_known, variances - prior_variance, 0)
+    return moderated, np.minimum(prior_df + df, df[is_known].sum())
 
 
 def _prior(variances: np.ndarray, df: np.ndarray) -> tuple[float, float]:

@@ -52,7 +52,7 @@ def compare_states(design: Design, medians: np.ndarray, n_cells: np.ndarray, min
 
     variances, total_df = np.full((2, *is_tested.shape), np.nan)
     df = np.broadcast_to(fit.df[:, None], is_tested.shape)[is_tested]
-    variances[is_tested], total_df[is_tested] = moderate(squares[is_tested] / df, df, len(df))
+    variances[is_tested], total_df[is_tested] = moderate(squares[is_tested] / df, df)
 
     errors = np.sqrt(fit.unit_variances[:, : design.n_contrasts, None] * variances[:, None])
     errors[~has_samples] = np.nan

@@ -29,7 +29,7 @@ def samples(
 ) -> pd.DataFrame:
     """Get each sample's number of cells, and its place in a multidimensional scaling (MDS) of the samples.
 
-    A sample is described by five quantiles of each marker, on up to 20,000 of its cells. Look at the result before
+    A sample is described by each marker's distribution, on up to 20,000 of its cells. Look at the result before
     you cluster.
 
     Parameters
@@ -47,16 +47,17 @@ def samples(
 
     Returns
     -------
-    A row for each sample, with `n_cells`, `x` and `y`, its `distance` from its nearest samples in all dimensions, and
-    whether that is over 2.5 times the usual (`outlier`). `attrs["explained"]` is each axis's share of the variance.
+    A row for each sample, with `n_cells`, `x` and `y`, and its `distance` from the second nearest in all dimensions.
+    Among five samples or more, an `outlier` is over 2.5 times as far as is usual, or is far out on the markers in
+    `outlying_on`. `attrs["explained"]` is each axis's share of the variance.
 
     Examples
     --------
     >>> import scquorum as scq
     >>> adata = scq.datasets.simulate_study()
-    >>> adata.X[adata.obs["sample"] == "donor2_control", 0] = 9  # a failed stain
-    >>> scq.get.samples(adata).query("outlier").index.tolist()
-    ['donor2_control']
+    >>> adata.X[adata.obs["sample"] == "donor2_control", 0] = 9
+    >>> scq.get.samples(adata).query("outlier")["outlying_on"].to_dict()
+    {'donor2_control': 'marker0'}
     """
     codes, names = sample_codes(adata, sample_key)
     if len(names) > MAX_SAMPLES:
@@ -81,6 +82,7 @@ def samples(
         "y": found.points[:, 1],
         "distance": found.distances,
         "outlier": found.is_outlier,
+        "outlying_on": [", ".join(np.array(features.names)[row]) for row in found.is_outlying_on],
     }
     for name, values in columns.items():
         if name in table:

@@ -13,7 +13,7 @@ from scquorum import get
 from scquorum._utils import InputError, listing, suggest
 from scquorum.differential import FALSE_DISCOVERY_RATE, ROBUST
 
-from ._heatmap import heatmap, heatmap_size, text_color_on
+from ._heatmap import heatmap, heatmap_size
 from ._labels import label_inches, q_text, short_name, short_names
 from ._layout import label_axes, legend, name_rows, panel_grid, write_column
 from ._style import BLUE, FONT_SIZE, GREY, RED
@@ -142,14 +142,13 @@ def _draw_states(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
 
     y, x = np.nonzero(_tiles(rows, "q").to_numpy() < FALSE_DISCOVERY_RATE)
     is_fragile = _tiles(rows, "robustness").to_numpy()[y, x] < ROBUST
-    inks = [text_color_on(tile) for tile in ax.images[0].to_rgba(effects.to_numpy())[y, x]]
-    faces = ["none" if fragile else ink for fragile, ink in zip(is_fragile, inks, strict=True)]
-    ax.scatter(x, y, s=13, facecolors=faces, edgecolors=inks, linewidths=0.7, gid="findings")
+    faces, edges = np.where(is_fragile, "white", "black"), np.where(is_fragile, "black", "white")
+    ax.scatter(x, y, s=18, facecolors=list(faces), edgecolors=list(edges), linewidths=0.6, gid="findings")
 
     dot: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.6, "linestyle": ""}
     handles: list[Any] = [Line2D([], [], label=f"q < {FALSE_DISCOVERY_RATE}", **dot)]
     if is_fragile.any():
-        handles.append(Line2D([], [], label=f"in < {ROBUST:.0%} of reruns", markerfacecolor="none", **dot))
+        handles.append(Line2D([], [], label=f"in < {ROBUST:.0%} of reruns", markerfacecolor="white", **dot))
     if effects.isna().any(axis=None):
         handles.append(Patch(color=GREY, label="no test"))
     spacing = {"handlelength": 0.8, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}

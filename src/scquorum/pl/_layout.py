@@ -97,7 +97,7 @@ def write_column(
     style: dict[str, Any] = {"textcoords": "offset points", "fontsize": FONT_SIZE - 1}
     ax.annotate(title, (1, 1), offset, xycoords="axes fraction", va="bottom", fontstyle="italic", **style)
     for place, text, bold in zip(y, texts, is_bold, strict=True):
-        ink = {"fontweight": "bold", "color": "black"} if bold else {"color": "0.4"}
+        ink: dict[str, Any] = {"fontweight": "bold", "color": "black"} if bold else {"color": "0.4"}
         ax.annotate(text, (1, place), offset, xycoords=("axes fraction", "data"), va="center", **style | ink)
 
 

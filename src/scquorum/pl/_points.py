@@ -97,7 +97,7 @@ def _color_legend(ax: Axes, colors: dict[str, Any], **style: Any) -> None:
 
 def share_key(axes: list[Axes], keeper: int, title: str) -> None:
     """Give panels of points one colour scale, and leave one legend or colour bar, beside the panel `keeper`."""
-    drawn = [panel.collections[0] for panel in axes]
+    drawn: list[Any] = [panel.collections[0] for panel in axes]
     if drawn[keeper].colorbar is not None:
         limits = np.array([points.get_clim() for points in drawn])
         for points in drawn:
@@ -110,7 +110,7 @@ def share_key(axes: list[Axes], keeper: int, title: str) -> None:
 
     colors = {}
     for panel in axes:
-        own = panel.get_legend()
+        own: Any = panel.get_legend()
         if own is not None:
             for text, handle in zip(own.get_texts(), own.legend_handles, strict=True):
                 colors[text.get_text()] = handle.get_color()

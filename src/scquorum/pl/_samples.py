@@ -28,7 +28,8 @@ def samples(
     """Plot the cells in each sample, and a map (MDS) on which similar samples lie together.
 
     Samples should group by condition or donor, and not by batch. One that is far from all others is ringed and named,
-    even if the map's two axes don't show why. The numbers are those of :func:`scquorum.get.samples`.
+    with any marker that sets it apart, which two axes may not show. The numbers are those of
+    :func:`scquorum.get.samples`.
 
     Parameters
     ----------
@@ -96,11 +97,13 @@ def _label_map(ax: Axes, table: pd.DataFrame) -> None:
         x, y, is_outlier = table[["x", "y", "outlier"]].iloc[row]
         style: dict[str, Any] = {"textcoords": "offset points", "in_layout": False}
         if is_outlier:
+            markers = table["outlying_on"].iloc[row]
+            text = f"{name}\n({short_name(markers)})" if markers else name
             side = "right" if x > middle else "left"
-            ax.annotate(name, (x, y), (0, 8), ha=side, fontsize=FONT_SIZE, **style)
+            ax.annotate(text, (x, y), (0, 8), ha=side, fontsize=FONT_SIZE, **style)
         elif len(table) <= _MOST_NUMBERED:
             ax.annotate(str(row + 1), (x, y), (3, 3), fontsize=FONT_SIZE - 2, color="0.3", **style)
-    ax.margins(0.1)
+    ax.margins(0.15)
     ax.set_aspect("equal", adjustable="datalim")
     first, second = table.attrs["explained"]
     label_axes(ax, f"MDS 1 ({first:.0%})", f"MDS 2 ({second:.0%})")

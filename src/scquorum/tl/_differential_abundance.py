@@ -10,7 +10,7 @@ from scquorum._adata import Data, store, target
 from scquorum._utils import InputError
 from scquorum.differential import Tests, compare_abundance, steady_bases
 
-from ._differential_table import check_size, tests_table
+from ._differential_table import check_size, table_of_tests
 from ._robustness import Labelling, Populations, robustness
 from ._study import read_study
 
@@ -105,7 +105,7 @@ def differential_abundance(
     robust, reruns = robustness(study, populations, tests, repeat)
 
     shares = populations.shares(by_label).T[..., None]
-    table = tests_table(study, tests, robust, shares, names, None, "too few cells, in it or beside it")
+    table = table_of_tests(study, tests, robust, shares, names, None, "too few cells, in it or beside it")
     params = {"key": key, "of": of, "compositional": bool(compositional), "stability_key": stability_key}
     store(
         adata,

@@ -21,7 +21,7 @@ from scquorum._channels import measured_markers, state_markers
 from scquorum._utils import InputError, check_count
 from scquorum.differential import StateTests, compare_states, sample_medians
 
-from ._differential_table import check_size, tests_table
+from ._differential_table import check_size, table_of_tests
 from ._robustness import Labelling, Populations, robustness
 from ._study import read_study
 
@@ -118,7 +118,7 @@ def differential_state(
         )
     robust, reruns = robustness(study, populations, tests, lambda run: medians_and_tests(run)[1])
 
-    table = tests_table(study, tests, robust, medians, names, features.names, "the same median in every sample")
+    table = table_of_tests(study, tests, robust, medians, names, features.names, "the same median in every sample")
     facts = {
         "half_weight": tests.half_weight,
         "has_known_markers": bool(defining),

@@ -25,7 +25,7 @@ def check_size(study: Study, n_populations: int, n_markers: int = 0) -> None:
         )
 
 
-def tests_table(
+def table_of_tests(
     study: Study,
     tests: Tests,
     robustness: np.ndarray,

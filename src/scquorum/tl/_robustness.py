@@ -67,7 +67,7 @@ def robustness(
         return np.full_like(tests.p, np.nan), {}
     runs = run_labels(reruns, REFIT)
     names = names_in_runs(reruns, REFIT, populations.key)
-    succeeded = np.flatnonzero(runs[0] != FAILED)
+    succeeded = np.flatnonzero(runs[0] != FAILED).tolist()
 
     codes = populations.labelling.codes
     n_labels = len(populations.labels)
@@ -75,7 +75,7 @@ def robustness(
     n_found = np.zeros_like(tests.p)
     for number in progress(succeeded, "Repeating the tests"):
         run = np.ascontiguousarray(runs[:, number])
-        rng = np.random.default_rng(derive_seed(int(reruns.params["rng"]), "unseen cells", int(number)))
+        rng = np.random.default_rng(derive_seed(int(reruns.params["rng"]), "unseen cells", number))
         clusters = complete_labels(run, run >= NOISE, strata, rng)
         labelling = _matched(populations, clusters, None if names is None else names.get(number, []))
         n_found += repeat(labelling).findings == np.sign(tests.effect)

@@ -1,5 +1,6 @@
 """Reading from `obs` which samples a test compares."""
 
+import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -130,7 +131,7 @@ def _with_reference_first(values: pd.Series, reference: object) -> pd.Series:
         first = controls[0] if len(controls) == 1 and not groups.cat.ordered else names[0]
     elif str(reference) in names:
         first = str(reference)
-    elif np.ndim(reference) == 0 and reference in originals:  # 0 for 0.0
+    elif isinstance(reference, numbers.Number) and reference in originals:  # 0 for 0.0
         first = names[originals.index(reference)]
     else:
         raise InputError(f"`reference`: no sample has the {values.name!r} {reference!r}. {suggest(reference, names)}")
@@ -150,10 +151,10 @@ def _as_covariate(values: pd.Series) -> pd.Series:
     """Return a covariate as numbers, whose effect is a straight line, or as classes, which have one effect each."""
     if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
         return values.astype("category").cat.remove_unused_categories()
-    numbers = values.astype(float)
-    distinct = np.unique(numbers)
+    values = values.astype(float)
+    distinct = np.unique(values)
     counts_up = distinct[0] <= 1 and bool((np.diff(distinct) == 1).all())
-    is_few = len(distinct) <= len(numbers) / 2 and (len(distinct) <= _MOST_CODES or counts_up)
+    is_few = len(distinct) <= len(values) / 2 and (len(distinct) <= _MOST_CODES or counts_up)
     if is_few and (distinct % 1 == 0).all():
-        return numbers.astype("category")
-    return numbers
+        return values.astype("category")
+    return values

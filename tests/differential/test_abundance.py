@@ -1,0 +1,43 @@
+"""Level, power and composition on a few seeded simulations. `benchmarks/differential.py` measures them closely."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scquorum.differential import compare_abundance, make_design, steady_bases
+
+
+def simulated_tests(n_sets, *, n=6, first=0.01, fold=1, treated_cells=5000, paired=True):
+    rng = np.random.default_rng(0)
+    groups = pd.Series(pd.Categorical(np.repeat(["a", "b"], n)), name="group")
+    design = make_design(groups, pd.Series(np.tile(range(n), 2)) if paired else None, pd.DataFrame())
+    parts, wholes = np.eye(25, dtype=bool), np.ones((25, 25), dtype=bool)
+    found = []
+    for _ in range(n_sets):
+        shares = np.append(first, (1 - first) * rng.dirichlet(np.full(24, 0.8)))
+        weights = shares * np.tile(rng.lognormal(0, 0.5, (n, 25)), (2, 1)) * rng.lognormal(0, 0.25, (2 * n, 25))
+        weights[n:, 0] *= fold
+        counts = rng.multinomial(np.repeat([5000, treated_cells], n), weights / weights.sum(axis=1, keepdims=True))
+        tests = compare_abundance(design, counts, parts, steady_bases(design, counts, parts, wholes), intervals=False)
+        found.append([tests.effect.ravel(), tests.p.ravel(), tests.q.ravel()])
+    return np.transpose(found, (1, 0, 2))
+
+
+@pytest.mark.parametrize("options", [{}, {"n": 3}, {"treated_cells": 200}])
+def test_no_change_gives_about_5_percent(options):
+    _, p, _ = simulated_tests(25, **options)
+    assert 0.02 < np.mean(p[np.isfinite(p)] < 0.05) < 0.075
+
+
+def test_a_threefold_change_in_a_rare_population_is_found_without_bias():
+    effect, _, q = simulated_tests(20, fold=3)
+    assert np.mean(q[:, 0] < 0.05) >= 0.8
+    assert effect[:, 0].mean() == pytest.approx(np.log2(3), abs=0.15)
+
+
+@pytest.mark.parametrize("n", [6, 60])
+def test_one_large_expansion_is_one_finding(n):
+    effect, _, q = simulated_tests(10, n=n, first=0.3, fold=5)
+    assert (q[:, 0] < 0.05).all() and (q[:, 1:] < 0.05).sum() <= 5
+    assert effect[:, 0].mean() == pytest.approx(np.log2(5), abs=0.2)
+    assert abs(np.nanmean(effect[:, 1:])) < 0.1
