@@ -241,3 +241,56 @@ def test_reruns_of_earlier_labels_are_refused(study):
     scq.tl.geowave(study, n_clusters=3)
     with pytest.raises(scq.StaleResultError):
         abundance(study, key="geowave", stability_key="stability")
+
+
+def test_a_population_of_one_tube_is_no_finding(study):
+    labels = study.obs["population"].cat.add_categories("clog")
+    labels.iloc[np.flatnonzero(study.obs["sample"] == "donor1_treated")[:100]] = "clog"
+    study.obs["population"] = labels
+    assert "too few cells in most samples" in abundance(study).loc["clog", "note"]
+
+
+def test_each_group_has_its_own_expansion():
+    parts = {name: scq.datasets.simulate_study(n_populations=6, fold_changes={name: 5}) for name in ("pop0", "pop1")}
+    adata = anndata.concat(parts, label="arm", index_unique="-")
+    adata = adata[(adata.obs["arm"] == "pop0") | (adata.obs["condition"] == "treated")].copy()
+    adata.obs["arm"] = np.where(adata.obs["condition"] == "control", "control", adata.obs["arm"])
+    adata.obs["sample"] = adata.obs["donor"].astype(str) + adata.obs["arm"]
+    found = abundance(adata, "arm").query("q < 0.01")
+    assert found["group"].to_dict() == {"pop0": "pop0", "pop1": "pop1"} and len(found) == 2
+
+
+def test_many_rare_populations_do_not_outvote_the_cells():
+    rare = [f"pop{number}" for number in range(3, 12)]
+    adata = scq.datasets.simulate_study(n_cells=20_000, n_populations=12, fold_changes=dict.fromkeys(rare, 3))
+    adata = adata[~adata.obs["population"].isin(rare) | (np.arange(adata.n_obs) % 20 == 0)].copy()
+    table = abundance(adata)
+    assert set(table["relative_to"]) == {"all cells"} and (table.loc[rare[:4], "q"] < 0.05).all()
+
+
+@pytest.mark.parametrize("names", [["HIV-", "HIV+"], ["D7", "D14"], ["isotype control", "anti-CD3"], [False, True]])
+def test_the_default_reference(study, names):
+    study.obs["condition"] = by_sample(study, names * 6)
+    assert set(abundance(study)["reference"]) == {str(names[0])}
+
+
+def test_clusters_that_were_merged_by_hand_keep_their_markers_out(study):
+    study.var = study.var[[]]
+    scq.tl.ensemble(study, mask_var=list(study.var_names[:10]))
+    scq.tl.geowave(study)
+    study.obs["mine"] = study.obs["geowave"].cat.codes % 3
+    assert list(state(study, key="mine").index.unique("marker")) == ["state0", "state1", "state2"]
+
+
+def test_reruns_of_a_coarser_analysis_are_named(study):
+    scq.tl.stability(study, KMeans(2), n_resamples=2)
+    with pytest.warns(scq.ScquorumWarning, match="no cluster like .*'pop3'"):
+        assert "even on all data" in abundance(study, stability_key="stability").attrs["methods"]
+
+
+def test_a_covariate_with_other_values_is_stale(study):
+    study.obs["age"] = by_sample(study, np.linspace(20, 70, 12) ** 1.1)
+    abundance(study, pair_key=None, covariates="age")
+    study.obs["age"] = np.log(study.obs["age"])
+    with pytest.raises(scq.StaleResultError, match="'age'"):
+        scq.get.differential(study)

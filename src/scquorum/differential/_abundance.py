@@ -6,8 +6,8 @@ from ._counts import CountModel
 from ._design import Design
 from ._tests import Tests
 
-#: A population is tested if it has this many cells in all, and so has the rest of its base.
-LEAST_CELLS = 10
+#: A population is tested if enough samples have this many of its cells, and as many other cells of its base.
+_LEAST_CELLS = 3
 
 
 def compare_abundance(
@@ -15,27 +15,30 @@ def compare_abundance(
 ) -> Tests:
     """Test counts of samples x labels. Effects are log2 fold changes.
 
-    The masks of labels x populations say which labels are in a population, and which in the base that it is set
+    `parts` is the mask of labels x populations. `bases`, contrasts x labels x populations, says what each is set
     against. Without `intervals`, which take most of the time, those are NaN.
     """
     by_label = by_label.astype(float)
-    counts, base_counts = (by_label @ parts).T, (by_label @ bases).T
-    is_used = design.with_partners(base_counts > 0)
+    counts = (by_label @ parts).T
+    is_used = design.with_partners((by_label @ bases.all(axis=0)).T > 0)
     has_samples = design.can_test(is_used)
-
-    in_base = ((by_label @ (parts & bases)).T * is_used).sum(axis=1)
-    n_cells, n_in_base = (counts * is_used).sum(axis=1), (base_counts * is_used).sum(axis=1)
-    n_apart = n_cells + n_in_base - 2 * in_base
-    tested = np.flatnonzero(has_samples.any(axis=1) & (n_cells >= LEAST_CELLS) & (n_apart >= LEAST_CELLS))
+    # Parents are sums of their children, and shares sum to 1, so not every population tells something new.
+    n_free_shares = int(np.count_nonzero(by_label.sum(axis=0))) - 1
 
     effect, ci_low, ci_high, p = np.full((4, *has_samples.shape), np.nan)
-    if len(tested):
-        headroom = np.maximum(1 - in_base[tested] ** 2 / (n_cells[tested] * n_in_base[tested]), 1e-6)
-        # Parents are sums of their children, and shares sum to 1, so not every population tells something new.
-        n_independent = min(len(tested), int(np.count_nonzero(by_label.sum(axis=0))) - 1)
-        model = CountModel(design, counts[tested], base_counts[tested], headroom, n_independent)
-        effect[tested] = model.effects / np.log(2)
-        for contrast in range(design.n_contrasts):
+    distinct_bases, base_of_contrast = np.unique(bases, axis=0, return_inverse=True)
+    for number, base in enumerate(distinct_bases):
+        base_counts = (by_label @ base).T * is_used
+        in_base = (by_label @ (parts & base)).T * is_used
+        is_seen = _is_seen(design, counts * is_used) & _is_seen(design, base_counts - in_base)
+        tested = np.flatnonzero(is_seen & has_samples.any(axis=1))
+        if len(tested) == 0:
+            continue
+        n_cells, n_base, n_both = (values[tested].sum(axis=1) for values in (counts * is_used, base_counts, in_base))
+        headroom = 1 - n_both**2 / (n_cells * n_base)
+        model = CountModel(design, counts[tested], base_counts[tested], headroom, min(len(tested), n_free_shares))
+        for contrast in np.flatnonzero(base_of_contrast == number).tolist():
+            effect[tested, contrast] = model.effects[:, contrast] / np.log(2)
             p[tested, contrast] = model.p_values(contrast)
             if intervals:
                 ci_low[tested, contrast] = model.interval_end(contrast, -1) / np.log(2)
@@ -43,3 +46,13 @@ def compare_abundance(
 
     effect, ci_low, ci_high, p = np.where(has_samples, [effect, ci_low, ci_high, p], np.nan)[..., None]
     return Tests(effect, ci_low, ci_high, p, is_used, has_samples)
+
+
+def _is_seen(design: Design, counts: np.ndarray) -> np.ndarray:
+    """Tell which populations are in enough samples to fill most of a group, or a fifth of a large one.
+
+    One that a few tubes have to themselves would borrow the others' small variance, and be a finding by chance.
+    """
+    smallest = np.bincount(design.groups).min()
+    n_needed = min(np.ceil(0.7 * smallest), 6 + smallest // 5)
+    return (counts >= _LEAST_CELLS).sum(axis=1) >= n_needed

@@ -18,14 +18,17 @@ _LEAST_CELLS = 10
 _LEVEL = 0.05
 #: The base changes only if that moves the most precise of the steady populations by this many standard errors.
 _LEAST_SHIFT = 0.5
+#: The steady populations must hold this share of the cells in one of the two groups. Many rare subsets that rise
+#: together are likelier than a fall of nearly all cells.
+_LEAST_SHARE = 0.15
 #: The standard error of a median, in those of a mean.
 _MEDIAN_ERROR = 1.25
 _N_ROUNDS = 3
 
 
 def steady_bases(design: Design, by_label: np.ndarray, parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
-    """Take out of each whole, a mask of labels x populations, the labels that move the shares of the others."""
-    bases = wholes.copy()
+    """Take out of each whole the labels that move the shares of the others. Return contrasts x labels x populations."""
+    bases = np.tile(wholes, (design.n_contrasts, 1, 1))
     distinct_wholes, whole_of = np.unique(wholes, axis=1, return_inverse=True)
     for number, whole in enumerate(distinct_wholes.T):
         family = np.flatnonzero(whole_of.ravel() == number)
@@ -36,52 +39,55 @@ def steady_bases(design: Design, by_label: np.ndarray, parts: np.ndarray, wholes
         piece_of = np.unique(parts[np.ix_(labels, family)], axis=0, return_inverse=True)[1].ravel()
         counts = np.zeros((piece_of.max() + 1, len(by_label)))
         np.add.at(counts, piece_of, by_label[:, labels].T)
-        bases[np.ix_(labels[_movers(design, counts)[piece_of]], family)] = False
+        for base, is_mover in zip(bases, _movers(design, counts), strict=True):
+            base[np.ix_(labels[is_mover[piece_of]], family)] = False
     return bases
 
 
 def _movers(design: Design, counts: np.ndarray) -> np.ndarray:
-    """Return the mask of populations to leave out of the base. `counts`, populations x samples, has each cell once."""
-    is_mover = np.zeros(len(counts), dtype=bool)
+    """Return contrasts x populations: those to leave out of the base. `counts` has each cell of each sample once."""
+    is_mover = np.zeros((design.n_contrasts, len(counts)), dtype=bool)
     wholes = counts.sum(axis=0)
     voters = np.flatnonzero(counts.mean(axis=1) >= _LEAST_CELLS)
     is_used = design.with_partners(wholes[None] > 0)
-    can_test = design.can_test(is_used)[0]
-    if len(voters) < _LEAST_VOTERS or not can_test.any():
+    contrasts = np.flatnonzero(design.can_test(is_used)[0])
+    if len(voters) < _LEAST_VOTERS or len(contrasts) == 0:
         return is_mover
 
     headroom = 1 - counts[voters].sum(axis=1) / wholes.sum()
     model = CountModel(design, counts[voters], np.tile(wholes, (len(voters), 1)), headroom, len(voters) - 1)
-    errors = model.standard_errors[:, can_test]
-    is_steady = _steady(model.effects[:, can_test], errors, model.df)
-    is_mover[voters[~is_steady]] = True
-
-    steady_share = (counts[~is_mover].sum(axis=0) + 0.5) / (wholes + 0.5)
-    shifts = design.fit(np.log(steady_share)[None, :, None], is_used.astype(float)).coefficients[0, :, 0]
-    if (np.abs(shifts[: design.n_contrasts][can_test]) < _LEAST_SHIFT * errors[is_steady].min(axis=0)).all():
-        is_mover[:] = False
+    for contrast in contrasts:
+        errors = model.standard_errors[:, contrast]
+        is_steady = _steady(model.effects[:, contrast], errors, model.df)
+        in_base = np.delete(counts, voters[~is_steady], axis=0).sum(axis=0)
+        shares = ((in_base + 0.5) / (wholes + 0.5))[None, :, None]
+        shift = design.fit(np.log(shares), is_used.astype(float)).coefficients[0, contrast, 0]
+        larger_share = design.group_means(shares, is_used)[0, [0, contrast + 1]].max()
+        if abs(shift) >= _LEAST_SHIFT * errors[is_steady].min() and larger_share >= _LEAST_SHARE:
+            is_mover[contrast, voters[~is_steady]] = True
     return is_mover
 
 
 def _steady(effects: np.ndarray, errors: np.ndarray, df: np.ndarray) -> np.ndarray:
-    """Return the clear majority whose effects, populations x contrasts, are alike. Without one, return all."""
-    n_populations, n_contrasts = effects.shape
-    error_of_typical = _MEDIAN_ERROR * np.median(errors, axis=0) / np.sqrt(n_populations)
-    tolerance = stats.t.isf(_LEVEL / 2 / n_contrasts, df)[:, None] * np.hypot(errors, error_of_typical)
+    """Return the clear majority of populations whose effects are alike. Without one, return all."""
+    n_populations = len(effects)
+    error_of_typical = _MEDIAN_ERROR * np.median(errors) / np.sqrt(n_populations)
+    tolerance = stats.t.isf(_LEVEL / 2, df) * np.hypot(errors, error_of_typical)
 
     # Populations that change in one direction pull the median their way, so it is taken again without them.
     is_steady = np.ones(n_populations, dtype=bool)
     for _ in range(_N_ROUNDS):
-        typical = np.median(effects[is_steady], axis=0)
+        typical = np.median(effects[is_steady])
         departures = np.abs(effects - typical)
-        is_steady = (departures < tolerance).all(axis=1)
+        is_steady = departures < tolerance
         if not is_steady.any():
             break
 
+    # Two in three, or a standard deviation more than coins would give.
+    clear_majority = min(2 * n_populations / 3, (n_populations + np.sqrt(n_populations)) / 2)
     # A large study tells any two effects apart. They still went together if they are much nearer each other than 0.
-    clear_majority = (n_populations + np.sqrt(n_populations)) / 2  # a standard deviation more than coins would give
     if is_steady.sum() < clear_majority:
-        is_steady |= departures.max(axis=1) < np.abs(typical).max() / 2
+        is_steady |= departures < abs(typical) / 2
     if is_steady.sum() < clear_majority:
         return np.ones(n_populations, dtype=bool)
     return is_steady

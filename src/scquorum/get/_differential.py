@@ -7,15 +7,18 @@ import pandas as pd
 
 from scquorum._adata import (
     Data,
+    FieldChange,
     Result,
     RowChange,
     changed_inputs,
     check_tables,
     naming_result,
     present_names,
+    renewal,
     stored,
     whole_results,
 )
+from scquorum._utils import StaleResultError
 
 from ._differential_text import ALL_CELLS, WITHOUT, methods_paragraph
 
@@ -74,6 +77,9 @@ def differential(adata: Data, *, key: str = "abundance") -> pd.DataFrame:
     """
     result = stored(adata, key, *KINDS)
     check_tables(result, strict_inputs=True)
+    for name in map(str, result.params["covariates"]):
+        if name not in list(result["design"]["classes"]) and result.change(name) is FieldChange.RENAMED:
+            raise StaleResultError(f"The covariate {name!r} has other values than in the test. {renewal(result)}.")
     populations = _present_populations(result)
     groups = result.names(result.params["groupby"])
     reference = groups.get(result.params["reference"], result.params["reference"])
@@ -88,7 +94,7 @@ def differential(adata: Data, *, key: str = "abundance") -> pd.DataFrame:
     table["group"] = [groups.get(name, name) for name in table["group"]]
 
     printed = DifferentialTable(table)
-    printed.attrs = {name: result.params.get(name) for name in ("groupby", "key", "sample_key", "of")}
+    printed.attrs = {name: result.params.get(name) for name in ("groupby", "key", "sample_key", "pair_key", "of")}
     printed.attrs["methods"] = methods_paragraph(result, table, groups)
     return printed
 
@@ -112,11 +118,11 @@ def _present_populations(result: Result) -> dict[str, str]:
 def _bases(result: Result, present: dict[str, str], table: pd.DataFrame) -> list[str]:
     """Say for each row what its population was set against."""
     texts = {}
-    for population, rows in result["bases"].astype(object).fillna("").groupby("population"):
+    for test, rows in result["bases"].astype(object).fillna("").groupby(["population", "group"]):
         whole = rows["whole"].iloc[0]
         text = present.get(whole, whole) or ALL_CELLS
         without = [present.get(name, name) for name in rows["without"] if name]
         if without:
             text += WITHOUT + ", ".join(without)
-        texts[population] = text
-    return [texts[population] for population in table["population"]]
+        texts[test] = text
+    return [texts[test] for test in zip(table["population"], table["group"], strict=True)]

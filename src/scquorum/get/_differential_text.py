@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
 from scquorum._adata import Result
@@ -11,6 +12,7 @@ from scquorum.differential import FALSE_DISCOVERY_RATE, ROBUST
 #: It stands between a whole and the labels that were left out of it.
 WITHOUT = ", without "
 ALL_CELLS = "all cells"
+_MANY_CELLS = 100_000
 
 
 def methods_paragraph(result: Result, table: pd.DataFrame, group_names: Mapping[str, str]) -> str:
@@ -65,13 +67,17 @@ def _abundance_method(result: Result, table: pd.DataFrame) -> list[str]:
             "Most populations moved together, as shares do when others expand or shrink, so effects are relative to "
             f"those steady ones: {'; '.join(bases)}."
         )
+    elif np.sign(table.loc[table["q"] < FALSE_DISCOVERY_RATE, "effect"]).nunique() > 1:
+        sentences.append("These are plain shares, which sum to one, so a fall may only mirror a rise.")
     return sentences
 
 
 def _state_method(result: Result, table: pd.DataFrame) -> list[str]:
     design = result["design"]
     weights = "equal weights"
-    if design["half_weight"]:
+    if design["half_weight"] > _MANY_CELLS:
+        weights = "weights in proportion to the samples' cells"
+    elif design["half_weight"]:
         weights = f"the weight n / (n + {design['half_weight']:,}) for a sample with n cells"
     sentences = [
         f"Medians were fitted by a linear model, with {weights}, and tested by a moderated t-test (Smyth 2004). "
@@ -105,15 +111,17 @@ def _reruns(result: Result, table: pd.DataFrame) -> list[str]:
     design = result["design"]
     if "n_runs" not in design:
         return []
-    steps = "clustering and naming" if design["by_name"] else "clustering"
+    steps = "Clustering and naming were" if design["by_name"] else "The clustering was"
     unit = "cells" if design["unit"] == "cells" else repr(design["unit"])
     sentences = [
-        f"The {steps} was repeated on {design['n_runs']} resamples of {unit}, and all tests were repeated on the "
+        f"{steps} repeated on {design['n_runs']} resamples of {unit}, and all tests were repeated on the "
         "whole study under each run's labels. Robustness is the share of runs with the same finding."
     ]
     found = table.loc[table["q"] < FALSE_DISCOVERY_RATE, "robustness"]
     if len(found):
         sentences.append(f"It was at least {ROBUST:.0%} for {(found >= ROBUST).sum():,} of the {len(found):,}.")
+    if len(design["unresolved"]):
+        sentences.append(f"That clustering had no match for {listing(design['unresolved'])} even on all data.")
     if design["n_failed"]:
         sentences.append(f"A further {_counted(design['n_failed'], 'run')} failed.")
     return sentences

@@ -116,6 +116,7 @@ def _draw_forest(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
     reach = min(shown[["ci_low", "ci_high"]].abs().max().max(), shown["effect"].abs().max() + _MOST_MARGIN)
     reach = 1.05 * np.nan_to_num(reach, nan=1)
     ax.set_xlim(-reach, reach)
+    ax.locator_params(axis="x", nbins=6)
     name_rows(ax, _row_names(rows), striped=True)
     x_label = "log2 fold change, with 95% interval"
     if rows["relative_to"].str.contains(get.WITHOUT).any():
@@ -124,7 +125,7 @@ def _draw_forest(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
 
     write_column(ax, "q", y, [q_text(q) for q in rows["q"]], is_found)
     if shown["robustness"].notna().any():
-        texts = ["" if np.isnan(share) else f"{share:.0%}" for share in rows["robustness"]]
+        texts = np.where(is_found, rows["robustness"].map("{:.0%}".format), "")
         write_column(ax, "Robustness", y, texts, is_found, inches_away=_COLUMN_INCHES)
 
 

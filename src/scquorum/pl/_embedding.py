@@ -111,7 +111,9 @@ def embedding(
     n_columns = min(len(names), _PANELS_IN_ROW)
     axes = panel_grid(ax, names, n_columns, (_PANEL_INCHES + key_inches / n_columns, _PANEL_INCHES + 0.2))
     for name, panel in axes.items():
-        draw(panel, table[table["split"] == name], size or default_size(2 * len(table) // len(names)), name)
+        cells = table[table["split"] == name]
+        draw(panel, cells, size or default_size(2 * len(table) // len(names)), name)
+        panel.set_title(f"{panel.get_title()} ({len(cells):,} cells)", fontsize=FONT_SIZE + 2)
         panel.update_datalim(table[["x", "y"]].to_numpy())
         panel.autoscale_view()
     share_key(list(axes.values()), n_columns - 1, short_name(color or "Density"))

@@ -65,7 +65,7 @@ def frequencies(
         The `key_added` of :func:`scquorum.tl.stability`, to draw each point's range across its runs.
     differential_key
         The `key_added` of :func:`scquorum.tl.differential_abundance`, whose q-values are written beside the rows.
-        "auto" takes a current test of the same `by`, `key`, `sample_key` and `of`, if there is one.
+        "auto" takes a current test of the same shares, groups and pairs, if there is one.
     kind
         "stacked" draws a bar for each sample instead, in which each cell counts once. It has no pairs, ranges or q.
     ax
@@ -101,7 +101,10 @@ def frequencies(
     is_dominated = composition["dominated"].reindex(populations, fill_value=False)
 
     names = _row_names(populations, get.populations(adata, key=key)["parent"], of)
-    tests = _tests(adata, differential_key, groupby=by, key=key, sample_key=sample_key, of=of)
+    shown = {"groupby": by, "key": key, "sample_key": sample_key, "of": of}
+    if pair_key is not None:
+        shown["pair_key"] = pair_key
+    tests = _tests(adata, differential_key, **shown)
     width, height = _figure_size(names, conditions.categories, by, has_ranges=ranges is not None)
     q_inches = 0 if tests is None else _Q_INCHES
     ax = one_axes(ax, (width + q_inches, height))
@@ -145,7 +148,7 @@ def _tests(adata: Any, differential_key: str | None, **shown: Any) -> pd.DataFra
         if tests.attrs[name] != value:
             raise InputError(
                 f"The test {differential_key!r} had `{name}={tests.attrs[name]!r}`, and the plot has {value!r}, so its "
-                "q-values are of other shares. Give `scq.tl.differential_abundance` and the plot the same arguments."
+                "q-values answer another question. Give the test and the plot the same arguments."
             )
     return tests
 

@@ -88,10 +88,13 @@ def differential_abundance(
 
     labelling = populations.labelling
     by_label = labelling.counts(study)
+    wholes = labelling.bases[0]
     if compositional:
-        # Reruns keep these bases, so that they repeat the same tests.
-        labelling = replace(labelling, bases=steady_bases(study.design, by_label, labelling.parts, labelling.bases))
-        populations = replace(populations, labelling=labelling)
+        bases = steady_bases(study.design, by_label, labelling.parts, wholes)
+    else:
+        bases = np.tile(wholes, (study.design.n_contrasts, 1, 1))
+    labelling = replace(labelling, bases=bases)
+    populations = replace(populations, labelling=labelling)  # reruns keep the bases, and so repeat the same tests
 
     def repeat(run: Labelling) -> Tests:
         return compare_abundance(study.design, run.counts(study), run.parts, run.bases, intervals=False)
@@ -105,7 +108,9 @@ def differential_abundance(
     robust, reruns = robustness(study, populations, tests, repeat)
 
     shares = populations.shares(by_label).T[..., None]
-    table = table_of_tests(study, tests, robust, shares, names, None, "too few cells, in it or beside it")
+    table = table_of_tests(
+        study, tests, robust, shares, names, None, "too few cells in most samples, in it or beside it"
+    )
     params = {"key": key, "of": of, "compositional": bool(compositional), "stability_key": stability_key}
     store(
         adata,
@@ -114,17 +119,18 @@ def differential_abundance(
         params=study.params | params,
         inputs=[key, *study.columns],
         parents=populations.parents,
-        tables={"design": study.facts | reruns, "tests": table, "bases": _bases_table(populations)},
+        tables={"design": study.facts | reruns, "tests": table, "bases": _bases_table(populations, study.groups[1:])},
     )
     return adata if copy else None
 
 
-def _bases_table(populations: Populations) -> pd.DataFrame:
+def _bases_table(populations: Populations, groups: list[str]) -> pd.DataFrame:
     """List what each population is a share of ("" for all cells), in a row for each label that was left out of that."""
     rows = []
-    is_left_out = (populations.shares.wholes > 0) & ~populations.labelling.bases
-    for column, name in enumerate(populations.shares.populations):
-        whole = populations.shares.whole_names[column]
-        for label in list(populations.labels[is_left_out[:, column]]) or [""]:
-            rows.append((name, whole, label))
-    return pd.DataFrame(rows, columns=["population", "whole", "without"], dtype=object).rename(index=str)
+    shares = populations.shares
+    for group, base in zip(groups, populations.labelling.bases, strict=True):
+        is_left_out = (shares.wholes > 0) & ~base
+        for column, name in enumerate(shares.populations):
+            for label in list(populations.labels[is_left_out[:, column]]) or [""]:
+                rows.append((name, group, shares.whole_names[column], label))
+    return pd.DataFrame(rows, columns=["population", "group", "whole", "without"], dtype=object).rename(index=str)

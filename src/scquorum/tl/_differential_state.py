@@ -6,6 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from scquorum._adata import (
+    CONSENSUS_KINDS,
     Features,
     MaskVar,
     check_finite,
@@ -16,10 +17,12 @@ from scquorum._adata import (
     read_features,
     store,
     target,
+    whole_results,
 )
 from scquorum._channels import measured_markers, state_markers
-from scquorum._utils import InputError, check_count
+from scquorum._utils import InputError, check_count, encode
 from scquorum.differential import StateTests, compare_states, sample_medians
+from scquorum.metrics import contingency
 
 from ._differential_table import check_size, table_of_tests
 from ._robustness import Labelling, Populations, robustness
@@ -58,7 +61,7 @@ def differential_state(
         As in :func:`differential_abundance`.
     mask_var
         The markers to test. By default those that weren't used to cluster or name the cells in `key`, since a
-        population is cut to fit its own markers. For labels of your own, that is a panel table's state markers, or all.
+        population is cut to fit its own markers. For labels from elsewhere, a panel table's state markers, or all.
     layer
         The values to use. By default they are those that were clustered, or else `X`.
     min_cells
@@ -97,7 +100,7 @@ def differential_state(
     study = read_study(adata, groupby, reference, pair_key, covariates, sample_key)
     populations = Populations.read(adata, key, "all", stability_key)
     names = populations.shares.populations
-    defining = defining_markers(adata, key)
+    defining = defining_markers(adata, key) or _markers_of_source(adata, populations.labelling.codes)
     features = _markers_to_test(adata, key, defining, layer, mask_var)
     check_size(study, len(names), len(features.names))
     check_finite(adata, features, sample_key)
@@ -135,6 +138,19 @@ def differential_state(
         tables={"design": study.facts | reruns | facts, "tests": table},
     )
     return adata if copy else None
+
+
+def _markers_of_source(adata: AnnData, codes: np.ndarray) -> set[str]:
+    """Return the markers of a clustering of which a user's labels are a renaming or a merging, if others are left."""
+    for result in whole_results(adata):
+        if result.kind not in (*CONSENSUS_KINDS, "identify") or result.key not in adata.obs:
+            continue
+        overlap = contingency(encode(adata.obs[result.key])[0], codes)
+        markers = defining_markers(adata, result.key)
+        is_merging = (np.count_nonzero(overlap, axis=1) <= 1).all()
+        if is_merging and not adata.var_names[measured_markers(adata)].isin(markers).all():
+            return markers
+    return set()
 
 
 def _markers_to_test(adata: AnnData, key: str, defining: set[str], layer: str | None, mask_var: MaskVar) -> Features:

@@ -8,21 +8,23 @@ import numpy as np
 import pandas as pd
 
 from scquorum._adata import Data, Result, check_together
-from scquorum._utils import derive_seed, progress
+from scquorum._utils import derive_seed, listing, progress, warn
 from scquorum.differential import Tests, complete_labels, matching_clusters
 from scquorum.get import Shares, assessment, label_codes, names_in_runs, run_labels
 from scquorum.metrics import contingency
-from scquorum.stability import FAILED, NOISE, REFIT
+from scquorum.stability import DISSOLVED, FAILED, NOISE, REFIT
 
 from ._study import Study
 
 
 @dataclass(frozen=True)
 class Labelling:
-    """Each cell's label, and the masks of labels x populations that say what is set against what."""
+    """Each cell's label, and the masks that say what is set against what."""
 
     codes: np.ndarray
+    #: Labels x populations.
     parts: np.ndarray
+    #: Contrasts x labels x populations.
     bases: np.ndarray
 
     def counts(self, study: Study) -> np.ndarray:
@@ -50,7 +52,7 @@ class Populations:
             reruns = assessment(data, stability_key)
             run_labels(reruns, REFIT)
             check_together(data, [key, *reruns.lineage.inputs])
-        return cls(key, labels, shares, Labelling(codes, shares.parts > 0, shares.wholes > 0), reruns)
+        return cls(key, labels, shares, Labelling(codes, shares.parts > 0, shares.wholes[None] > 0), reruns)
 
     @property
     def parents(self) -> dict[str, str]:
@@ -69,6 +71,8 @@ def robustness(
     names = names_in_runs(reruns, REFIT, populations.key)
     succeeded = np.flatnonzero(runs[0] != FAILED).tolist()
 
+    unresolved = _unresolved(populations, reruns)
+
     codes = populations.labelling.codes
     n_labels = len(populations.labels)
     strata = [study.samples * n_labels + codes, study.design.groups[study.samples] * n_labels + codes, codes]
@@ -86,8 +90,30 @@ def robustness(
         "n_failed": runs.shape[1] - len(succeeded),
         "by_name": names is not None,
         "unit": reruns.params["unit_key"] or "cells",
+        "unresolved": unresolved,
     }
     return shares, facts
+
+
+def _unresolved(populations: Populations, reruns: Result) -> list[str]:
+    """Return the populations that the assessed pipeline doesn't make even on all data, and warn of them."""
+    all_data = reruns.as_written(reruns.key)
+    if all_data is None or populations.key in reruns.lineage.inputs:
+        return []
+    own = populations.labelling
+    overlap = contingency(all_data.codes, own.codes, shape=(max(len(all_data.categories), 1), len(own.parts)))
+    matches = matching_clusters(overlap, own.parts)
+    in_population = overlap @ own.parts.astype(float)
+    in_both = (in_population * matches).sum(axis=0)
+    in_either = in_population.sum(axis=0) + overlap.sum(axis=1) @ matches - in_both
+    names = list(populations.shares.populations[in_both < DISSOLVED * in_either])
+    if names:
+        warn(
+            f"The pipeline of {reruns.key!r} has no cluster like {listing(names)} even on all data, so a low robustness "
+            f"there may only mean that it isn't the analysis that made {populations.key!r}. Assess that one, as with "
+            f"`scq.tl.stability(adata, {populations.key!r})`."
+        )
+    return names
 
 
 def _matched(populations: Populations, clusters: np.ndarray, names: list[str] | None) -> Labelling:
@@ -103,7 +129,7 @@ def _matched(populations: Populations, clusters: np.ndarray, names: list[str] | 
     rows = np.append(label_of_cluster, -1)
     is_of_all = populations.shares.whole_names == ""
     parts = np.vstack([own.parts, np.zeros_like(is_of_all)])[rows]
-    bases = np.vstack([own.bases, is_of_all])[rows]
+    bases = np.array([np.vstack([base, is_of_all])[rows] for base in own.bases])
     if names is None:
         parts[:-1] = matching_clusters(overlap, own.parts)
     return Labelling(clusters % len(rows), parts, bases)

@@ -1,12 +1,14 @@
 """Reading from `obs` which samples a test compares."""
 
 import numbers
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 
 from scquorum._adata import Data, obs_column
 from scquorum._utils import InputError, listing, suggest, warn
@@ -17,7 +19,7 @@ MAX_SAMPLES = 10_000
 #: What people call the group that others are set against.
 _CONTROLS = (
     "control ctrl ctl reference ref baseline healthy hc hd normal wt wildtype untreated unstimulated unstim vehicle "
-    "mock placebo pre before"
+    "mock placebo pre before neg negative"
 )
 #: Whole numbers that repeat, and have no more values than this, are codes, as of batches.
 _MOST_CODES = 10
@@ -116,18 +118,20 @@ def _of_samples(data: Data, name: str, argument: str, samples: np.ndarray, sampl
     lacking = np.unique(samples[is_gap[codes]])
     if len(lacking):
         raise InputError(
-            f"`obs[{name!r}]` is empty in the sample {listing(sample_names[lacking])}. Fill it in, or drop those "
-            "samples from the object."
+            f"`obs[{name!r}]` is empty in the sample {listing(sample_names[lacking])}, or infinite. Fill it in, or "
+            "drop those samples from the object."
         )
     return pd.Series(value_of_each_sample(data, name, samples, sample_names), sample_names, name=name)
 
 
 def _with_reference_first(values: pd.Series, reference: object) -> pd.Series:
-    groups = values.astype("category").cat.remove_unused_categories()
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(pd.CategoricalDtype(natsorted(values.unique())))  # "D7" before "D14"
+    groups = values.cat.remove_unused_categories()
     originals = list(groups.cat.categories)
     names = [str(name) for name in originals]
     if reference is None:
-        controls = [name for name in names if "".join(filter(str.isalpha, name.lower())) in _CONTROLS.split()]
+        controls = list(filter(_names_a_control, names))
         first = controls[0] if len(controls) == 1 and not groups.cat.ordered else names[0]
     elif str(reference) in names:
         first = str(reference)
@@ -137,6 +141,11 @@ def _with_reference_first(values: pd.Series, reference: object) -> pd.Series:
         raise InputError(f"`reference`: no sample has the {values.name!r} {reference!r}. {suggest(reference, names)}")
     others = [name for name in names if name != first]
     return groups.cat.rename_categories(names).cat.reorder_categories([first, *others])
+
+
+def _names_a_control(name: str) -> bool:
+    words = re.findall("[a-z]+", name.lower())
+    return name.endswith("-") or not {"".join(words), *words}.isdisjoint(_CONTROLS.split())
 
 
 def _check_paired(pairs: pd.Series, groups: pd.Series) -> None:
