@@ -40,10 +40,11 @@ def simulate_counts(rng, n, paired, k=25, first=0.01, fold=1, cells=(5000, 5000)
     return rng.multinomial(sizes, weights / weights.sum(axis=1, keepdims=True))
 
 
-def abundance(counts, paired):
+def abundance(counts, paired, intervals=False):
     design = design_of(len(counts) // 2, paired)
     parts = np.eye(counts.shape[1], dtype=bool)
-    return compare_abundance(design, counts, parts, steady_bases(design, counts, parts, np.ones_like(parts)))
+    bases = steady_bases(design, counts, parts, np.ones_like(parts))
+    return compare_abundance(design, counts, parts, bases, intervals=intervals)
 
 
 def t_tests(counts, paired):
@@ -119,10 +120,10 @@ def power(n_studies):
     for n, first, fold in [(6, 0.01, 3), (3, 0.01, 3), (6, 0.3, 5)]:
         rng = np.random.default_rng(0)
         studies = [simulate_counts(rng, n, True, first=first, fold=fold) for _ in range(n_studies)]
-        ours = [abundance(counts, True) for counts in studies]
+        ours = [abundance(counts, True, intervals=True) for counts in studies]
         true = np.log2(fold)
         covered = np.mean([tests.ci_low[0] < true < tests.ci_high[0] for tests in ours])
-        effect = np.mean([tests.effect[0] for tests in ours])
+        effect = np.nanmean([tests.effect[0] for tests in ours])
         found = np.array([tests.q.ravel() for tests in ours]) < 0.05
         by_t = np.array([t_tests(counts, True) for counts in studies]) < 0.05
         rows.append(

@@ -109,7 +109,7 @@ def _unresolved(populations: Populations, reruns: Result) -> list[str]:
     names = list(populations.shares.populations[in_both < DISSOLVED * in_either])
     if names:
         warn(
-            f"The pipeline of {reruns.key!r} has no cluster like {listing(names)} even on all data, so a low robustness "
+            f"The pipeline of {reruns.key!r} has no cluster like {listing(names)} even on all data, so low robustness "
             f"there may only mean that it isn't the analysis that made {populations.key!r}. Assess that one, as with "
             f"`scq.tl.stability(adata, {populations.key!r})`."
         )
