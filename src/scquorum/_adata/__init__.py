@@ -23,7 +23,7 @@ from ._consensus import (
     refined_by,
     stored_consensus,
 )
-from ._keys import SELECTED
+from ._keys import SCALING, SELECTED
 from ._modalities import Data, check_data, check_matched, is_mudata, modalities, orientation
 from ._nesting import POPULATIONS, lineages, naming_result, nesting, paths_of, present_names
 from ._partitions import Partitions, features_for, read_partitions
@@ -34,6 +34,7 @@ from ._read import (
     check_finite,
     features_like,
     features_of,
+    features_to_cluster,
     is_selected,
     matrix_of,
     read_features,
@@ -56,7 +57,7 @@ from ._spillovers import (
 )
 from ._stamps import UNKNOWN_ORIGIN, is_stamp
 from ._storable import describe
-from ._store import store, target
+from ._store import check_free, discard, store, target
 
 __all__ = [
     "CONSENSUS_KINDS",
@@ -67,6 +68,7 @@ __all__ = [
     "MALFORMED",
     "MAX_CLUSTERS",
     "POPULATIONS",
+    "SCALING",
     "SELECTED",
     "SPILLOVER",
     "UNKNOWN_ORIGIN",
@@ -83,6 +85,7 @@ __all__ = [
     "channel_positions",
     "check_data",
     "check_finite",
+    "check_free",
     "check_has_tree",
     "check_inputs",
     "check_labels",
@@ -95,10 +98,12 @@ __all__ = [
     "defining_markers",
     "describe",
     "describing_features",
+    "discard",
     "feature_params",
     "features_for",
     "features_like",
     "features_of",
+    "features_to_cluster",
     "find_result",
     "foreign_matrix",
     "group_codes",

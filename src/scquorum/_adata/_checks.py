@@ -11,6 +11,7 @@ _UNVERIFIED = (FieldChange.UNKNOWN, FieldChange.REMOVED)
 _PREPROCESSING = ("harmony", "join_modalities")
 _DEFAULT_KEYS = {
     "annotate": "cell_type",
+    "consensus_partition": "consensus",
     "differential_abundance": "abundance",
     "differential_state": "state",
     "evaluate": "evaluation",

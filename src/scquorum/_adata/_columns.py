@@ -17,7 +17,16 @@ from ._stamps import NO_ORIGIN, UNKNOWN_ORIGIN, Stamp, is_stamp, origin_of_id
 MAX_CLUSTERS = 2000
 
 #: The kinds of result that number clusters themselves, so that the numbers mean nothing outside the run.
-_NUMBERING_KINDS = ("cut", "ensemble", "geowave", "graph_consensus", "stability", "subcluster")
+_NUMBERING_KINDS = (
+    "consensus_partition",
+    "cut",
+    "ensemble",
+    "geowave",
+    "graph_consensus",
+    "stability",
+    "subcluster",
+    "sweep",
+)
 #: Such labels are numbers or nodes of a tree, and what `tl.subcluster` makes of them, as "3-n5,0" or "T cells,0".
 _CLUSTER_NUMBER = re.compile(r"n?\d+|.+,n?\d+")
 

@@ -5,6 +5,9 @@ SCHEMA_VERSION = 2
 #: scanpy's name for the `var` column of selected features, so that `sc.pp.pca` follows our selection and we its own.
 SELECTED = "highly_variable"
 
+#: The entry of a joint representation's record that identifies its features, means and weights.
+SCALING = "scaling"
+
 STAMP_SUFFIX = "_stamp"
 
 

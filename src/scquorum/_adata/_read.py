@@ -114,6 +114,18 @@ def read_features(
     return _read_representation(data, use_rep)
 
 
+def features_to_cluster(data: Data, *, layer: str | None, use_rep: str | None, mask_var: MaskVar) -> Features:
+    """Read as `read_features` does, except that by default a selection of features counts, as in scanpy."""
+    features = read_features(data, layer=layer, use_rep=use_rep, mask_var=mask_var)
+    if mask_var is not None or features.use_rep is not None or SELECTED not in data.var:
+        return features
+    positions = selected_positions(data)
+    if len(positions) == 0:
+        raise InputError(f"`var[{SELECTED!r}]` marks no marker. Select features again, or name them with `mask_var`.")
+    logger.info("Using the %d features in `var[%r]`.", len(positions), SELECTED)
+    return replace(features, rows=Rows(matrix_of(data, layer), positions), names=list(data.var_names[positions]))
+
+
 def _read_markers(adata: AnnData, layer: str | None, mask_var: MaskVar) -> Features:
     matrix = matrix_of(adata, layer)
     positions = var_positions(adata, mask_var)
@@ -165,7 +177,7 @@ def features_like(
 ) -> Features:
     """Read the columns that a run with these parameters used, if there was one, changed only in what is named."""
     if params is None or use_rep is not None:
-        return read_features(data, layer=layer, use_rep=use_rep, mask_var=mask_var)
+        return features_to_cluster(data, layer=layer, use_rep=use_rep, mask_var=mask_var)
     if layer is None and mask_var is None:
         return features_of(data, params)
     if params["use_rep"] is not None:

@@ -76,7 +76,7 @@ def store(
     if features is not None:
         params = {**features.params, **params}
     params = storable(params)
-    _check_not_taken(data, key, obs, obsm)
+    check_free(data, key, obs, obsm)
 
     # The stamp has a field for each column written, each array written and each column read, in that order.
     labels = {column: Labels.of(values) for column, values in obs.items() if isinstance(values, pd.Categorical)}
@@ -115,6 +115,15 @@ def store(
     _replace_fields(data, key, entry, obs, obsm, outdated)
 
 
+def discard(data: Data, key: str, kind: str) -> None:
+    """Remove the result under `key`, if it is of this kind. Fields that the user has changed are set aside."""
+    old = find_result(data, key)
+    if old is not None and old.kind == kind:
+        _replace_fields(data, key, {}, {}, {}, [])
+        del data.uns[key]
+        data.obsm.pop(stamp_key(key), None)
+
+
 def _parents(data: Data, key: str, inputs: Collection[str], use_rep: str | None) -> dict[str, str]:
     parents = {}
     for result in whole_results(data):
@@ -124,7 +133,8 @@ def _parents(data: Data, key: str, inputs: Collection[str], use_rep: str | None)
     return parents
 
 
-def _check_not_taken(data: Data, key: str, obs: Collection[str], obsm: Collection[str]) -> None:
+def check_free(data: Data, key: str, obs: Collection[str], obsm: Collection[str]) -> None:
+    """Refuse fields that belong to another result than the one under `key`."""
     for other in whole_results(data):
         if other.key == key:
             continue

@@ -4,8 +4,18 @@
 `_parallel` runs it, and `_assess` leads through all of it.
 """
 
-from ._assess import Assessment, assess
+from ._assess import Assessment, assess, assess_candidates
 from ._design import Design, EstimatorInput, as_names
+from ._steps import applies_as
 from ._stored import stored_methods
 
-__all__ = ["Assessment", "Design", "EstimatorInput", "as_names", "assess", "stored_methods"]
+__all__ = [
+    "Assessment",
+    "Design",
+    "EstimatorInput",
+    "applies_as",
+    "as_names",
+    "assess",
+    "assess_candidates",
+    "stored_methods",
+]

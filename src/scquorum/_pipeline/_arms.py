@@ -15,18 +15,22 @@ from scquorum._utils import InputError, suggest
 from scquorum.stability import REFIT, Notes, Run, frozen_arm, plain
 
 from ._design import Design, as_names
-from ._job import Job
+from ._job import Fork, Job
 from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step, embeddings, step_names, tuning_name
 
 _N_PROBED = 50
 
 
-def steps_to_freeze(steps: list[Step], design: Design) -> list[str]:
+def steps_to_freeze(fork: Fork, design: Design) -> list[str]:
     """Return the names of the steps after which an arm starts, in their order."""
+    steps = fork.job.steps
     names = step_names(steps)
-    _check_names("freeze_through", design.freeze_through, names[:-1])
-    _check_names("null_after", as_names(design.null_after), [step.name for step in steps[:-1]])
+    may_freeze, may_precede_null = names[:-1], [step.name for step in steps[:-1]]
+    if len(fork.shared) < len(steps):
+        may_freeze = may_precede_null = [step.name for step in fork.shared]
+    _check_names("freeze_through", design.freeze_through, may_freeze)
+    _check_names("null_after", as_names(design.null_after), may_precede_null)
     return [name for name in names if name in design.freeze_through or name == design.null_after]
 
 
@@ -37,19 +41,20 @@ def _check_names(argument: str, names: Sequence[str], options: Sequence[str]) ->
             raise InputError(f"`{argument}`: {name!r} isn't one of the steps before the last. {hint}")
 
 
-def make_arms(job: Job, freeze_through: Sequence[str]) -> tuple[Run, dict[str, Job]]:
-    """Run the pipeline on all data. Return that run, and the arms, which start from the states that it passed."""
+def make_arms(fork: Fork, freeze_through: Sequence[str]) -> tuple[list[Run], dict[str, Fork]]:
+    """Run each pipeline on all data. Return those runs, and the arms, which start from the states that they passed."""
+    job = fork.job
     freezer = _Freezer(job, freeze_through)
-    reference = job.on_all_data(freezer.after_step)
+    references = fork.on_all_data(freezer.after_step)
 
-    arms = {REFIT: job}
+    arms = {REFIT: fork}
     for name in freeze_through:
         # The tuning of a pipeline's only step has no state before it.
         arm = freezer.frozen.get(name, job)
         if name == tuning_name(job.steps):
-            arm = replace(arm, steps=[_pinned(job.steps[-1], reference)])
-        arms[frozen_arm(name)] = arm
-    return reference, arms
+            arm = replace(arm, steps=[_pinned(job.steps[-1], references[0])])
+        arms[frozen_arm(name)] = replace(fork, job=arm)
+    return references, arms
 
 
 def _pinned(step: Step, reference: Run) -> Step:

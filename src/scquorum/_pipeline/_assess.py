@@ -1,25 +1,27 @@
 """An assessment from start to end: the run on all data, the arms, the null data sets and the tables."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data
-from scquorum._utils import InputError, as_categorical
-from scquorum.stability import NOISE, REFIT, Run, frozen_arm, null_row, null_table, summarise
+from scquorum._adata import MAX_CLUSTERS, Data, obs_column
+from scquorum._utils import InputError, as_categorical, encode, relabel, size_order
+from scquorum.stability import NOISE, REFIT, Notes, Run, frozen_arm, null_row, null_table, summarise
 
 from ._arms import make_arms, steps_to_freeze
 from ._checkpoint import Checkpoint
 from ._design import Design, EstimatorInput
-from ._job import Job
-from ._nulls import Nulls
+from ._job import Fork, Job
+from ._nulls import Nulls, covariate_columns
 from ._parallel import run_all
 from ._refining import StoredStep
-from ._report import describe_design, first_failure, warn_about
+from ._report import describe_design, first_failure, warn_about, warn_about_candidates
 from ._setup import prepare
+from ._steps import as_steps, joined
 
 #: These decide how saved runs are compared, not what they are.
 _NOT_IN_CHECKPOINT = ("metrics", "min_shared")
@@ -40,38 +42,122 @@ class Assessment:
     tables: dict[str, Any]
 
 
+@dataclass
+class _Runs:
+    """Everything that was run of one pipeline."""
+
+    design: Design
+    job: Job
+    on_all_data: Run
+    nulls: Nulls | None
+    arms: dict[str, list[Run]] = field(default_factory=dict)
+    null_rows: list[dict[str, Any]] = field(default_factory=list)
+
+
 def assess(
     data: Data,
     pipeline: Any,
     inputs: EstimatorInput,
     design: Design,
     *,
+    reference: str | None = None,
     checkpoint: str | Path | None = None,
     n_jobs: int | None = None,
 ) -> Assessment:
-    """Run a pipeline on all data and on each resample, and compare the runs. `data` isn't changed."""
-    job = prepare(data, pipeline, inputs, design)
-    design = replace(design, freeze_through=steps_to_freeze(job.steps, design))
-    saved = _open_checkpoint(checkpoint, job, design)
+    """Run a pipeline on all data and on each resample, and compare the runs. `data` isn't changed.
 
-    reference, jobs = make_arms(job, design.freeze_through)
+    The clusters that are followed are those of the `obs` column `reference`, or else those of the run on all data.
+    """
+    given = None if reference is None else _given_labels(data, reference)
+    fork = Fork.of(prepare(data, pipeline, inputs, design))
+    (runs,) = _run(data, fork, design, checkpoint, n_jobs)
+    assessed = reference or (pipeline if isinstance(pipeline, str) else None)
+    found = _summarised(data, runs, assessed, given)
+    warn_about(runs.on_all_data, runs.arms, found.tables)
+    return found
+
+
+def assess_candidates(
+    data: Data,
+    shared: Any,
+    candidates: Mapping[str, Any],
+    inputs: EstimatorInput,
+    design: Design,
+    *,
+    checkpoint: str | Path | None = None,
+    n_jobs: int | None = None,
+) -> dict[str, Assessment]:
+    """Assess pipelines that start with the `shared` steps, on the same resamples and null data."""
+    endings = {}
+    first: Job | None = None
+    for name, pipeline in candidates.items():
+        job = prepare(data, joined(shared, pipeline), inputs, design)
+        endings[name] = job.steps[-len(as_steps(pipeline)) :]
+        first = first or job
+    assert first is not None
+    all_runs = dict(zip(candidates, _run(data, Fork(first, endings), design, checkpoint, n_jobs), strict=True))
+    found = {name: _summarised(data, runs, None, None) for name, runs in all_runs.items()}
+    warn_about_candidates(
+        {name: [runs.on_all_data, *runs.arms[REFIT]] for name, runs in all_runs.items()},
+        pd.concat([assessment.tables["null"] for assessment in found.values()]),
+    )
+    return found
+
+
+def _given_labels(data: Data, key: str) -> Run:
+    """Return a column of labels as a run, whose clusters keep their names."""
+    codes, names = encode(obs_column(data, key, "reference"))
+    if not 0 < len(names) <= MAX_CLUSTERS:
+        raise InputError(f"`obs[{key!r}]` has {len(names):,} distinct values. Pass a column of labels as `reference`.")
+    numbers = size_order(codes, len(names))
+    return Run(relabel(codes, numbers), data.n_obs, Notes(), names=list(names[np.argsort(numbers)]))
+
+
+def _run(data: Data, fork: Fork, design: Design, checkpoint: str | Path | None, n_jobs: int | None) -> list[_Runs]:
+    """Make every run of every pipeline."""
+    design = replace(design, freeze_through=steps_to_freeze(fork, design))
+    covariates = covariate_columns(data, design.null_covariates)
+    saved = _open_checkpoint(checkpoint, fork, design, covariates)
+    references, arms = make_arms(fork, design.freeze_through)
     if saved is not None:
-        saved.confirm(reference)
+        saved.confirm(references)
     # Before the runs, so that data which is too large for a null is refused early.
-    nulls = Nulls(jobs[frozen_arm(design.null_after)], design.null) if design.n_null else None
-    arms = _run_arms(jobs, design, n_jobs, saved)
-    null_rows = [] if nulls is None else _run_nulls(nulls, design, n_jobs, saved)
+    null_arm = arms[frozen_arm(design.null_after)]
+    nulls = Nulls(null_arm.job, design.null, covariates) if design.n_null else None
 
+    found = [_Runs(design, job, run, nulls) for job, run in zip(fork.jobs, references, strict=True)]
+    for arm, own in arms.items():
+        of_pipelines = run_all(own, len(found), design.n_resamples, arm, n_jobs, saved)
+        for name, pipeline, runs in zip(fork.endings, found, of_pipelines, strict=True):
+            if all(run.error for run in runs):
+                whose = f"candidate {name!r}" if name else f"the {arm!r} arm"
+                raise InputError(f"All {len(runs)} runs of {whose} failed, the first {first_failure(runs)}")
+            pipeline.arms[arm] = runs
+    if nulls is None:
+        return found
+
+    for number in range(design.n_null):
+        on_null = replace(null_arm, job=nulls.job(number))
+        of_pipelines = run_all(on_null, len(found), design.n_resamples, f"null{number}", n_jobs, saved)
+        for pipeline, runs in zip(found, of_pipelines, strict=True):
+            pipeline.null_rows.append(null_row(runs, design.min_shared))
+    return found
+
+
+def _summarised(data: Data, runs: _Runs, assessed: str | None, given: Run | None) -> Assessment:
+    """Compare one pipeline's runs. `assessed` names the labels that they vouch for, which may be `given` as a run."""
+    design, job = runs.design, runs.job
+    reference = given or runs.on_all_data
     counts_units = design.unit_key is not None and design.compare == "overlap"
     features = {name: part.var.index for name, part in job.state.parts.items()}
     tables, run_labels, score = summarise(
-        reference, arms, job.draws if counts_units else None, features, design.metrics, design.min_shared
+        reference, runs.arms, job.draws if counts_units else None, features, design.metrics, design.min_shared
     )
-    tables["null"] = null_table(null_rows)
-    tables["design"] = describe_design(data, pipeline, job, reference)
-    tables["design"]["null"] = None if nulls is None else nulls.kind
-    tables |= _nodes_in_reruns(job, arms[REFIT])
-    warn_about(reference, arms, tables)
+    tables["null"] = null_table(runs.null_rows)
+    tables["design"] = describe_design(data, assessed, job, runs.on_all_data)
+    tables["design"]["null"] = None if runs.nulls is None else runs.nulls.kind
+    tables["design"]["null_keeps_quality"] = runs.nulls is not None and runs.nulls.keeps_quality
+    tables |= _nodes_in_reruns(job, runs.arms[REFIT])
     labels = as_categorical(np.maximum(reference.labels, NOISE))
     if reference.names is not None:
         labels = labels.rename_categories(reference.names)
@@ -87,28 +173,11 @@ def _nodes_in_reruns(job: Job, runs: list[Run]) -> dict[str, Any]:
     return {"nodes": {"tree": step.stored_tree.result_id, "jaccard": jaccard}}
 
 
-def _open_checkpoint(folder: str | Path | None, job: Job, design: Design) -> Checkpoint | None:
+def _open_checkpoint(
+    folder: str | Path | None, fork: Fork, design: Design, covariates: np.ndarray
+) -> Checkpoint | None:
     if folder is None:
         return None
     params = {name: value for name, value in design.params.items() if name not in _NOT_IN_CHECKPOINT}
-    return Checkpoint(folder, {"data": job.state, "pipeline": job.steps, **params})
-
-
-def _run_arms(
-    jobs: dict[str, Job], design: Design, n_jobs: int | None, saved: Checkpoint | None
-) -> dict[str, list[Run]]:
-    arms = {}
-    for arm, job in jobs.items():
-        runs = run_all(job, design.n_resamples, arm, n_jobs, saved)
-        if all(run.error for run in runs):
-            raise InputError(f"All {len(runs)} runs of the {arm!r} arm failed, the first {first_failure(runs)}")
-        arms[arm] = runs
-    return arms
-
-
-def _run_nulls(nulls: Nulls, design: Design, n_jobs: int | None, saved: Checkpoint | None) -> list[dict[str, Any]]:
-    rows = []
-    for number in range(design.n_null):
-        runs = run_all(nulls.job(number), design.n_resamples, f"null{number}", n_jobs, saved)
-        rows.append(null_row(runs, design.min_shared))
-    return rows
+    params["null_covariates"] = covariates
+    return Checkpoint(folder, {"data": fork.job.state, "pipeline": [fork.shared, list(fork.endings.items())], **params})

@@ -8,7 +8,7 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -39,9 +39,9 @@ class Checkpoint:
         if changed:
             raise self._refusal(f"was made with other data or parameters: {listing(changed)} changed")
 
-    def confirm(self, reference: Run) -> None:
+    def confirm(self, references: Sequence[Run]) -> None:
         """Refuse a pipeline whose run on all data comes out otherwise than it did. In a new folder, record it."""
-        outcome = _digest([reference.labels, reference.notes.selected, reference.notes.tuned])
+        outcome = _digest([[run.labels, run.notes.selected, run.notes.tuned] for run in references])
         if self._stored is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             manifest = json.dumps({**self._digests, _OUTCOME: outcome}, indent=1)
@@ -52,25 +52,26 @@ class Checkpoint:
                 "data it now gives other labels, features or tuned values"
             )
 
-    def load(self, arm: str, n_runs: int) -> dict[int, Run]:
-        """Return the saved runs of an arm, by their number."""
-        runs = {}
+    def load(self, arm: str, n_runs: int) -> dict[int, list[Run]]:
+        """Return each pipeline's saved run on each resample of an arm, by its number."""
+        runs: dict[int, list[Run]] = {}
         for number in range(n_runs):
             try:
                 with np.load(self._path(arm, number)) as file:
                     labels = file["labels"]
-                    record = json.loads(file["record"].item())
+                    records = json.loads(file["records"].item())
             except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
                 continue  # a run whose file is missing, or was damaged in copying, is done again
-            runs[number] = Run(**{**record, "labels": labels, "notes": Notes(**record["notes"])})
+            runs[number] = []
+            for own_labels, record in zip(labels, records, strict=True):
+                runs[number].append(Run(**{**record, "labels": own_labels, "notes": Notes(**record["notes"])}))
         return runs
 
-    def save(self, arm: str, number: int, run: Run) -> None:
-        """Save a finished run."""
-        record = asdict(replace(run, labels=np.empty(0)))
-        del record["labels"]
+    def save(self, arm: str, number: int, runs: Sequence[Run]) -> None:
+        """Save the finished runs on one resample."""
+        records = [asdict(replace(run, labels=np.empty(0))) | {"labels": None} for run in runs]
         content = io.BytesIO()
-        np.savez(content, labels=run.labels, record=json.dumps(record).encode())
+        np.savez(content, labels=[run.labels for run in runs], records=json.dumps(records).encode())
         _write_whole(self._path(arm, number), content.getvalue())
 
     def _path(self, arm: str, number: int) -> Path:

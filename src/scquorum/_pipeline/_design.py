@@ -36,6 +36,7 @@ class Design:
     n_null: int
     null: str
     null_after: str | None
+    null_covariates: list[str]
     metrics: list[str]
     min_shared: int
     keep: list[str]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -31,6 +31,22 @@ class _Resample:
     times: np.ndarray
     #: The number that the steps' seeds depend on, or `None` for the seeds of the run on all data.
     seed_number: int | None
+    is_all_data: bool = False
+
+
+@dataclass
+class _Stage:
+    """A run under way: its data, any evaluation set, and the places of their rows in the original data."""
+
+    run: Run
+    data: Data
+    rows: np.ndarray
+    evaluated: Any = None
+    evaluated_rows: Any = None
+
+    def copy(self) -> "_Stage":
+        evaluated = None if self.evaluated is None else self.evaluated.copy()
+        return _Stage(deepcopy(self.run), self.data.copy(), self.rows, evaluated, self.evaluated_rows)
 
 
 @dataclass(frozen=True)
@@ -51,31 +67,14 @@ class Job:
     stripped: Stripped
     notes: Notes = field(default_factory=Notes)
 
-    def __call__(self, number: int) -> Run:
-        """Run on one resample. An error becomes part of the record."""
-        resample = _Resample(self.draws.of_rows(number), number if self.vary_seed else None)
-        run = self._blank_run(resample, self.evaluation)
-        try:
-            self._execute(run, resample, self.evaluation)
-        except Exception as error:
-            run.labels[run.labels != NOT_DRAWN] = FAILED
-            run.error = _message(error)
-        return run
-
-    def on_all_data(self, after_step: AfterStep) -> Run:
-        """Run on all data. An error ends the assessment."""
-        resample = _Resample(np.ones(len(self.rows), dtype=np.int8), None)
-        run = self._blank_run(resample, None)
-        try:
-            self._execute(run, resample, None, after_step)
-        except Exception as error:
-            if not run.failed_step:
-                raise
-            message = f"The pipeline failed on all data, in step {run.failed_step!r}: {_message(error)}"
-            if self.stripped.removed:
-                message += f"\nRuns don't see {', '.join(self.stripped.removed)}, unless named in `keep`."
-            raise InputError(message) from error
-        return run
+    def _begin(self, resample: _Resample) -> _Stage:
+        """Return the stage before the first step."""
+        evaluation = None if resample.is_all_data else self.evaluation
+        data, rows = self._start(resample.times)
+        stage = _Stage(self._blank_run(resample, evaluation), data, rows)
+        if evaluation is not None:
+            stage.evaluated, stage.evaluated_rows = self._start(evaluation.astype(np.int8))
+        return stage
 
     def _blank_run(self, resample: _Resample, evaluation: np.ndarray | None) -> Run:
         """Return a run in which every row that is due a label counts as dropped until it gets one."""
@@ -100,36 +99,52 @@ class Job:
             return step.stored_seed
         return derive_seed(self.draws.seed, "step", step.name)
 
-    def _execute(
-        self, run: Run, resample: _Resample, evaluation: np.ndarray | None, after_step: AfterStep | None = None
-    ) -> None:
-        """Fill in `run`. While a step is at work, `run.failed_step` names it."""
+    def _advance(self, stage: _Stage, steps: list[Step], resample: _Resample, after_step: AfterStep | None) -> None:
+        """Take a stage through some steps. On a resample an error becomes part of the record, and else it is raised."""
+        run = stage.run
+        if run.error:
+            return
         with isolated() as caught, recording(run.notes, self.n_features):
-            data, rows = self._start(resample.times)
-            evaluated = None
-            if evaluation is not None:
-                evaluated, evaluated_rows = self._start(evaluation.astype(np.int8))
+            try:
+                for step in steps:
+                    run.failed_step = step.name
+                    self._take_step(stage, step, resample)
+                    run.failed_step = ""
+                    if after_step is not None and step is not self.steps[-1]:
+                        after_step(step, stage.data, stage.rows, run.notes)
+            except Exception as error:
+                if not run.failed_step:
+                    raise
+                if resample.is_all_data:
+                    raise InputError(self._failure(run, error)) from error
+                run.labels[run.labels != NOT_DRAWN] = FAILED
+                run.error = _message(error)
+                return
+        run.warnings = list(dict.fromkeys([*run.warnings, *(str(warning.message) for warning in caught)]))
 
-            for step in self.steps:
-                run.failed_step = step.name
-                is_last = step is self.steps[-1]
-                tracker = self._tracker(step, data, resample)
-                old_columns = data.obs.columns
-                output, evaluated = self._run_step(step, data, evaluated, resample, run)
+    def _failure(self, run: Run, error: Exception) -> str:
+        message = f"The pipeline failed on all data, in step {run.failed_step!r}: {_message(error)}"
+        if self.stripped.removed:
+            message += f"\nRuns don't see {', '.join(self.stripped.removed)}, unless named in `keep`."
+        return message
 
-                if not is_last:
-                    data = next_data(output, data, tracker)
-                    rows = rows[tracker.find(data, data)]
-                elif evaluated is None:
-                    labels = labels_of(output, data, old_columns)
-                    _write_labels(run, labels, rows[tracker.find(labels, data)], keep_names=gives_names(step))
-                else:
-                    _write_labels(run, evaluated, evaluated_rows)
-                run.failed_step = ""
+    def _take_step(self, stage: _Stage, step: Step, resample: _Resample) -> None:
+        data, run = stage.data, stage.run
+        tracker = self._tracker(step, data, resample)
+        old_columns = data.obs.columns
+        output, evaluated = self._run_step(step, data, stage.evaluated, resample, run)
 
-                if after_step is not None and not is_last:
-                    after_step(step, data, rows, run.notes)
-        run.warnings = list(dict.fromkeys(str(warning.message) for warning in caught))
+        if step is not self.steps[-1]:
+            stage.data = next_data(output, data, tracker)
+            stage.rows = stage.rows[tracker.find(stage.data, stage.data)]
+            if evaluated is not None and evaluated.n_obs < stage.evaluated.n_obs:  # some lack a modality
+                stage.evaluated_rows = stage.evaluated_rows[stage.evaluated.obs_names.get_indexer(evaluated.obs_names)]
+            stage.evaluated = evaluated
+        elif evaluated is None:
+            labels = labels_of(output, data, old_columns)
+            _write_labels(run, labels, stage.rows[tracker.find(labels, data)], keep_names=gives_names(step))
+        else:
+            _write_labels(run, evaluated, stage.evaluated_rows)
 
     def _run_step(self, step: Step, data: Data, evaluated: Any, resample: _Resample, run: Run) -> tuple[Any, Any]:
         """Return the step's output, and what its fitted estimator makes of the evaluation set, if there is one."""
@@ -139,7 +154,7 @@ class Job:
         try:
             with global_seed(seed):
                 output, fitted = step.run(data, seed, run.notes, last=is_last)
-                if evaluated is not None and isinstance(step, EstimatorStep):
+                if evaluated is not None:
                     evaluated = step.apply(fitted, evaluated, last=is_last)
         finally:
             run.seconds += time.perf_counter() - started
@@ -162,6 +177,55 @@ class Job:
             data = data[data.obs_names != FIRST_NUMBER].copy()
             output, _ = self._run_step(step, data, None, resample, trial)
         return FIRST_NUMBER in row_names(output, data)
+
+
+@dataclass(frozen=True)
+class Fork:
+    """One or more pipelines that start alike. Each run takes the shared steps once, and each ending from there."""
+
+    #: That of the first pipeline.
+    job: Job
+    #: The steps that each pipeline has to itself, by its name.
+    endings: dict[str, list[Step]]
+
+    @classmethod
+    def of(cls, job: Job) -> "Fork":
+        """Return a single pipeline."""
+        return cls(job, {"": []})
+
+    @property
+    def shared(self) -> list[Step]:
+        """The steps before the endings."""
+        first_ending = next(iter(self.endings.values()))
+        return self.job.steps[: len(self.job.steps) - len(first_ending)]
+
+    @property
+    def jobs(self) -> list[Job]:
+        """Each pipeline on its own."""
+        return [replace(self.job, steps=self.shared + ending) for ending in self.endings.values()]
+
+    def __call__(self, number: int) -> list[Run]:
+        """Run on one resample. An error becomes part of the record."""
+        return self._run(_Resample(self.job.draws.of_rows(number), number if self.job.vary_seed else None), None)
+
+    def on_all_data(self, after_step: AfterStep) -> list[Run]:
+        """Run on all data. An error ends the assessment. `after_step` sees the first pipeline."""
+        return self._run(_Resample(np.ones(len(self.job.rows), dtype=np.int8), None, is_all_data=True), after_step)
+
+    def _run(self, resample: _Resample, after_step: AfterStep | None) -> list[Run]:
+        with isolated():
+            trunk = self.job._begin(resample)
+        self.job._advance(trunk, self.shared, resample, after_step)
+        runs: list[Run] = []
+        for job, (name, ending) in zip(self.jobs, self.endings.items(), strict=True):
+            with isolated():
+                stage = trunk if len(runs) == len(self.endings) - 1 else trunk.copy()
+            try:
+                job._advance(stage, ending, resample, None if runs else after_step)
+            except InputError as error:
+                raise InputError(f"Candidate {name!r}: {error}") from error
+            runs.append(stage.run)
+        return runs
 
 
 def _message(error: Exception) -> str:

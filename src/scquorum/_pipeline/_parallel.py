@@ -15,6 +15,7 @@ from scquorum.stability import Run
 
 from ._checkpoint import Checkpoint
 
+_Runner = Callable[[int], list[Run]]
 _one_at_a_time = threading.RLock()
 
 
@@ -33,28 +34,29 @@ def isolated() -> Iterator[list[warnings.WarningMessage]]:
 
 
 def run_all(
-    job: Callable[[int], Run], n_runs: int, arm: str, n_jobs: int | None, checkpoint: Checkpoint | None
-) -> list[Run]:
-    """Return `job(0)`, `job(1)` and so on, running those that the checkpoint lacks."""
+    job: _Runner, n_pipelines: int, n_runs: int, arm: str, n_jobs: int | None, checkpoint: Checkpoint | None
+) -> list[list[Run]]:
+    """Return each pipeline's runs of `job(0)`, `job(1)` and so on, making those that the checkpoint lacks."""
     runs = {} if checkpoint is None else checkpoint.load(arm, n_runs)
     lacking = [number for number in range(n_runs) if number not in runs]
     if lacking:
         parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered")
         with _delivered(job, n_jobs) as handle:
             finished = parallel(delayed(_numbered)(handle, number) for number in lacking)
-            for number, run in progress(finished, arm, len(lacking)):
-                runs[number] = run
-                if checkpoint is not None and not run.error:  # a failure, such as a lack of memory, gets another try
-                    checkpoint.save(arm, number, run)
-    return [runs[number] for number in range(n_runs)]
+            for number, of_pipelines in progress(finished, arm, len(lacking)):
+                runs[number] = of_pipelines
+                # A failure, such as a lack of memory, gets another try.
+                if checkpoint is not None and not any(run.error for run in of_pipelines):
+                    checkpoint.save(arm, number, of_pipelines)
+    return [[runs[number][pipeline] for number in range(n_runs)] for pipeline in range(n_pipelines)]
 
 
-def _numbered(job: Callable[[int], Run], number: int) -> tuple[int, Run]:
+def _numbered(job: _Runner, number: int) -> tuple[int, list[Run]]:
     return number, job(number)
 
 
 @contextmanager
-def _delivered(job: Callable[[int], Run], n_jobs: int | None) -> Iterator[Callable[[int], Run]]:
+def _delivered(job: _Runner, n_jobs: int | None) -> Iterator[_Runner]:
     """Under the Dask backend, give each worker the job once, and return a handle to it."""
     backend, _ = get_active_backend()
     client = getattr(backend, "client", None)
@@ -74,7 +76,7 @@ def _delivered(job: Callable[[int], Run], n_jobs: int | None) -> Iterator[Callab
         client.unregister_worker_plugin(name)
 
 
-def _run_delivered(name: str, number: int) -> Run:
+def _run_delivered(name: str, number: int) -> list[Run]:
     from distributed import get_worker
 
     return get_worker().plugins[name].job(number)  # type: ignore[attr-defined]

@@ -18,11 +18,11 @@ from ._steps import EstimatorStep, Step, is_tuned, step_names
 _MAX_KINDS_OF_WARNING = 5
 
 
-def describe_design(data: Data, pipeline: Any, job: Job, reference: Run) -> dict[str, Any]:
+def describe_design(data: Data, assessed: str | None, job: Job, reference: Run) -> dict[str, Any]:
     """Return the facts about the design that the parameters don't give."""
     ari_stored = None
-    if isinstance(pipeline, str) and pipeline in data.obs:
-        stored_codes, _ = encode(data.obs[pipeline])
+    if assessed in data.obs:
+        stored_codes, _ = encode(data.obs[assessed])
         ari_stored = ari(contingency(stored_codes, reference.labels))
 
     lacking = []
@@ -77,11 +77,24 @@ def warn_about(reference: Run, arms: Mapping[str, list[Run]], tables: Mapping[st
         warn(f"{n_failed} of {len(runs) - 1} runs failed, the first {first_failure(runs)}")
     _warn_of_pairs_left_out(arms[REFIT], tables["pairs"])
     _warn_of_plain_repeats(arms[REFIT], tables["design"])
+    _warn_of_failed_nulls(tables["null"])
 
-    n_null_failed = tables["null"]["n_failed"].sum()
+
+def warn_about_candidates(runs: Mapping[str, Sequence[Run]], nulls: pd.DataFrame) -> None:
+    """Do the same for a sweep, in which a candidate that finds one cluster is nothing unusual."""
+    _pass_on_warnings([run for own in runs.values() for run in own])
+    for name, own in runs.items():
+        n_failed = sum(bool(run.error) for run in own)
+        if n_failed:
+            warn(f"{n_failed} of {len(own) - 1} runs of candidate {name!r} failed, the first {first_failure(own)}")
+    _warn_of_failed_nulls(nulls)
+
+
+def _warn_of_failed_nulls(nulls: pd.DataFrame) -> None:
+    n_null_failed = nulls["n_failed"].sum()
     if n_null_failed:
         warn(
-            f"{n_null_failed} runs on null data failed: {max(tables['null']['error'])} If the pipeline needs values "
+            f"{n_null_failed} runs on null data failed: {max(nulls['error'])} If the pipeline needs values "
             'like the observed ones, pass `null="marginal"`, or name a step with `null_after`.'
         )
 

@@ -25,6 +25,11 @@ from ._outputs import as_data
 _SEED_NAMES = ("rng", "random_state")
 
 
+def applies_as(function: Any, apply: Callable[..., Data]) -> None:
+    """Make a function a step that can be fitted: `apply(new, result, **options)` repeats what it did on other rows."""
+    function.apply_fitted = apply
+
+
 def embeddings(data: Data) -> list[str]:
     """Return the keys of `obsm`, less the results' stamps and the masks that a MuData keeps there."""
     masks = getattr(data, "mod", ())
@@ -59,15 +64,25 @@ class FunctionStep:
         options = [f"{option}={value!r:.80}" for option, value in self.bound_options.items()]
         return f"{name}({', '.join(options)})"
 
-    def run(self, data: Data, seed: int, notes: Notes, *, last: bool) -> tuple[Any, None]:
-        """Return what the function returns, and no fitted model."""
+    @property
+    def assignment_rule(self) -> Callable[..., Data] | None:
+        """What applies the function's result to other observations, if anything does."""
+        return getattr(getattr(self.function, "func", self.function), "apply_fitted", None)
+
+    def apply(self, fitted: Data, data: Data, *, last: bool) -> Data:
+        """Treat other observations as those of `fitted` were."""
+        assert self.assignment_rule is not None
+        return self.assignment_rule(data, fitted, **self.bound_options)
+
+    def run(self, data: Data, seed: int, notes: Notes, *, last: bool) -> tuple[Any, Any]:
+        """Return what the function returns, and the data that holds what it learned."""
         options = {} if self.seed_name is None else {self.seed_name: seed}
         watch = VarWatch(data)
         output = self.function(data, **options)
         watch.note(data, self.name, notes)
         if hasattr(output, "var_names") and output is not data:
             watch.note(output, self.name, notes)
-        return output, None
+        return output, data if output is None else output
 
 
 class _Input(NamedTuple):
@@ -189,9 +204,20 @@ def as_steps(pipeline: Any) -> list[Step]:
     return steps
 
 
+def joined(shared: Any, pipeline: Any) -> list[Any]:
+    """Return a pipeline after some shared steps, as named steps. One whose name is taken gets a "_"."""
+    first = [] if shared is None else _named_actions(shared)
+    taken = [step.name for step in as_steps(first)] if first else []
+    own = []
+    for step in as_steps(pipeline):
+        action = step.function if isinstance(step, FunctionStep) else step.estimator
+        own.append((f"{step.name}_" if step.name in taken else step.name, action))
+    return first + own
+
+
 def _named_actions(pipeline: Any) -> list[Any]:
     if isinstance(pipeline, Pipeline):
-        return pipeline.steps
+        return list(pipeline.steps)
     if isinstance(pipeline, Mapping):
         return list(pipeline.items())
     if isinstance(pipeline, list | tuple):
@@ -242,8 +268,13 @@ def check_assigns(steps: list[Step]) -> None:
     """Refuse a pipeline that can't label observations that it wasn't fitted on."""
     for step in steps:
         method = "predict" if step is steps[-1] else "transform"
-        if not (isinstance(step, EstimatorStep) and hasattr(step.estimator, method)):
+        if isinstance(step, EstimatorStep):
+            has_rule = hasattr(step.estimator, method)
+        else:
+            has_rule = step.assignment_rule is not None and step is not steps[-1]
+        if not has_rule:
             raise InputError(
                 f'`compare="assign"` needs an assignment rule, but step {step.name!r} has no `{method}` method to '
-                'apply what it learned to other observations. Use `compare="overlap"`, or estimators for all steps.'
+                'apply what it learned to other observations. Use `compare="overlap"`, or only estimators, '
+                "`pp.select_features` and `pp.join_modalities`, whose options `functools.partial` can set."
             )

@@ -79,7 +79,7 @@ def _strip_part(
     # Listing an earlier assessment would only make the summary of a second call differ from that of the first.
     unlisted: set[str] = set()
     for result in all_results(data):
-        if result.kind == "stability":
+        if result.kind in ("stability", "sweep"):
             unlisted.update([result.key], result.obs_columns, result.obsm_keys)
 
     going: dict[str, list[str]] = {}

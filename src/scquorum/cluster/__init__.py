@@ -9,7 +9,8 @@ from ._phate import PhateKMeans, phate_embedding
 from ._phenograph import PhenoGraph
 from ._select_k import SelectK, fit_labels
 from ._spade import SPADE
+from ._subtypes import Subtypes, is_cohort
 from ._tree import build_tree, cut_tree
 
 # The public names. The other imports are for the folders above this one.
-__all__ = ["PARC", "SPADE", "FlowSOM", "PhateKMeans", "PhenoGraph", "SelectK"]
+__all__ = ["PARC", "SPADE", "FlowSOM", "PhateKMeans", "PhenoGraph", "SelectK", "Subtypes"]

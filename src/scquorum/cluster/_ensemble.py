@@ -17,6 +17,7 @@ from ._phate import PhateKMeans
 from ._phenograph import PhenoGraph
 from ._sample import Sample, unusualness
 from ._spade import SPADE
+from ._subtypes import Subtypes
 
 Methods: TypeAlias = str | Sequence[Any] | Mapping[str, Any] | None
 TrainSize: TypeAlias = int | Literal["auto"] | None
@@ -36,6 +37,12 @@ _LEAST_CLUSTERS = 4
 _MOST_CLUSTERS = 40
 
 
+def cohort_methods() -> dict[str, Any]:
+    """Return the default ensemble for a cohort. Four methods find its subtypes, and a fifth the tree below them."""
+    names: list[Any] = ["mixture", "kmeans", "ward", "spectral"]
+    return {name: Subtypes(name) for name in names} | {"fine": Subtypes("kmeans", n_clusters="fine")}
+
+
 def default_methods(n_cells: int) -> dict[str, Any]:
     """Return the default ensemble. It over-clusters, because a consensus can merge clusters but can't split them."""
     # Small data get fewer clusters: a cluster of one cell is at distance 0 from it, and wins its vote.
@@ -48,10 +55,10 @@ def default_methods(n_cells: int) -> dict[str, Any]:
     }
 
 
-def resolve_methods(methods: Methods, n_cells: int) -> dict[str, Any]:
+def resolve_methods(methods: Methods, n_cells: int, *, for_cohort: bool = False) -> dict[str, Any]:
     """Return an unfitted estimator for each method's name."""
     if methods is None:
-        return default_methods(n_cells)
+        return cohort_methods() if for_cohort else default_methods(n_cells)
     pairs = _with_names(methods)
     resolved = {name: _estimator_of(method) for name, method in pairs}
     if not pairs or len(resolved) < len(pairs):

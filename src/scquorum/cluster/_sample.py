@@ -1,11 +1,15 @@
 """The cells that methods train on, with the neighbour search that they share."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from scquorum._rows import NeighborIndex, Rows, distance_to_centres, lloyd, nearest_centre
 from scquorum._utils import balanced_sample, derive_seed, rows_by_code
+
+T = TypeVar("T")
 
 #: The share of a sample that goes to unusual cells. With much more, stray cells take the clusters of small populations.
 _UNUSUAL_SHARE = 0.04
@@ -41,6 +45,13 @@ class Sample:
             self.X = rows.take(self.positions)
         self._index: NeighborIndex | None = None
         self._neighbors: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._derived: dict[Callable[[np.ndarray], Any], Any] = {}
+
+    def derived(self, function: Callable[[np.ndarray], T]) -> T:
+        """Return `function(X)`, which is computed once for all methods."""
+        if function not in self._derived:
+            self._derived[function] = function(self.X)
+        return self._derived[function]
 
     def _with_unusual(self, unusualness: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
         """Return the positions after a few of each group's drawn cells have given way to its most unusual."""

@@ -42,11 +42,18 @@ class Cutting:
     threshold: float
     marker_step: float
 
-    def grow_tree(self, blocks: np.ndarray) -> Grown:
-        """Join the leaves of each block into populations, and those into one tree, of which they are a cut."""
+    def grow_tree(self, blocks: np.ndarray, *, are_whole: bool = False) -> Grown:
+        """Join the leaves of each block into populations, and those into one tree, of which they are a cut.
+
+        Blocks that `are_whole` are the populations as they stand.
+        """
         branches: dict[int, list[Merge]] = {}
         for block in np.unique(blocks):
-            branches |= self._populations(np.flatnonzero(blocks == block), is_all_data=bool((blocks == block).all()))
+            leaves = np.flatnonzero(blocks == block)
+            if are_whole:
+                branches |= self._one_population(leaves)
+            else:
+                branches |= self._populations(leaves, is_all_data=len(leaves) == len(blocks))
         within = [merge for merges in branches.values() for merge in merges]
         within.sort(key=lambda merge: merge.separation)  # which keeps the order of equal heights
 
@@ -60,6 +67,12 @@ class Cutting:
         between = agglomerate(self.evidence, self.rule, sorted(branches))
         between = [replace(merge, separation=max(merge.separation, least_height)) for merge in between]
         return Grown(_as_tree(len(blocks), within + between), len(branches), np.array(undivided, dtype=np.intp))
+
+    def _one_population(self, leaves: np.ndarray) -> dict[int, list[Merge]]:
+        merges = agglomerate(self.evidence, self.rule, leaves.tolist())
+        heights = np.minimum(np.maximum.accumulate([merge.separation for merge in merges]), self.threshold)
+        merges = [replace(merge, separation=height) for merge, height in zip(merges, heights, strict=True)]
+        return {merges[-1].union if merges else int(leaves[0]): merges}
 
     def _populations(self, leaves: np.ndarray, *, is_all_data: bool = False) -> dict[int, list[Merge]]:
         """Return the groups that some leaves make below the threshold, each with the merges that made it."""

@@ -14,6 +14,7 @@ from scquorum.cluster import (
     TrainSize,
     fit_ensemble,
     group_codes,
+    is_cohort,
     resolve_methods,
     validated_rows,
 )
@@ -117,12 +118,12 @@ class GeoWaVe(ClusterMixin, BaseEstimator):
         )
         with limit_threads(self.n_jobs):
             rows = validated_rows(self, X, reset=True)
-            estimators = resolve_methods(self.estimators, len(rows))
+            estimators = resolve_methods(self.estimators, len(rows), for_cohort=is_cohort(*rows.shape))
             seed = as_seed(self.random_state)
             samples = group_codes(groups, len(rows))
             self.estimators_ = fit_ensemble(rows, estimators, seed, samples, self.train_size)
             partitions = [estimator.labels_ for estimator in self.estimators_.values()]
-            pool = Pool.of(rows, partitions)
+            pool = Pool.of(rows, partitions, kinds=[type(method).__name__ for method in estimators.values()])
             consensus = fit_consensus(rows, pool, grouping, seed)
 
         self._consensus = consensus

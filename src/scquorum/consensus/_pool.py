@@ -35,10 +35,17 @@ class Pool:
     partition: np.ndarray
     sizes: np.ndarray
     medians: np.ndarray
+    #: Whether most partitions are of `cluster.Subtypes`, which finds the number of groups.
+    has_subtypes: bool = False
 
     @classmethod
-    def of(cls, rows: Rows, codes: Sequence[np.ndarray], medians: np.ndarray | None = None) -> "Pool":
-        """Pool partitions, given as codes with none unused. `medians` are those of an earlier, identical pool."""
+    def of(
+        cls, rows: Rows, codes: Sequence[np.ndarray], medians: np.ndarray | None = None, kinds: Sequence[str] = ()
+    ) -> "Pool":
+        """Pool partitions, given as codes with none unused.
+
+        `medians` are those of an earlier, identical pool. `kinds` names the class that made each partition, if known.
+        """
         sizes_by_partition = [count(labels) for labels in codes]
         n_codes = [len(sizes) for sizes in sizes_by_partition]
         n_pooled = sum(n_codes)
@@ -55,6 +62,7 @@ class Pool:
             partition=np.repeat(np.arange(len(codes)), n_codes),
             sizes=np.concatenate(sizes_by_partition),
             medians=medians,
+            has_subtypes=list(kinds).count("Subtypes") > len(codes) / 2,
         )
 
     @property

@@ -12,6 +12,7 @@ from scquorum._utils import InputError, Seed, as_seed, check_count, encode, full
 from scquorum.cluster import validated_rows
 
 from ._ballot import Ballot, choose_voters
+from ._cohort import agreed_groups
 from ._cutting import Cutting
 from ._draw import Draw
 from ._histograms import Histograms
@@ -98,7 +99,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
        .. math:: f \, d \; v^{-\mathrm{valley\_power}} \; o^{-\mathrm{overlap\_power}}
 
     4. **Cut** the tree at `separation`. What a marker or every partition keeps apart isn't joined, and one cloud
-       isn't cut.
+       isn't cut. Where the base methods have found a cohort's subtypes, the populations are those.
     5. **Vote.** Each cell's base clusters and its leaf vote for their populations, weighted by their nearness.
 
     Examples
@@ -183,7 +184,8 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         medians = scaling(pool.medians)
 
         # 2. Meta-cluster the medians into leaves, none of which reaches across what every partition keeps apart.
-        blocks = join_small_blocks(find_blocks(draw, pool), medians, pool, min_cells)
+        subtypes = agreed_groups(pool)
+        blocks = join_small_blocks(find_blocks(draw, pool) if subtypes is None else subtypes, medians, pool, min_cells)
         n_blocks = int(blocks.max()) + 1
         groups = group_medians(medians, pool, blocks, min(self.max_leaves, max(most_leaves(draw), n_blocks)))
         if n_blocks > self.max_leaves:
@@ -205,7 +207,8 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         histograms = None
         if draw.X.shape[1] <= _PANEL_SIZE:
             histograms = Histograms.of(draw.X, leaf_of_cell, draw.weights, len(centres))
-        grown = Cutting(evidence, rule, histograms, self.separation, self.marker_step).grow_tree(kept_apart)
+        cutting = Cutting(evidence, rule, histograms, self.separation, self.marker_step)
+        grown = cutting.grow_tree(kept_apart) if subtypes is None else cutting.grow_tree(leaf_blocks, are_whole=True)
         tree, n_populations = grown.tree, grown.n_populations
         leaf_populations = tree.label_leaves(tree.cut(n_populations))
 

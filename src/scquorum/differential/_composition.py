@@ -58,7 +58,8 @@ def _movers(design: Design, counts: np.ndarray) -> np.ndarray:
     model = CountModel(design, counts[voters], np.tile(wholes, (len(voters), 1)), headroom, len(voters) - 1)
     for contrast in contrasts:
         errors = model.standard_errors[:, contrast]
-        is_steady = _steady(model.effects[:, contrast], errors, model.df)
+        # A large population's ratio to the others varies more than its share.
+        is_steady = _steady(model.effects[:, contrast], errors / headroom, model.df)
         in_base = np.delete(counts, voters[~is_steady], axis=0).sum(axis=0)
         shares = ((in_base + 0.5) / (wholes + 0.5))[None, :, None]
         shift = design.fit(np.log(shares), is_used.astype(float)).coefficients[0, contrast, 0]

@@ -18,7 +18,9 @@ from ._samples import samples
 from ._scan_k import scan_k
 from ._shares import Shares
 from ._stability import assessment, coclustering, names_in_runs, run_labels, stability
+from ._subtype_features import feature_scores, subtype_features
 from ._support import support
+from ._sweep import sweep
 from ._tree import tree
 
 # The public names. The other imports are for the folders above this one.
@@ -49,6 +51,8 @@ __all__ = [
     "samples",
     "scan_k",
     "stability",
+    "subtype_features",
     "support",
+    "sweep",
     "tree",
 ]

@@ -12,6 +12,7 @@ from scquorum._adata import (
     check_inputs,
     check_labels,
     check_rows,
+    find_result,
     keys,
     naming_result,
     present_names,
@@ -35,7 +36,8 @@ def stability(data: Data, *, key: str = "stability") -> StabilityResult:
     data
         The data.
     key
-        The `key_added` of :func:`scquorum.tl.stability`.
+        The `key_added` of :func:`scquorum.tl.stability`, a candidate's key from :func:`sweep`, or the sweep's own for
+        the chosen one.
 
     Returns
     -------
@@ -53,14 +55,15 @@ def stability(data: Data, *, key: str = "stability") -> StabilityResult:
     refit     1.0             10         0
     """
     result = assessment(data, key)
-    check_labels(result, key)
+    check_labels(result, result.key)
     return StabilityResult(result.entry, _cluster_names(result))
 
 
 def _cluster_names(result: Result) -> dict[str, str]:
     """Name the all-data clusters. If they are those of the assessed labels, they follow a renaming of either."""
     names = result.names(result.key)
-    if result.change(result.key) is not FieldChange.RENAMED and result["design"]["ari_stored"] == 1:
+    are_assessed = result["design"]["ari_stored"] == 1 or result.params.get("reference") is not None
+    if are_assessed and result.change(result.key) is not FieldChange.RENAMED:
         names = result.names(result.lineage.inputs[0])
     return {str(number): name for number, name in enumerate(names.values())}  # all are in order of size
 
@@ -123,7 +126,16 @@ def _rows_called(data: Data, obs_names: Sequence[str]) -> np.ndarray:
 
 
 def assessment(data: Data, key: str) -> Result:
-    """Return a stability result, unless it would vouch for labels that were made after it."""
+    """Return a stability result, unless it would vouch for labels that were made after it.
+
+    The key of a sweep stands for its chosen candidate.
+    """
+    sweep = find_result(data, key)
+    if sweep is not None and sweep.kind == "sweep":
+        candidates = stored(data, key, "sweep")["candidates"]
+        if not candidates["chosen"].any():
+            raise InputError(f"The sweep {key!r} chose no candidate. Pass one's key: {listing(candidates['key'])}.")
+        key = candidates.loc[candidates["chosen"], "key"].iloc[0]
     result = stored(data, key, "stability")
     check_rows(result)
     check_inputs(result, strict=True)

@@ -16,7 +16,7 @@ _SIGNIFICANCE_LEVEL = 0.05
 _NULL_MODELS = {
     "gaussian": "Gaussian, with the observed covariance",
     "marginal": "a Gaussian copula that keeps each feature's values",
-    "mixed": "Gaussian with the observed covariance, counts keeping their values",
+    "mixed": "Gaussian with the observed covariance, counts and fractions keeping their values",
 }
 _LIMITS = (
     "This describes reproducibility under these perturbations of one data set. It does not show that the clusters "
@@ -172,7 +172,8 @@ def _frozen_arms(result: StabilityResult, summary: pd.DataFrame) -> Iterator[str
 
 def _run_on_all_data(result: StabilityResult) -> Iterator[str]:
     ari = result.design["ari_stored"]
-    stored_labels = f"the stored '{result.params['pipeline']}' labels"
+    reference = result.params.get("reference")
+    stored_labels = f"the stored '{reference or result.params['pipeline']}' labels"
     if ari == 1:
         yield f"The run on all data reproduced {stored_labels}."
     elif ari is not None:
@@ -181,10 +182,11 @@ def _run_on_all_data(result: StabilityResult) -> Iterator[str]:
     jaccard = _refit_rows(result.clusters)["jaccard"]
     n_clusters = len(jaccard)
     if jaccard.notna().any():
+        source = "found on all data" if reference is None else f"in '{reference}'"
         n_recovered = (jaccard > RECOVERED).sum()
         n_dissolved = (jaccard <= DISSOLVED).sum()
         yield (
-            f"Of the {n_clusters} clusters found on all data, {n_recovered} were recovered (mean Jaccard over "
+            f"Of the {n_clusters} clusters {source}, {n_recovered} were recovered (mean Jaccard over "
             f"{RECOVERED}) and {n_dissolved} dissolved ({DISSOLVED} or less)."
         )
     elif n_clusters < 2:
@@ -222,6 +224,10 @@ def _null_reference(result: StabilityResult) -> Iterator[str]:
         return
 
     model = _NULL_MODELS[result.design["null"]]
+    if result.design.get("null_keeps_quality"):
+        model += ", each observation keeping its level of noise and the effect of its share of zeros"
+    if len(result.params.get("null_covariates", [])):
+        model += f", with the effects of {_first_few(result.params['null_covariates'])} kept"
     step = result.params["null_after"]
     if step:
         model += f", drawn after {step} and set against the arm frozen there"

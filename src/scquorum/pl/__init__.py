@@ -3,6 +3,7 @@
 from ._agreement import agreement
 from ._biaxial import biaxial
 from ._channels import channels
+from ._coclustering import coclustering
 from ._consensus_k import consensus_k
 from ._densities import densities
 from ._differential import differential
@@ -14,8 +15,10 @@ from ._markers import markers
 from ._medians import medians
 from ._samples import samples
 from ._scan_k import scan_k
-from ._stability import coclustering, stability, stability_clusters, stability_overlap
+from ._stability import stability, stability_clusters, stability_overlap
 from ._stability_choices import stability_features, stability_tuning
+from ._subtype_features import subtype_features
+from ._sweep import sweep
 from ._tree import tree
 
 __all__ = [
@@ -42,5 +45,7 @@ __all__ = [
     "stability_features",
     "stability_overlap",
     "stability_tuning",
+    "subtype_features",
+    "sweep",
     "tree",
 ]

@@ -23,10 +23,15 @@ def one_axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
     return ax
 
 
-def panels(ax: Axes | None, mosaic: list[list[str]], size: tuple[float, float], **options: Any) -> dict[str, Axes]:
-    """Return a grid of named panels, in a new figure or in the place of the user's axes."""
-    n_rows = len(mosaic)
-    n_columns = len(mosaic[0])
+def panels(
+    ax: Axes | None, layout: list[list[str]], size: tuple[float, float], empty: str | None = None, **options: Any
+) -> dict[str, Axes]:
+    """Return a grid of named panels, in a new figure or in the place of the user's axes.
+
+    A name that is repeated spans its places, and `empty` names places to leave blank.
+    """
+    n_rows = len(layout)
+    n_columns = len(layout[0])
     grid: GridSpecBase
     if ax is None:
         figure = plt.figure(figsize=size, layout="constrained")
@@ -39,10 +44,15 @@ def panels(ax: Axes | None, mosaic: list[list[str]], size: tuple[float, float], 
         grid = place.subgridspec(n_rows, n_columns, **options)
         ax.remove()
 
-    axes = {}
-    for row, names in enumerate(mosaic):
+    places: dict[str, list[tuple[int, int]]] = {}
+    for row, names in enumerate(layout):
         for column, name in enumerate(names):
-            axes[name] = figure.add_subplot(grid[row, column])
+            places.setdefault(name, []).append((row, column))
+    axes = {}
+    for name, own in places.items():
+        if name != empty:
+            (top, left), (bottom, right) = own[0], own[-1]
+            axes[name] = figure.add_subplot(grid[top : bottom + 1, left : right + 1])
     return axes
 
 

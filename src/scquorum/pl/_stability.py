@@ -3,23 +3,18 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from scquorum import get
 from scquorum._utils import InputError, check_choice
 from scquorum.stability import DISSOLVED, RECOVERED, REFIT
 
-from ._heatmap import square_heatmap
 from ._labels import short_name
-from ._layout import colorbar, label_axes, legend, one_axes
+from ._layout import label_axes, legend, one_axes
 from ._stability_strips import draw_strips, strips_size
 from ._style import FONT_SIZE, GREY, color_of, symbol_of
 
 _NULL_COLOR = "0.45"
-_COCLUSTERING_LABEL = "Share of runs together"
-#: An axis has room for this many names, so a cluster that fills less of it gets none.
-_NAMES_PER_AXIS = 25
 
 
 def stability(data: Any, *, metric: str = "ari", key: str = "stability", ax: Axes | None = None) -> Axes:
@@ -198,72 +193,3 @@ def _mark_jaccard_thresholds(ax: Axes) -> None:
     top_axis = ax.secondary_xaxis("top")
     top_axis.set_xticks(middles, ["dissolved", "recovered"], fontsize=FONT_SIZE)
     top_axis.tick_params(length=0)
-
-
-def coclustering(
-    data: Any, *, between: str = "clusters", arm: str = REFIT, key: str = "stability", ax: Axes | None = None
-) -> Axes:
-    """Plot how often runs put observations together, as a heatmap.
-
-    The numbers are `coclustering()` of :func:`scquorum.get.stability`, or :func:`scquorum.get.coclustering`.
-
-    Parameters
-    ----------
-    data
-        The data.
-    between
-        "clusters", or "observations" for the full matrix of up to 10,000, ordered by cluster and falling score.
-    arm
-        "refit" or "frozen:<step>".
-    key
-        The `key_added` of :func:`scquorum.tl.stability`.
-    ax
-        Axes to draw in.
-
-    Returns
-    -------
-    The axes.
-
-    Examples
-    --------
-    >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(100)
-    >>> scq.tl.stability(adata, lambda a: a.X[:, 0] > a.X[:, 0].mean(), n_resamples=4)
-    >>> ax = scq.pl.coclustering(adata)
-    """
-    check_choice("between", between, ["clusters", "observations"])
-    if between == "clusters":
-        return _coclustering_of_clusters(data, arm, key, ax)
-    return _coclustering_of_observations(data, arm, key, ax)
-
-
-def _coclustering_of_clusters(data: Any, arm: str, key: str, ax: Axes | None) -> Axes:
-    table = get.stability(data, key=key).coclustering(arm)
-    if table.isna().all(axis=None):
-        raise InputError("The pipeline returned one cluster or none, so there are no clusters to compare.")
-    ax = square_heatmap(ax, table, _COCLUSTERING_LABEL)
-    label_axes(ax, "Cluster", "Cluster")
-    return ax
-
-
-def _coclustering_of_observations(data: Any, arm: str, key: str, ax: Axes | None) -> Axes:
-    table = get.coclustering(data, arm=arm, key=key)
-    labels = data.obs[key]
-    codes = labels.cat.codes.to_numpy()
-    scores = data.obs[f"{key}_score"]
-    # The last key sorts first: observations without a cluster go to the end, and the rest by cluster, then by score.
-    order = np.lexsort((-scores, codes, codes < 0))
-    matrix = table.to_numpy(np.float32)[np.ix_(order, order)]
-
-    ax = one_axes(ax, (5.4, 4.6))
-    image = ax.imshow(matrix, cmap="viridis", vmin=0, vmax=1)
-    colorbar(ax, image, _COCLUSTERING_LABEL, fraction=0.05)
-
-    positions = pd.Series(np.arange(len(order)))
-    by_cluster = positions.groupby(labels.array[order], observed=True)
-    has_room = by_cluster.size() >= len(order) / _NAMES_PER_AXIS
-    middles = by_cluster.mean()[has_room]
-    ax.set_xticks(middles, middles.index)
-    ax.set_yticks(middles, middles.index)
-    label_axes(ax, f"Observations by cluster (PAC = {table.attrs['pac']:.2f})")
-    return ax

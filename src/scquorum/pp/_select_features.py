@@ -7,6 +7,7 @@ import numpy as np
 from anndata import AnnData
 
 from scquorum._adata import SELECTED, Data, check_finite, is_mudata, modalities, orientation, read_features
+from scquorum._pipeline import applies_as
 from scquorum._rows import Rows
 from scquorum._utils import InputError, check_choice, check_count, suggest
 
@@ -21,8 +22,8 @@ def select_features(
 ) -> Data | None:
     """Mark the most variable features of each modality.
 
-    Nothing is removed. :func:`join_modalities`, `scanpy.pp.pca` and the estimator steps of
-    :func:`~scquorum.tl.stability` read only the marked features. Run it before scaling, which makes variances equal.
+    Nothing is removed. :func:`join_modalities`, :func:`~scquorum.tl.ensemble`, `scanpy.pp.pca` and the estimator steps
+    of :func:`~scquorum.tl.stability` read only the marked features. Run it before scaling, which makes variances equal.
 
     Parameters
     ----------
@@ -67,6 +68,16 @@ def select_features(
         parts[name].var[SELECTED] = is_top & ~np.isnan(scores)
         parts[name].var["selection_score"] = scores
     return data if copy else None
+
+
+def _select_like(new: Data, selected: Data, **_: object) -> Data:
+    for name, part in modalities(selected).items():
+        if SELECTED in part.var:
+            modalities(new)[name].var[SELECTED] = part.var[SELECTED]
+    return new
+
+
+applies_as(select_features, _select_like)
 
 
 def _n_top_by_modality(data: Data, parts: Mapping[str, AnnData], n_top: int | Mapping[str, int]) -> dict[str, int]:

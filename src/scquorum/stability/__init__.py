@@ -1,6 +1,8 @@
 """Resampling schemes, what a run records, and the statistics of stability, on arrays."""
 
+from ._choice import LEAST_MEAN, adjusted_p_values, beats_null, choose
 from ._null import NullModel, check_size
+from ._quality import WIDE, detection_rate
 from ._record import plain, record, recording
 from ._resample import Bootstrap, Draws, Subsample, expand
 from ._run import DROPPED, FAILED, FROZEN, NOISE, NOT_DRAWN, REFIT, Notes, Run, frozen_arm

@@ -1,9 +1,13 @@
 """Data with the observed covariance and no clusters."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import linalg, special, stats
 
 from scquorum._utils import InputError
+
+from ._quality import noise_levels
 
 MAX_VALUES = 400_000_000
 MAX_RANK = 10_000
@@ -37,13 +41,19 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
     return longest_first.T @ reduced
 
 
-def _random_cloud(n_rows: int, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw Gaussian rows with a mean of exactly 0, and exactly the cross-products of `axes`."""
+def _random_cloud(kept: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw Gaussian rows with exactly the cross-products of `axes`, and no correlation with the columns of `kept`."""
+    axes = axes[: len(kept) - kept.shape[1]]  # the others have no length
     # `scipy.stats.ortho_group` would draw a whole n x n rotation, of which only one column for each axis is needed.
-    normal = rng.standard_normal((n_rows, len(axes)))
-    q, r = np.linalg.qr(normal - normal.mean(axis=0))
+    normal = rng.standard_normal((len(kept), len(axes)))
+    q, r = np.linalg.qr(normal - kept @ (kept.T @ normal))
     rotation = q * np.sign(np.diag(r))  # QR picks signs by a convention, which would favour some rotations
     return rotation @ axes
+
+
+def _basis(covariates: np.ndarray) -> np.ndarray:
+    """Return orthonormal columns that span a constant and the covariates."""
+    return linalg.orth(np.column_stack([np.ones(len(covariates)), covariates]), rcond=1e-9)
 
 
 def _unit_means(values: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -67,9 +77,18 @@ class NullModel:
 
     Columns in the mask `marginal` enter as normal scores and get their own values back in the drawn order, so counts
     stay counts. With `units`, the units' means and the rows' deviations from them are drawn apart. NaN stays in place.
+    What rows x `covariates` explain is kept as it is. In each of the column ranges `noisy`, each row keeps its level of
+    noise, and the covariance is then close to that of `X`.
     """
 
-    def __init__(self, X: np.ndarray, marginal: np.ndarray, units: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        X: np.ndarray,
+        marginal: np.ndarray,
+        units: np.ndarray | None = None,
+        covariates: np.ndarray | None = None,
+        noisy: Sequence[slice] = (),
+    ) -> None:
         self.X = X
         # Constant columns are copied as they are, so the attributes below cover only the columns that vary.
         self.varies = np.flatnonzero(np.fmax.reduce(X) > np.fmin.reduce(X))
@@ -81,12 +100,34 @@ class NullModel:
         if units is not None and len(np.unique(units)) < len(X):
             self.units = np.unique_inverse(units).inverse_indices
 
-        self.axes = self._measure_axes(X)
+        if covariates is None:
+            covariates = np.empty((len(X), 0))
+        #: What the drawn rows are kept apart from and, with units, what their means are.
+        self.kept = [_basis(covariates)]
+        if self.units is not None:
+            means = _unit_means(covariates, self.units)
+            self.kept.append(_basis(means[:, np.isclose(means[self.units], covariates).all(axis=0)]))
+        if any(len(kept) - kept.shape[1] < 1 for kept in self.kept) and covariates.shape[1]:
+            raise InputError("`null_covariates` tell every row or unit apart, so nothing is left to draw. Use fewer.")
+
+        values = self._centred(X)
+        self.effects = self.kept[0].T @ values
+        self.noise: list[tuple[slice, np.ndarray]] = []
+        for columns in noisy:
+            own = slice(*np.searchsorted(self.varies, [columns.start, columns.stop]))
+            is_present = ~self.missing[:, own].all(axis=1)
+            levels = np.ones((len(X), 1))
+            if is_present.any():
+                residuals = values[:, own] - self.kept[0] @ self.effects[:, own]
+                levels[is_present, 0] = noise_levels(residuals[is_present])
+            self.noise.append((own, levels))
+
+        self.axes = self._measure_axes(values)
         if self.marginal.any():
             self._stretch_axes()
 
-    def _measure_axes(self, X: np.ndarray) -> list[np.ndarray]:
-        """Return the principal axes of the rows or, with units, those within units and then those between them."""
+    def _centred(self, X: np.ndarray) -> np.ndarray:
+        """Return the values or normal scores of the columns that vary, with a mean of 0."""
         n_rows = len(X)
         n_present = (~self.missing).sum(axis=0)
         values = X[:, self.varies].astype(float)
@@ -99,6 +140,15 @@ class NullModel:
         values -= np.nanmean(values, axis=0)
         np.nan_to_num(values, copy=False)
         values *= np.sqrt((n_rows - 1) / (n_present - 1))
+        return values
+
+    def _measure_axes(self, values: np.ndarray) -> list[np.ndarray]:
+        """Return the principal axes of the rows or, with units, those within units and then those between them."""
+        n_rows = len(values)
+        values -= self.kept[0] @ (self.kept[0].T @ values)
+        for columns, levels in self.noise:
+            values[:, columns] /= levels
+        values -= values.mean(axis=0)
         if self.units is None:
             return [_principal_axes(values)]
 
@@ -116,7 +166,7 @@ class NullModel:
         """
         observed_lengths = [np.linalg.norm(axes, axis=1) for axes in self.axes]
         for trial in range(_N_TRIALS):
-            trial_axes = self._measure_axes(self.draw(trial))
+            trial_axes = self._measure_axes(self._centred(self.draw(trial)))
             for axes, wanted, drawn in zip(self.axes, observed_lengths, trial_axes, strict=True):
                 reached = np.maximum(np.linalg.norm(drawn, axis=1), _MIN_LENGTH)
                 stretch = np.minimum(wanted / reached, _MAX_STRETCH)
@@ -125,13 +175,14 @@ class NullModel:
     def draw(self, seed: int) -> np.ndarray:
         """Return one null data set, of the shape and type of `X`."""
         rng = np.random.default_rng(seed)
-        values = _random_cloud(len(self.X), self.axes[0], rng)
+        values = _random_cloud(self.kept[0], self.axes[0], rng)
         if self.units is not None:
-            n_units = int(self.units.max()) + 1
-            drawn_means = _random_cloud(n_units, self.axes[1], rng)
+            drawn_means = _random_cloud(self.kept[1], self.axes[1], rng)
             shifts = drawn_means - _unit_means(values, self.units)
             values += shifts[self.units]
-        values += self.mean
+        for columns, levels in self.noise:
+            values[:, columns] *= levels
+        values += self.kept[0] @ self.effects + self.mean
         values[self.missing] = np.nan
 
         if self.marginal.any():

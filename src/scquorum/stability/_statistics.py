@@ -89,7 +89,7 @@ class Recovery:
     jaccard: np.ndarray
     #: Clusters x clusters: the share of pairs seen in one run that it put together.
     coclustering: np.ndarray
-    #: The same share, among the pairs of each observation with the rest of its cluster.
+    #: Each observation's mates in both the reference and a run, as a share of those in either.
     score: np.ndarray
 
 
@@ -124,7 +124,7 @@ def recovery(reference: np.ndarray, labels: np.ndarray, same_name: Sequence[np.n
     pairs_together = np.zeros((n_clusters, n_clusters))
     pairs_seen = np.zeros((n_clusters, n_clusters))
     mates_together = np.zeros(n_obs)
-    mates_seen = np.zeros(n_obs)
+    mates_in_either = np.zeros(n_obs)
 
     for run, codes in enumerate(labels.T):
         if codes.max() < NOISE:
@@ -141,18 +141,19 @@ def recovery(reference: np.ndarray, labels: np.ndarray, same_name: Sequence[np.n
         pairs_together += shared @ shared.T - np.diag(shared.sum(axis=1))
         pairs_seen += np.outer(reference_sizes, reference_sizes) - np.diag(reference_sizes)
 
-        # An observation's mates are the other members of its reference cluster.
+        # An observation's mates are the other members of its cluster. A merge gives it strangers for mates.
         rows = np.flatnonzero((reference >= 0) & (codes >= NOISE))
         in_reference = reference[rows]
         in_run = codes[rows]
         n_with_same_labels = with_noise[in_reference + 1, in_run + 1]
         mates_together[rows] += np.where(in_run == NOISE, 0, n_with_same_labels - 1)
-        mates_seen[rows] += reference_sizes[in_reference] - 1
+        n_strangers = np.where(in_run == NOISE, 0, with_noise.sum(axis=0)[in_run + 1] - n_with_same_labels)
+        mates_in_either[rows] += reference_sizes[in_reference] - 1 + n_strangers
 
     return Recovery(
         jaccard=jaccard,
         coclustering=_ratio(pairs_together, pairs_seen),
-        score=_ratio(mates_together, mates_seen),
+        score=_ratio(mates_together, mates_in_either),
     )
 
 

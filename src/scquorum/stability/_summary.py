@@ -149,7 +149,7 @@ def _recovery_of_clusters(reference: Run, runs: Sequence[Run], labels: np.ndarra
     if not has_clusters:
         no_runs = labels[:, :0]
         return recovery(reference.labels, no_runs)
-    if reference.names is None:
+    if reference.names is None or all(run.names is None for run in runs):
         return recovery(reference.labels, labels)
     reference_names = np.array(reference.names, dtype=object)[:, None]
     return recovery(reference.labels, labels, [reference_names == np.array(run.names or [], object) for run in runs])

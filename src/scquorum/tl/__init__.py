@@ -1,6 +1,7 @@
 """Tools: each reads the object, runs one method and writes the result."""
 
 from ._annotate import annotate
+from ._consensus_partition import consensus_partition
 from ._cut import cut
 from ._differential_abundance import differential_abundance
 from ._differential_state import differential_state
@@ -13,9 +14,11 @@ from ._ingest import ingest
 from ._scan_k import scan_k
 from ._stability import stability
 from ._subcluster import subcluster
+from ._sweep import sweep
 
 __all__ = [
     "annotate",
+    "consensus_partition",
     "cut",
     "differential_abundance",
     "differential_state",
@@ -28,4 +31,5 @@ __all__ = [
     "scan_k",
     "stability",
     "subcluster",
+    "sweep",
 ]

@@ -3,8 +3,9 @@
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import Data, Features, MaskVar, feature_params, matrix_of, read_features
+from scquorum._adata import SCALING, Data, Features, MaskVar, feature_params, matrix_of, read_features
 from scquorum._channels import LINEAR, compensated, is_transformed, looks_transformed, transforms
+from scquorum._rows import unordered_fingerprint
 from scquorum._utils import InputError, balanced_sample, listing
 
 #: Batches of one panel differ in range by well under this. Linear, arcsinh and logicle scales differ by more.
@@ -13,6 +14,12 @@ SCALE_RATIO = 3
 COFACTOR_RATIO = 1.5
 
 _N_PROBED = 20_000
+_CENTRED = 1e-5
+_SCALED_APART = (
+    "The new data and the reference were each centred or scaled on itself, which erases what sets the new rows apart: "
+    "a cohort of one subtype would be spread over all. Apply the reference's scaling, as with "
+    "`scq.pp.join_modalities(new, reference=joint)`, or scale both together. `force=True` goes on regardless."
+)
 _CURE = "Prepare the new cells as the reference was, as with `cofactor=reference`, or pass `force=True` if they are."
 
 
@@ -54,6 +61,32 @@ def _reference_markers(reference: Data, key: str, use_rep: str | None, mask_var:
     if made_from and fitted_rep is None and mask_var is None:
         mask_var = list(made_from["markers"])
     return read_features(reference, layer=made_from.get("layer"), mask_var=mask_var)
+
+
+def check_scaling_records(adata: Data, reference: Data, layer: str | None, use_rep: str | None) -> None:
+    """Refuse data that `pp.join_modalities` or `scanpy.pp.scale` is on record as having scaled apart."""
+    if use_rep not in (None, "X"):
+        ids = [data.uns.get(use_rep, {}).get(SCALING) for data in (adata, reference)]
+        differ = None not in ids and ids[0] != ids[1]
+    elif layer is None and all({"mean", "std"} <= set(data.var) for data in (adata, reference)):
+        means = [data.var.loc[~data.var_names.duplicated(), "mean"] for data in (adata, reference)]
+        ours, theirs = means[0].align(means[1], join="inner")
+        differ = not np.allclose(ours, theirs, equal_nan=True)
+    else:
+        differ = False
+    if differ:
+        raise InputError(_SCALED_APART)
+
+
+def check_not_centred_apart(new: Features, old: Features) -> None:
+    """Refuse two different sets of rows that each have a mean of exactly 0, whatever tool made them so."""
+    for features in (old, new):
+        sums = features.rows.map(lambda block: [block.sum(axis=0, dtype=float), np.abs(block).sum(axis=0, dtype=float)])
+        total, size = np.sum(sums, axis=0)
+        if len(features.names) < 2 or not size.any() or (np.abs(total) > _CENTRED * size).any():
+            return
+    if unordered_fingerprint(new.rows) != unordered_fingerprint(old.rows):
+        raise InputError(_SCALED_APART)
 
 
 def check_history(adata: AnnData, new: Features, reference: AnnData, old: Features) -> bool:

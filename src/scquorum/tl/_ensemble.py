@@ -6,14 +6,14 @@ from scquorum._adata import (
     check_finite,
     check_ready,
     describe,
+    features_to_cluster,
     group_codes,
     keys,
-    read_features,
     store,
     target,
 )
 from scquorum._utils import Seed, as_categorical, as_seed, limit_threads
-from scquorum.cluster import Methods, TrainSize, fit_ensemble, resolve_methods
+from scquorum.cluster import Methods, TrainSize, fit_ensemble, is_cohort, resolve_methods
 
 
 def ensemble(
@@ -40,7 +40,8 @@ def ensemble(
     methods
         A list of names (`"flowsom"`, `"phenograph"`, `"parc"`, `"spade"`, `"phate"`), `"paper"` for those five, or
         `{name: estimator}`, where an estimator is any object with `fit_predict`. The default is the first four,
-        set to over-cluster, and needs no extra.
+        set to over-cluster, and needs no extra. A cohort gets five forms of :class:`~scquorum.cluster.Subtypes`
+        instead. That is up to 1,000 rows with over 60 features, or with no more than 8 rows for each feature.
     sample_key
         The `obs` column of each cell's sample. Training then draws evenly from the samples.
     train_size
@@ -49,8 +50,8 @@ def ensemble(
     layer, use_rep
         Cluster this layer, or this `obsm` entry, instead of `X`.
     mask_var
-        The markers: a boolean `var` column, a mask or a list of names. By default `var["is_marker"]` or, without it,
-        all but time, scatter, event length, DNA, viability, barcode and old cluster channels.
+        The markers: a boolean `var` column, a mask or a list of names. By default those of
+        :func:`~scquorum.get.channels`, and of those only the `highly_variable` if features have been selected.
     allow_raw
         Go on even if the values look like raw intensities.
     key_added
@@ -80,14 +81,14 @@ def ensemble(
     ['ensemble_flowsom', 'ensemble_phenograph']
     """
     adata = target(adata, key_added, "ensemble", copy=copy)
-    estimators = resolve_methods(methods, adata.n_obs)
     seed = as_seed(rng)
     samples = None
     if sample_key is not None:
         samples, _ = group_codes(adata, sample_key, "sample_key")
 
     with limit_threads(n_jobs):
-        features = read_features(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
+        features = features_to_cluster(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
+        estimators = resolve_methods(methods, adata.n_obs, for_cohort=is_cohort(*features.rows.shape))
         check_finite(adata, features, sample_key)
         if not allow_raw:
             check_ready(adata, features)

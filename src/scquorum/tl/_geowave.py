@@ -131,7 +131,7 @@ def geowave(
             check_finite(adata, features)
         if ensemble is None and not allow_raw:  # `tl.ensemble` has checked its own values, or was told not to
             check_ready(adata, features)
-        pool = Pool.of(features.rows, base.codes, medians)
+        pool = Pool.of(features.rows, base.codes, medians, _kinds_of_methods(base))
         markers = describing_features(adata, features)
         consensus = fit_consensus(features.rows, pool, grouping, seed, None if markers is features else markers.rows)
 
@@ -186,6 +186,15 @@ def _earlier_medians(adata: Data, digest: str) -> np.ndarray | None:
         if run["fingerprint"] == digest:
             return np.array(run["medians"])
     return None
+
+
+def _kinds_of_methods(base: Partitions) -> list[str]:
+    """Name the class that made each partition that `tl.ensemble` made."""
+    run = base.ensemble
+    if run is None:
+        return []
+    kinds = {keys.partition_column(run.key, name): own["class"] for name, own in run.params["estimators"].items()}
+    return [str(kinds[column]) for column in base.columns if column in kinds]
 
 
 def _ensemble_params(base: Partitions, features: Features) -> dict[str, Any] | None:

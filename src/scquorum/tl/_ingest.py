@@ -11,6 +11,7 @@ from scquorum._adata import (
     MaskVar,
     check_data,
     check_finite,
+    feature_params,
     find_result,
     keys,
     lineages,
@@ -25,7 +26,15 @@ from scquorum._adata import (
 from scquorum._utils import InputError, Seed, as_seed, check_count, limit_threads, warn
 from scquorum.consensus import NOVEL_SHARE, LabelTransfer
 
-from ._comparable import COFACTOR_RATIO, SCALE_RATIO, check_history, check_range, shared_features
+from ._comparable import (
+    COFACTOR_RATIO,
+    SCALE_RATIO,
+    check_history,
+    check_not_centred_apart,
+    check_range,
+    check_scaling_records,
+    shared_features,
+)
 
 _MANY_NOVEL, _MOSTLY_NOVEL = 0.2, 0.5
 
@@ -69,7 +78,7 @@ def ingest(
     n_neighbors
         The number of reference cells that vote.
     force
-        Go on even if the two seem to differ in transform or compensation.
+        Go on even if the two seem to differ in transform, compensation or scaling.
     n_jobs
         The number of threads.
     rng
@@ -111,9 +120,13 @@ def ingest(
     check_count("n_neighbors", n_neighbors)
 
     with limit_threads(n_jobs):
+        if not force:
+            check_scaling_records(adata, reference, layer or feature_params(reference, key).get("layer"), use_rep)
         old, new = shared_features(adata, reference, key, layer=layer, use_rep=use_rep, mask_var=mask_var)
         check_finite(reference, old)
         check_finite(adata, new)
+        if not force:
+            check_not_centred_apart(new, old)
         # Where the transforms aren't on record, only the values can show that they differ.
         must_judge_values = False
         if not force and old.use_rep is None:

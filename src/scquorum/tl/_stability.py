@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from scquorum._adata import Data, MaskVar, keys, obs_column, store, target
-from scquorum._pipeline import Design, EstimatorInput, as_names, assess
-from scquorum._utils import Seed, as_seed
+from scquorum._pipeline import Assessment, Design, EstimatorInput, as_names, assess
+from scquorum._utils import InputError, Seed, as_seed
 from scquorum.stability import Bootstrap, Subsample
 
 
@@ -14,6 +14,7 @@ def stability(
     data: Data,
     pipeline: Any,
     *,
+    reference: str | None = None,
     resampler: Subsample | Bootstrap = Subsample(0.8),  # noqa: B008
     n_resamples: int = 50,
     unit_key: str | None = None,
@@ -25,6 +26,7 @@ def stability(
     n_null: int = 0,
     null: str = "auto",
     null_after: str | None = None,
+    null_covariates: str | Sequence[str] = (),
     metrics: str | Sequence[str] = (),
     min_shared: int = 8,
     keep: str | Sequence[str] = (),
@@ -52,6 +54,9 @@ def stability(
         A function that takes the data and returns labels; a scikit-learn estimator or `Pipeline`; a list of
         `(name, step)` pairs of functions and estimators; or the key of a :func:`geowave` result, to assess that very
         ensemble and consensus. The key of :func:`identify` reruns the naming too, and matches runs by name.
+    reference
+        An `obs` column of labels that you already have, such as "leiden". Those clusters are then assessed, under their
+        own names, in place of those of the run on all data.
     resampler
         :class:`~scquorum.stability.Subsample` or :class:`~scquorum.stability.Bootstrap`.
     n_resamples
@@ -64,7 +69,7 @@ def stability(
         Names of steps. Each adds an arm, on the same resamples, that starts from the all-data state after that step.
     compare
         "overlap" compares two runs on the observations in both. "assign" has every fitted pipeline label one evaluation
-        set, and needs steps with `transform` and `predict`.
+        set, and needs steps with `transform` and `predict`, or those of :mod:`scquorum.pp` that select and join.
     evaluation_key
         For "assign", a boolean `obs` column that marks an evaluation set to hold out of every resample. By default all
         observations are labelled.
@@ -76,9 +81,12 @@ def stability(
         19 to reach p = 0.05.
     null
         "gaussian", or "marginal" to give each feature its own values back, and with them any clusters that one feature
-        shows alone. "auto" is "marginal" for counts and "gaussian" otherwise.
+        shows alone. "auto" is "marginal" for counts and wide matrices of fractions. Otherwise it is Gaussian, and with
+        50 features or more each observation keeps its own level of noise and the effect of its share of zeros.
     null_after
         Draw null data from the state after this step, and compare it with the arm frozen there, which is added.
+    null_covariates
+        `obs` columns, such as batch or sex, whose effects the null data keeps, so that they alone are no evidence.
     metrics
         "ami", "fmi" or both, to compute beside ARI.
     min_shared
@@ -108,9 +116,9 @@ def stability(
     `None`, or the copy. Sets these fields:
 
     `obs[key_added]`
-        The labels of the run on all data.
+        The labels of the run on all data, or those of `reference`.
     `obs[f"{key_added}_score"]`
-        From 0 to 1: how often an observation shared a cluster with the others of its all-data cluster.
+        From 0 to 1: how far the others in its cluster were the same in each run. A split or a merge lowers it.
     `obsm[f"{key_added}_labels"]`
         Observations x runs, the refit arm first. Negative codes are named in :mod:`scquorum.stability`.
     `uns[key_added]`
@@ -140,6 +148,7 @@ def stability(
         n_null=n_null,
         null=null,
         null_after=null_after,
+        null_covariates=as_names(null_covariates),
         metrics=list(dict.fromkeys(["ari", *as_names(metrics)])),
         min_shared=min_shared,
         keep=as_names(keep),
@@ -147,27 +156,36 @@ def stability(
     )
     estimator_input = EstimatorInput(layer=layer, use_rep=use_rep, mask_var=mask_var, sample_key=sample_key)
     assessed_key = pipeline if isinstance(pipeline, str) else None
-    assessed_labels = []
+    assessed_labels = [obs_column(data, name, "reference").name for name in as_names(reference)]
     if assessed_key in data.obs:
-        assessed_labels = [obs_column(data, pipeline, "pipeline").name]
+        assessed_labels.append(obs_column(data, pipeline, "pipeline").name)
+    if key_added == reference:
+        raise InputError(f"The result would replace `obs[{reference!r}]`. Pass another `key_added`.")
 
-    found = assess(data, pipeline, estimator_input, design, checkpoint=checkpoint, n_jobs=n_jobs)
+    found = assess(data, pipeline, estimator_input, design, reference=reference, checkpoint=checkpoint, n_jobs=n_jobs)
 
     params = {
-        **found.design.params,
         **estimator_input.params,
         "pipeline": assessed_key,
+        "reference": reference,
         "checkpoint": None if checkpoint is None else str(checkpoint),
         "n_jobs": n_jobs,
     }
+    store_assessment(data, key_added, found, params, assessed_labels)
+    return data if copy else None
+
+
+def store_assessment(
+    data: Data, key: str, found: Assessment, params: dict[str, Any], inputs: Sequence[str] = ()
+) -> None:
+    """Store an assessment, with the parameters that aren't part of its design."""
     store(
         data,
-        key_added,
+        key,
         "stability",
-        params=params,
-        inputs=assessed_labels,
-        obs={key_added: found.labels, f"{key_added}_score": found.score},
-        obsm={keys.run_labels_key(key_added): found.run_labels},
+        params=found.design.params | params,
+        inputs=inputs,
+        obs={key: found.labels, f"{key}_score": found.score},
+        obsm={keys.run_labels_key(key): found.run_labels},
         tables=found.tables,
     )
-    return data if copy else None

@@ -135,7 +135,7 @@ def subcluster(
         rows = chosen_features.rows
         fitted = fit_ensemble(rows, estimators, seed, samples, train_size)
         codes, names = zip(*(encode(method.labels_) for method in fitted.values()), strict=True)
-        pool = Pool.of(rows, list(codes))
+        pool = Pool.of(rows, list(codes), kinds=[type(method).__name__ for method in estimators.values()])
         markers = describing_features(adata, features)
         marker_rows = None if markers is features else Rows(markers.rows.take(cells))
         consensus = fit_consensus(rows, pool, Grouping(), seed, marker_rows)

@@ -1,0 +1,94 @@
+"""The features that mark each subtype, as a heatmap of subjects."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from scquorum import get
+from scquorum._utils import InputError, encode
+
+from ._annotations import BAR_INCHES, Annotations
+from ._labels import label_inches, short_name, short_names
+from ._layout import colorbar, label_axes, panels
+from ._style import BLUE, FONT_SIZE, GREY, MAX_NAMED
+
+_ROW_INCHES = 0.125
+_HEATMAP_INCHES = 4.5
+_MOST_DEVIATIONS = 2.5
+
+
+def subtype_features(
+    data: Any,
+    key: str = "stability",
+    *,
+    n_top: int = 5,
+    stability_key: str | None = None,
+    annotations: str | Sequence[str] = (),
+    ax: Axes | None = None,
+) -> dict[str, Axes]:
+    """Plot the features that mark each subtype, by modality, with how often reruns selected them.
+
+    A column is a subject, and grey is a modality that it lacks. The features are those of
+    :func:`scquorum.get.subtype_features`.
+
+    Parameters
+    ----------
+    data, key, n_top, stability_key
+        As in that function.
+    annotations
+        `obs` columns to draw as bars under that of the subtypes.
+    ax
+        Axes whose place the panels take.
+
+    Returns
+    -------
+    The axes "annotations", "features", "scale", "legend" and, if the runs selected features, "selected".
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> axes = scq.pl.subtype_features(scq.datasets.simulate(200, n_populations=2), "population")
+    """
+    table = get.subtype_features(data, key, n_top=n_top, stability_key=stability_key)
+    if not 0 < len(table) <= MAX_NAMED:
+        raise InputError(f"There are {len(table):,} features to show, and room for 1 to {MAX_NAMED}. Change `n_top`.")
+    bars = Annotations(data, key, annotations)
+    codes, _ = encode(data.obs[key])
+    order = np.argsort(codes, kind="stable")[np.sum(codes < 0) :]
+    has_selection = table["selected"].notna().any()
+
+    layout = [
+        ["annotations", ".", ".", "legend"],
+        ["features", "selected" if has_selection else ".", "scale", "legend"],
+    ]
+    widths = [_HEATMAP_INCHES, 0.8 if has_selection else 0.01, 0.1, bars.legend_size[0]]
+    heights = [BAR_INCHES * len(bars.names), max(2, _ROW_INCHES * len(table), bars.legend_size[1])]
+    size = (sum(widths) + label_inches([*table["feature"], *bars.names]) + 1.3, sum(heights) + 0.7)
+    axes = panels(ax, layout, size, empty=".", width_ratios=widths, height_ratios=heights)
+    bars.draw(axes["annotations"], axes["legend"], order)
+
+    main = axes["features"]
+    main.set_facecolor(GREY)
+    scale: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -_MOST_DEVIATIONS, "vmax": _MOST_DEVIATIONS}
+    image = main.imshow(get.feature_scores(data, table)[:, order], aspect="auto", interpolation="nearest", **scale)
+    colorbar(main, image, "Standard deviations", cax=axes["scale"], extend="both")
+    label_axes(main, "Subjects")
+    main.set_xticks([])
+    main.set_yticks(range(len(table)), short_names(table["feature"]), fontsize=FONT_SIZE - 1)
+    for edge in np.flatnonzero(np.diff(codes[order])):
+        main.axvline(edge + 0.5, color="black", linewidth=0.6)
+    for name, rows in table.groupby("modality", sort=False).indices.items():
+        main.axhline(rows[0] - 0.5, color="black", linewidth=1.2)
+        place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        main.annotate(
+            short_name(name), (1, rows.mean()), (2, 0), rotation=270, va="center", fontsize=FONT_SIZE, **place
+        )
+
+    if has_selection:
+        side = axes["selected"]
+        side.barh(range(len(table)), table["selected"], color=BLUE)
+        side.set(xlim=(0, 1), ylim=main.get_ylim(), yticks=[], xticks=[0, 1])
+        label_axes(side, "Share of runs\nthat selected it")
+    return axes

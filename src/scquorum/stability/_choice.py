@@ -1,0 +1,51 @@
+"""Choosing among candidates. The most stable is nearly always the coarsest, so that isn't the rule."""
+
+import numpy as np
+
+LEVEL = 0.05
+#: Clusters aren't found again if the mean ARI is below this, whatever the null.
+LEAST_MEAN = 0.6
+#: A candidate is about as stable as the best if its mean ARI, and its weakest cluster's Jaccard index, are this close.
+_MEAN_MARGIN, _WEAKEST_MARGIN = 0.15, 0.25
+#: Disagreement is compared on a log scale, from this much up: an ARI of 0.99 is far from one of 0.9.
+_LEAST_DISAGREEMENT = 0.002
+
+
+def adjusted_p_values(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """Return each candidate's p-value, allowing for all of them, from mean ARIs of null data sets x candidates.
+
+    Each candidate is scored against its own values on all data sets, the real one included. Its p-value is the share of
+    data sets whose best candidate scores as high (Westfall and Young 1993). Without clusters the real data set is one
+    among equals, so 19 null sets give a level of 0.05 for any number of candidates.
+    """
+    if len(null) == 0:
+        return np.full(len(observed), np.nan)
+    # A null data set that couldn't be assessed counts against the candidate.
+    means = np.vstack([np.nan_to_num(observed), np.where(np.isnan(null), np.nan_to_num(observed), null)])
+    values = -np.log(1 - means + _LEAST_DISAGREEMENT)
+    # Dividing by all of the spread would leave two plain groups no chance: their null is high and varies much.
+    scores = (values - values.mean(axis=0)) / np.sqrt(np.maximum(values.std(axis=0), 1e-9))
+    n_as_high = (scores[1:].max(axis=1)[:, None] >= scores[0] - 1e-6).sum(axis=0)
+    return (n_as_high + 1) / len(means)
+
+
+def beats_null(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """Tell which candidates have the least p-value there is or one under the level. Without null data, all do."""
+    if len(null) == 0:
+        return np.ones(len(observed), dtype=bool)
+    return adjusted_p_values(observed, null) <= max(LEVEL, 1 / (len(null) + 1))
+
+
+def choose(n_clusters: np.ndarray, means: np.ndarray, weakest: np.ndarray, is_real: np.ndarray) -> int | None:
+    """Return the finest candidate that is real and about as stable as the best of those, or `None`.
+
+    The mean alone would let one cluster too many pass, since halving one of eight changes few pairs.
+    """
+    is_eligible = is_real & (n_clusters > 1) & (means >= LEAST_MEAN)
+    if not is_eligible.any():
+        return None
+    weakest = np.nan_to_num(weakest)
+    is_eligible &= means >= means[is_eligible].max() - _MEAN_MARGIN
+    is_eligible &= weakest >= weakest[is_eligible].max() - _WEAKEST_MARGIN
+    eligible = np.flatnonzero(is_eligible)
+    return int(max(eligible, key=lambda candidate: (n_clusters[candidate], means[candidate])))

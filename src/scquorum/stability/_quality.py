@@ -1,0 +1,48 @@
+"""How samples of a wide matrix differ in quality, which makes clusters look stable where there are none.
+
+A shallow library has more zeros and more noise, and an outlier has more noise. Null data keeps both for each sample.
+"""
+
+import numpy as np
+
+#: With fewer features, a sample's noise and its zeros can't be told from its phenotype.
+WIDE = 50
+#: A feature can go undetected if this share of the samples has its lowest value.
+_OFTEN_LOWEST = 0.05
+_LEAST_UNDETECTED = 10
+#: Noise is what is left beside this many principal components, or a quarter of all if that is fewer.
+_N_SIGNAL_AXES = 10
+_MOST_ROWS_FOR_AXES = 2000
+
+
+def detection_rate(values: np.ndarray) -> np.ndarray | None:
+    """Return each row's share of the features that were detected, or `None` if features don't go undetected."""
+    is_lowest = values == values.min(axis=0)
+    n_lowest = is_lowest.sum(axis=0)
+    can_go = (n_lowest > max(1, _OFTEN_LOWEST * len(values))) & (n_lowest < len(values))
+    if can_go.sum() < _LEAST_UNDETECTED:
+        return None
+    return 1 - is_lowest[:, can_go].mean(axis=1)
+
+
+def noise_levels(centred: np.ndarray) -> np.ndarray:
+    """Return each row's noise relative to the typical, drawn towards 1 as far as chance explains the differences."""
+    spreads = centred.std(axis=0)
+    values = centred[:, spreads > 0] / spreads[spreads > 0]
+    lengths = np.linalg.norm(values, axis=1)
+    has_values = lengths > 0
+
+    # On rows of one length, no outlier gets an axis of its own.
+    directions = (values[has_values] / lengths[has_values, None])[:: 1 + len(values) // _MOST_ROWS_FOR_AXES]
+    axes = np.linalg.svd(directions, full_matrices=False)[2][: min(_N_SIGNAL_AXES, min(directions.shape) // 4)]
+    squares = (values - values @ axes.T @ axes)[has_values] ** 2
+    variances = squares.mean(axis=1)
+    levels = np.ones(len(values))
+    if len(variances) < 2 or variances.min() <= 0:
+        return levels
+
+    logs = np.log(variances / np.median(variances))
+    by_chance = np.mean(squares.var(axis=1) / variances**2) / squares.shape[1]
+    reliability = max(0, 1 - by_chance / max(logs.var(), by_chance))
+    levels[has_values] = np.exp(reliability * logs / 2)
+    return levels

@@ -1,0 +1,222 @@
+"""Choosing among pipelines by their end-to-end stability."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scquorum._adata import Data, MaskVar, check_free, discard, find_result, keys, store, target
+from scquorum._pipeline import Assessment, Design, EstimatorInput, as_names, assess_candidates
+from scquorum._utils import InputError, Seed, as_categorical, as_seed, balanced_sample, warn
+from scquorum.stability import (
+    LEAST_MEAN,
+    REFIT,
+    Bootstrap,
+    Subsample,
+    adjusted_p_values,
+    ambiguity,
+    beats_null,
+    choose,
+    consensus_matrix,
+    evidence,
+    frozen_arm,
+)
+
+from ._stability import store_assessment
+
+MAX_CANDIDATES = 100
+_MOST_ROWS_FOR_PAC = 2000
+_ENOUGH_NULLS = 19
+
+
+def sweep(
+    data: Data,
+    candidates: Mapping[Any, Any],
+    *,
+    steps: Any = (),
+    resampler: Subsample | Bootstrap = Subsample(0.8),  # noqa: B008
+    n_resamples: int = 20,
+    unit_key: str | None = None,
+    strata_key: str | None = None,
+    freeze_through: str | Sequence[str] = (),
+    compare: str = "overlap",
+    evaluation_key: str | None = None,
+    vary_seed: bool = True,
+    n_null: int = 19,
+    null: str = "auto",
+    null_after: str | None = None,
+    null_covariates: str | Sequence[str] = (),
+    metrics: str | Sequence[str] = (),
+    min_shared: int = 8,
+    keep: str | Sequence[str] = (),
+    layer: str | None = None,
+    use_rep: str | None = None,
+    mask_var: MaskVar = None,
+    sample_key: str | None = None,
+    checkpoint: str | Path | None = None,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+    key_added: str = "sweep",
+    copy: bool = False,
+) -> Data | None:
+    """Assess several values of k, resolutions or pipelines on the same resamples, and choose one.
+
+    The choice is the finest candidate that beats its null data, allowing for how many were tried, and is about as
+    stable as the best of those. There is none if no candidate has clusters that reruns find again. Read the result with
+    :func:`scquorum.get.sweep`.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData, with observations in rows.
+    candidates
+        Up to 100, as `{name: pipeline}`. A pipeline is a function, an estimator or a list of named steps, as in
+        :func:`stability`.
+    steps
+        Steps that come before every candidate. They run once for each resample.
+    resampler, n_resamples, unit_key, strata_key, compare, evaluation_key, vary_seed, metrics, min_shared, keep
+        As in :func:`stability`.
+    n_null, null, null_covariates
+        As there. Each null data set takes as long as the real one. With `n_null=0`, stability alone decides.
+    freeze_through, null_after
+        As there, with names from `steps`.
+    layer, use_rep, mask_var, sample_key, checkpoint, n_jobs, rng
+        As there.
+    key_added
+        The key of the result, and the start of each candidate's.
+    copy
+        Return a changed copy.
+
+    Returns
+    -------
+    `None`, or the copy. Sets these fields:
+
+    `obs[key_added]`
+        The chosen candidate's labels, or one cluster if none was chosen.
+    `uns[key_added]`
+        The parameters, and the table of `candidates`.
+    the fields of :func:`stability`, under the key `f"{key_added}_{name}"`
+        Each candidate's labels and assessment.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.simulate(150, n_populations=3)
+    >>> scq.tl.sweep(adata, {k: KMeans(k) for k in (2, 3, 4)}, n_resamples=5)
+    >>> scq.get.sweep(adata).query("chosen").index.tolist()
+    [3]
+    """
+    data = target(data, key_added, "sweep", copy=copy)
+    key_of = _candidate_keys(data, candidates, key_added)
+    design = Design(
+        resampler=resampler,
+        n_resamples=n_resamples,
+        unit_key=unit_key,
+        strata_key=strata_key,
+        freeze_through=as_names(freeze_through),
+        compare=compare,
+        evaluation_key=evaluation_key,
+        vary_seed=bool(vary_seed),
+        n_null=n_null,
+        null=null,
+        null_after=null_after,
+        null_covariates=as_names(null_covariates),
+        metrics=list(dict.fromkeys(["ari", *as_names(metrics)])),
+        min_shared=min_shared,
+        keep=as_names(keep),
+        rng=as_seed(rng),
+    )
+    inputs = EstimatorInput(layer=layer, use_rep=use_rep, mask_var=mask_var, sample_key=sample_key)
+    pipelines = {str(name): pipeline for name, pipeline in candidates.items()}
+    found = assess_candidates(data, steps, pipelines, inputs, design, checkpoint=checkpoint, n_jobs=n_jobs)
+
+    table, chosen = _compared(found)
+    table["key"] = pd.Series(key_of, dtype=object)
+    table["name"] = _as_given(list(candidates))
+    _warn_of_choice(table, n_null)
+
+    earlier = find_result(data, key_added)
+    if earlier is not None and earlier.is_whole:
+        for key in set(earlier["candidates"]["key"]) - set(key_of.values()):
+            discard(data, key, "stability")
+    params = {**inputs.params, "checkpoint": None if checkpoint is None else str(checkpoint), "n_jobs": n_jobs}
+    for name, assessment in found.items():
+        store_assessment(data, key_of[name], assessment, params | {"pipeline": None, "reference": None})
+    labels = as_categorical(np.zeros(data.n_obs, np.intp)) if chosen is None else found[chosen].labels.copy()
+    store(
+        data,
+        key_added,
+        "sweep",
+        params=design.params | params,
+        inputs=list(key_of.values()),
+        obs={key_added: labels},
+        tables={"candidates": table.reset_index(drop=True).rename(index=str)},
+    )
+    return data if copy else None
+
+
+def _candidate_keys(data: Data, candidates: Mapping[Any, Any], key_added: str) -> dict[str, str]:
+    """Return the key of each candidate's result, having checked that all can be stored."""
+    if not isinstance(candidates, Mapping) or not candidates:
+        raise InputError("`candidates` must be `{name: pipeline}`, as in `{k: KMeans(k) for k in range(2, 9)}`.")
+    if len(candidates) > MAX_CANDIDATES:
+        raise InputError(f"There are {len(candidates):,} candidates, and the limit is {MAX_CANDIDATES}.")
+    key_of = {str(name): f"{key_added}_{name}".replace("/", "_") for name in candidates}
+    columns = [key_added, *key_of.values(), *(f"{key}_score" for key in key_of.values())]
+    if len(set(columns)) < 1 + 2 * len(candidates) or "" in key_of:
+        raise InputError("Each candidate needs a name of its own, which isn't another's with '_score' after it.")
+    check_free(data, key_added, [key_added], [])
+    for key in key_of.values():
+        target(data, key, "stability", copy=False)
+        check_free(data, key, [key, f"{key}_score"], [keys.run_labels_key(key)])
+    return key_of
+
+
+def _as_given(names: list[Any]) -> list[Any]:
+    """Keep names that are all numbers as numbers."""
+    if all(isinstance(name, numbers.Real) for name in names):
+        return names
+    return [str(name) for name in names]
+
+
+def _compared(found: Mapping[str, Assessment]) -> tuple[pd.DataFrame, str | None]:
+    """Return a row for each candidate, and the name of the chosen one."""
+    table = pd.DataFrame([_row(assessment) for assessment in found.values()], list(found))
+    null = np.column_stack([assessment.tables["null"]["mean"] for assessment in found.values()])
+    observed = table.pop("against_null").to_numpy()
+    table["p"] = adjusted_p_values(observed, null)
+    is_real = beats_null(observed, null)
+    chosen = choose(table["n_clusters"].to_numpy(), table["mean"].to_numpy(), table["weakest"].to_numpy(), is_real)
+    table["chosen"] = np.arange(len(table)) == chosen
+    return table, None if chosen is None else table.index[chosen]
+
+
+def _row(found: Assessment) -> dict[str, Any]:
+    design, pairs, jaccard = found.design, found.tables["pairs"], found.tables["jaccard"]
+    refit = pairs[pairs["arm"] == REFIT]
+    rows = balanced_sample(len(found.run_labels), _MOST_ROWS_FOR_PAC, design.rng)
+    of_clusters = jaccard[jaccard["arm"] == REFIT].groupby("cluster", observed=True)["jaccard"].mean()
+    return {
+        "n_clusters": len(found.labels.categories),
+        "mean": refit["ari"].mean(),
+        "q25": refit["ari"].quantile(0.25),
+        "q75": refit["ari"].quantile(0.75),
+        "pac": ambiguity(consensus_matrix(found.run_labels[rows, : design.n_resamples]))["pac"],
+        "weakest": of_clusters.min(),
+        "null": found.tables["null"]["mean"].mean(),
+        "against_null": evidence(pairs[pairs["arm"] == frozen_arm(design.null_after)]),
+    }
+
+
+def _warn_of_choice(table: pd.DataFrame, n_null: int) -> None:
+    if not table["chosen"].any():
+        why = "is more stable than data without clusters, once it is allowed for how many were tried"
+        if not (table["mean"] >= LEAST_MEAN).any():
+            why = f"has clusters that reruns find again, with a mean ARI of {LEAST_MEAN} or more"
+        warn(f"No candidate {why}. None is chosen, and the labels are one cluster.")
+    elif 0 < n_null < _ENOUGH_NULLS:
+        warn(f"With {n_null} null sets the least p is {1 / (n_null + 1):.2g}. It takes {_ENOUGH_NULLS} to reach 0.05.")
