@@ -1,4 +1,5 @@
 import importlib
+import itertools
 
 import anndata
 import pytest
@@ -27,3 +28,24 @@ def round_trip(request, tmp_path):
         return getattr(anndata, f"read_{request.param}")(path)
 
     return run
+
+
+@pytest.fixture
+def assert_legible():
+    """Check that no text leaves the figure or lies on another."""
+
+    def check(figure):
+        figure.draw_without_rendering()
+        texts = []
+        for ax in [*figure.axes, *(child for parent in figure.axes for child in parent.child_axes)]:
+            texts += [*ax.texts, ax.title, ax.xaxis.label, ax.yaxis.label, *(ax.legend_.texts if ax.legend_ else [])]
+            for axis in (ax.xaxis, ax.yaxis):
+                low, high = sorted(axis.get_view_interval())
+                ticks = axis.get_major_ticks(len(axis.get_majorticklocs()))
+                texts += [text for at in ticks if low <= at.get_loc() <= high for text in (at.label1, at.label2)]
+        shown = [text for text in texts if text.get_visible() and text.get_text()]
+        boxes = [(text, text.get_window_extent().padded(-0.5)) for text in shown]
+        assert [text for text, box in boxes if figure.bbox.count_contains(box.corners()) < 4] == []
+        assert [(a, b) for (a, one), (b, other) in itertools.combinations(boxes, 2) if one.overlaps(other)] == []
+
+    return check

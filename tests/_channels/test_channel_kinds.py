@@ -47,6 +47,7 @@ def test_names(kind):
 
 def test_genes_are_never_technical():
     assert set(kinds(judge_names(GENES.split()))) == {MARKER}
+    assert set(kinds(judge_names([str(number) for number in range(300)]))) == {MARKER}
     assert kinds(judge_names(["DNA1", "DNA2", "CD3"])) == [STAIN, STAIN, MARKER]
     in_a_file = [Channel(gene) for gene in [*GENES.split(), *(f"GENE{number}" for number in range(600))]]
     assert set(kinds(judge(in_a_file))) == {MARKER}

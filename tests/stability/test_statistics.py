@@ -42,7 +42,7 @@ def test_summaries_match_a_full_matrix(seed):
         block = np.ix_(reference == a, reference == b)
         np.testing.assert_allclose(found.coclustering[a, b], together[block].sum() / seen[block].sum())
     mates = (reference[:, None] == reference) & (reference >= 0)
-    in_either = np.where(mates, seen, together * (reference >= 0)[:, None])
+    in_either = np.where(mates, seen, together * np.outer(reference >= 0, reference >= -1))
     np.testing.assert_allclose(found.score, (together * mates).sum(axis=1) / in_either.sum(axis=1))
 
 

@@ -18,6 +18,7 @@ MAX_CHANNELS = 500
 #: Words in a `$PnTYPE` that mean no stain is measured. It is an enumeration only since FCS 3.2.
 _INSTRUMENT_TYPES = ("scatter", "time", "index", "classification", "volume")
 _SEVERAL = 3
+_MASSES = range(75, 210)
 
 
 class Verdict(NamedTuple):
@@ -144,7 +145,9 @@ def judge_names(columns: Sequence[str]) -> list[Verdict]:
     if len(columns) > MAX_CHANNELS:
         return [Verdict(MARKER, "one of many features")] * len(columns)
     default = Verdict(MARKER, "nothing says otherwise")
-    verdicts = [_by_name(name) or default for name in columns]
+    # Where some numbers are no masses, all are identifiers, such as Entrez's or a column's position.
+    are_numbered = any(name.isdecimal() and int(name[:9]) not in _MASSES for name in columns)
+    verdicts = [default if are_numbered and name.isdecimal() else _by_name(name) or default for name in columns]
     suspects = [name for name, verdict in zip(columns, verdicts, strict=True) if verdict.kind != MARKER]
     if all(names.may_be_gene(name) for name in suspects):  # there is no other sign of a cytometer
         verdicts = [default] * len(columns)

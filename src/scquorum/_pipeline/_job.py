@@ -14,7 +14,7 @@ from scquorum._utils import InputError, derive_seed, encode, global_seed, relabe
 from scquorum.stability import DROPPED, FAILED, NOT_DRAWN, Draws, Notes, Run, expand, recording
 
 from ._outputs import labels_of, next_data
-from ._parallel import isolated
+from ._parallel import caught_warnings, isolated
 from ._refining import gives_names
 from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step
@@ -104,7 +104,7 @@ class Job:
         run = stage.run
         if run.error:
             return
-        with isolated() as caught, recording(run.notes, self.n_features):
+        with caught_warnings() as caught, recording(run.notes, self.n_features):
             try:
                 for step in steps:
                     run.failed_step = step.name
@@ -212,14 +212,13 @@ class Fork:
         """Run on all data. An error ends the assessment. `after_step` sees the first pipeline."""
         return self._run(_Resample(np.ones(len(self.job.rows), dtype=np.int8), None, is_all_data=True), after_step)
 
+    @isolated()
     def _run(self, resample: _Resample, after_step: AfterStep | None) -> list[Run]:
-        with isolated():
-            trunk = self.job._begin(resample)
+        trunk = self.job._begin(resample)
         self.job._advance(trunk, self.shared, resample, after_step)
         runs: list[Run] = []
         for job, (name, ending) in zip(self.jobs, self.endings.items(), strict=True):
-            with isolated():
-                stage = trunk if len(runs) == len(self.endings) - 1 else trunk.copy()
+            stage = trunk if len(runs) == len(self.endings) - 1 else trunk.copy()
             try:
                 job._advance(stage, ending, resample, None if runs else after_step)
             except InputError as error:

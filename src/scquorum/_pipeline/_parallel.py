@@ -20,13 +20,20 @@ _one_at_a_time = threading.RLock()
 
 
 @contextmanager
-def isolated() -> Iterator[list[warnings.WarningMessage]]:
-    """Give a run the same conditions wherever it is, and collect its warnings.
+def isolated() -> Iterator[None]:
+    """Give a run the same conditions wherever it is.
 
     It has one thread, since the order of a sum depends on their number. It has the process to itself, since NumPy's
-    and igraph's global generators are shared by all threads.
+    and igraph's global generators are shared by all threads. Warnings count only where `caught_warnings` collects them.
     """
-    with _one_at_a_time, limit_threads(1), warnings.catch_warnings(record=True) as caught:
+    with _one_at_a_time, limit_threads(1), caught_warnings():
+        yield
+
+
+@contextmanager
+def caught_warnings() -> Iterator[list[warnings.WarningMessage]]:
+    """Collect the warnings that are meant for users."""
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
         for category in (UserWarning, RuntimeWarning):
             warnings.simplefilter("always", category)

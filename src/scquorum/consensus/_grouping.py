@@ -139,6 +139,8 @@ class Grouping:
         scan = None
         if self.kind == "given":
             labels = self._given_groups(len(medians))[order]
+        elif not isinstance(self.n_clusters, str) and self._has_default_options and pool.has_subtypes:
+            labels = self._subtypes_at(medians, pool.sizes[order], self.n_clusters, seed)
         elif not isinstance(self.n_clusters, str):
             labels = self._cut_at(medians, self.n_clusters, seed)
             if self._has_default_options:
@@ -168,14 +170,22 @@ class Grouping:
             f"{n_medians} rows of `get.medians`, with none missing."
         )
 
+    def _subtypes_at(self, medians: np.ndarray, sizes: np.ndarray, k: int, seed: int) -> np.ndarray:
+        """Group by k-means, weighted by size. The median of a few subjects is noisy, and so far from all others."""
+        self._check_enough(medians, k)
+        return KMeans(k, n_init=10, random_state=seed % 2**32).fit_predict(medians, sample_weight=sizes)
+
     def _cut_at(self, medians: np.ndarray, k: int, seed: int) -> np.ndarray:
+        self._check_enough(medians, k)
+        return self._cuts(medians, np.array([k]), seed)[0]
+
+    def _check_enough(self, medians: np.ndarray, k: int) -> None:
         n_distinct = count_distinct(medians)
         if k > n_distinct:
             raise InputError(
                 f"`n_clusters` is {k}, but the partitions give only {n_distinct} distinct medians. "
                 f"Choose from 1 to {n_distinct}, or add finer partitions."
             )
-        return self._cuts(medians, np.array([k]), seed)[0]
 
     def _scan_by_consensus(self, medians: np.ndarray, seed: int) -> Scan:
         if len(medians) > _MAX_RESAMPLED:

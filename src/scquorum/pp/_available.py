@@ -1,20 +1,25 @@
 """Joining subjects on the modalities that they have."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.neighbors import kneighbors_graph
 
 from scquorum._utils import InputError
 
 MAX_SUBJECTS = 5000
+#: A subject's neighbours are this share of those that have the modality, as in NEMO.
+_NEIGHBORS = 1 / 6
+_MOST_AXES = 64
 
 
 def shared_space(blocks: Sequence[np.ndarray], has_modality: np.ndarray) -> np.ndarray:
-    """Return coordinates in which two subjects are as far apart as they are, on average, in the modalities of both.
+    """Return the spectral coordinates of the subjects' similarity, averaged over the modalities that both of two have.
 
-    NEMO (Rappoport and Shamir 2019) averages similarities in this way. Nothing is filled in, so subjects that lack the
-    same modality have nothing in common for that. `has_modality` is subjects x modalities.
+    This follows NEMO (Rappoport and Shamir 2019), with equal weights for all neighbours. Nothing is filled in.
+    Averaging distances instead would set apart the subjects that lack the clearest modality. `has_modality` is subjects
+    x modalities.
     """
     n_subjects = len(has_modality)
     if n_subjects > MAX_SUBJECTS:
@@ -24,13 +29,15 @@ def shared_space(blocks: Sequence[np.ndarray], has_modality: np.ndarray) -> np.n
         )
     sums, n_shared = np.zeros((2, n_subjects, n_subjects))
     for block, has in zip(blocks, has_modality.T, strict=True):
-        sums[np.ix_(has, has)] += euclidean_distances(block[has].astype(float), squared=True)
+        neighbors = kneighbors_graph(block[has], math.ceil(_NEIGHBORS * has.sum()))
+        sums[np.ix_(has, has)] += (neighbors + neighbors.T).toarray()
         n_shared[np.ix_(has, has)] += 1
-    # A modality has a total variance of 1, so two subjects about whom nothing is known are at a squared distance of 2.
-    squared = len(blocks) * np.divide(sums, n_shared, out=np.full_like(sums, 2), where=n_shared > 0)
+    similarity = sums / np.maximum(n_shared, 1)
 
-    # Classical scaling. The axes of negative variance are what no space can hold of the distances.
-    centred = squared - squared.mean(axis=0) - squared.mean(axis=1, keepdims=True) + squared.mean()
-    variances, axes = np.linalg.eigh(-centred / 2)
-    kept = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1][: sum(block.shape[1] for block in blocks)]
-    return (axes[:, kept] * np.sqrt(variances[kept])).astype(np.float32)
+    inverse_roots = similarity.sum(axis=1) ** -0.5
+    stationary = 1 / inverse_roots / np.linalg.norm(1 / inverse_roots)  # the first axis, which tells none apart
+    normalised = similarity * np.outer(inverse_roots, inverse_roots) - np.outer(stationary, stationary)
+    strengths, axes = np.linalg.eigh(normalised)
+    kept = np.flatnonzero(strengths > 1e-9)[::-1][:_MOST_AXES]
+    coordinates = axes[:, kept] * strengths[kept] * inverse_roots[:, None]
+    return (coordinates / np.linalg.norm(coordinates.std(axis=0))).astype(np.float32)

@@ -65,7 +65,8 @@ def geowave(
     n_clusters
         `"auto"` needs no tuning, and builds a tree of populations: see :class:`~scquorum.consensus.PopulationTree`.
         A number is the published algorithm, except that under the default options a handful of outlying cells
-        doesn't count as one of the clusters; with `metaclusterer="agglomerative"` it does. `"silhouette"` and
+        doesn't count as one of the clusters; with `metaclusterer="agglomerative"` it does. A cohort's default
+        ensemble is grouped by k-means, weighted by size. `"silhouette"` and
         `"consensus"` (Monti's resampling) choose that number from `k_range`.
     metaclusterer
         `"agglomerative"`, `"kmeans"`, `"affinity_propagation"`, `"mean_shift"`, any estimator with `fit_predict`, or
