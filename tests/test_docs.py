@@ -62,6 +62,11 @@ def test_python_blocks_run(page, tmp_path, monkeypatch, caplog):
     exec(compile("\n".join(blocks), page, "exec"), {})
 
 
+def test_the_page_on_cohorts_runs(tmp_path, monkeypatch, caplog, optional):
+    optional("mudata")
+    test_python_blocks_run("docs/cohorts.md", tmp_path, monkeypatch, caplog)
+
+
 def test_readme_links_every_page_and_tutorial_and_nothing_missing():
     links = re.findall(r"\]\(([^)#:]+)[)#]", (ROOT / "README.md").read_text(encoding="utf-8"))
     linked = {ROOT / link for link in links}

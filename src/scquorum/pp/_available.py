@@ -9,8 +9,9 @@ from sklearn.neighbors import kneighbors_graph
 from scquorum._utils import InputError
 
 MAX_SUBJECTS = 5000
-#: A subject's neighbours are this share of those that have the modality, as in NEMO.
-_NEIGHBORS = 1 / 6
+#: A subject's neighbours are this share of those that have the modality. With NEMO's sixth, subtypes come out as
+#: curved strands, which methods that choose their own number of clusters cut in pieces.
+_NEIGHBORS = 1 / 3
 _MOST_AXES = 64
 
 

@@ -1,0 +1,46 @@
+"""Subtypes of real cohorts."""
+
+import anndata
+import pandas as pd
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+
+import scquorum as scq
+
+
+@pytest.fixture
+def breast(data_dir):
+    return pytest.importorskip("mudata").read_h5mu(data_dir / "omics/breast_tcga.h5mu")
+
+
+def consensus(adata):
+    scq.tl.ensemble(adata)
+    scq.tl.geowave(adata)
+    return adata.obs["geowave"].to_numpy()
+
+
+@pytest.mark.parametrize("n_top", [50, 100, 3051])
+def test_the_default_parts_the_leukaemias(data_dir, n_top):
+    golub = anndata.read_h5ad(data_dir / "omics/golub.h5ad")
+    scq.pp.select_features(golub, n_top=n_top)
+    assert adjusted_rand_score(golub.obs["population"], consensus(golub)) > 0.45
+
+
+def test_tumours_without_protein_are_no_cluster(breast):
+    joint = scq.pp.join_modalities(breast, missing="available")
+    lacks = pd.Series(~joint.obs_names.isin(breast["protein"].obs_names))
+    assert lacks.sum() == 70
+    partitions = [KMeans(k, n_init=10, random_state=0).fit_predict(joint.X) for k in range(3, 7)]
+    for labels in [*partitions, consensus(joint)]:
+        assert lacks.groupby(labels).mean().max() <= 0.4
+    assert adjusted_rand_score(joint.obs["population"], partitions[0]) > 0.7
+
+
+def test_a_cohort_of_basal_tumours_is_called_basal(breast):
+    complete = breast[breast["protein"].obs_names].copy()
+    is_new = complete.obs_names.isin(complete.obs_names[complete.obs["population"] == "Basal"][:15])
+    joint = scq.pp.join_modalities(complete[~is_new].copy())
+    new = scq.pp.join_modalities(complete[is_new].copy(), reference=joint)
+    scq.tl.ingest(new, joint, key="population", key_added="called")
+    assert (new.obs["called"] == "Basal").sum() >= 14
