@@ -63,7 +63,7 @@ def _movers(design: Design, counts: np.ndarray) -> np.ndarray:
         in_base = np.delete(counts, voters[~is_steady], axis=0).sum(axis=0)
         shares = ((in_base + 0.5) / (wholes + 0.5))[None, :, None]
         shift = design.fit(np.log(shares), is_used.astype(float)).coefficients[0, contrast, 0]
-        larger_share = design.group_means(shares, is_used)[0, [0, contrast + 1]].max()
+        larger_share = design.group_means(shares, is_used).ravel()[[0, int(contrast) + 1]].max()
         if abs(shift) >= _LEAST_SHIFT * errors[is_steady].min() and larger_share >= _LEAST_SHARE:
             is_mover[contrast, voters[~is_steady]] = True
     return is_mover

@@ -89,7 +89,7 @@ def _top_features(features: Features, codes: np.ndarray, subtypes: np.ndarray, n
 
     *by_subtype, squares = np.sum(features.rows.map(sums, codes), axis=0)
     sizes = np.bincount(codes[codes >= 0], minlength=len(subtypes))[:, None]
-    n_labelled, total = max(sizes.sum(), 1), np.sum(by_subtype, axis=0)
+    n_labelled, total = max(int(sizes.sum()), 1), np.sum(by_subtype, axis=0)
     variances = squares / n_labelled - (total / n_labelled) ** 2
     varies = variances > 1e-10 * squares / n_labelled
     differences = np.array(by_subtype) / np.maximum(sizes, 1) - (total - by_subtype) / np.maximum(n_labelled - sizes, 1)

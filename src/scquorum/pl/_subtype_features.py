@@ -81,7 +81,7 @@ def subtype_features(
         main.axvline(edge + 0.5, color="black", linewidth=0.6)
     for name, rows in table.groupby("modality", sort=False).indices.items():
         main.axhline(rows[0] - 0.5, color="black", linewidth=1.2)
-        place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
         main.annotate(
             short_name(name), (1, rows.mean()), (2, 0), rotation=270, va="center", fontsize=FONT_SIZE, **place
         )

@@ -95,9 +95,9 @@ def _draw_tree(ax: Axes, labels: list[pd.Categorical], results: list[Any]) -> No
     for row, flow in enumerate(flows):
         share_of_target = flow / np.maximum(flow.sum(axis=0), 1)
         for source, target in np.argwhere(share_of_target >= _LEAST_FLOW):
-            x = [places[row][source], places[row + 1][target]]
+            ends = [places[row][source], places[row + 1][target]]
             width = 0.4 + 5 * flow[source, target] / n_obs
-            ax.plot(x, [row, row + 1], color="0.2", linewidth=width, alpha=share_of_target[source, target], zorder=1)
+            ax.plot(ends, [row, row + 1], color="0.2", linewidth=width, alpha=share_of_target[source, target], zorder=1)
 
     for row, (x, result) in enumerate(zip(places, results, strict=True)):
         clusters = result.clusters[result.clusters["arm"] == result.arms[0]]

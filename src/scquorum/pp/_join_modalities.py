@@ -113,7 +113,7 @@ def join_modalities(
         if reference is None:
             scalings.append(_scaling(part, name, subjects, reps.get(name), scale and name not in reps))
         else:
-            scalings.append(reference.var.loc[reference.var["modality"] == name, _SCALING])
+            scalings.append(pd.DataFrame(reference.var).loc[reference.var["modality"] == name, _SCALING])
         blocks.append(_block(part, name, subjects, reps.get(name), scalings[-1]))
     X, var = np.hstack(blocks), pd.concat(scalings)
     scaling_id = joblib.hash([list(var.index), var["mean"].to_numpy(), var["weight"].to_numpy()])

@@ -69,7 +69,7 @@ def check_scaling_records(adata: Data, reference: Data, layer: str | None, use_r
         ids = [data.uns.get(use_rep, {}).get(SCALING) for data in (adata, reference)]
         differ = None not in ids and ids[0] != ids[1]
     elif layer is None and all({"mean", "std"} <= set(data.var) for data in (adata, reference)):
-        means = [data.var.loc[~data.var_names.duplicated(), "mean"] for data in (adata, reference)]
+        means = [data.var["mean"][~data.var_names.duplicated()] for data in (adata, reference)]
         ours, theirs = means[0].align(means[1], join="inner")
         differ = not np.allclose(ours, theirs, equal_nan=True)
     else:
