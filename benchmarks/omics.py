@@ -176,7 +176,7 @@ def cohort_scores(adata, views):
     blocks = [X] if views is None else [X[:, views == view] for view in pd.unique(views)]
     n_neighbors = min(20, len(X) // 3)
     affinities = snf.make_affinity(blocks, K=n_neighbors, normalize=False)
-    fused = affinities if len(blocks) == 1 else snf.snf(affinities, K=n_neighbors)
+    fused = affinities[0] if len(blocks) == 1 else snf.snf(affinities, K=n_neighbors)
     labels = [
         adata.obs["geowave"],
         max(kmeans, key=partial(silhouette_score, X)),

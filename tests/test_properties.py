@@ -23,6 +23,7 @@ def cells(seed):
     rng = np.random.default_rng(seed)
     shape = {"n_markers": int(rng.integers(5, 9)), "n_populations": int(rng.integers(3, 6))}
     adata = scq.datasets.simulate(int(rng.integers(200, 300)), **shape, n_donors=4, spread=0.9, rng=seed)
+    adata.obs["arm"] = pd.Categorical(np.where(adata.obs["sample"].cat.codes % 2, "treated", "control"))
     adata.var_names = ["CD16/32", *adata.var_names[1:]]
     for column, k in zip(BASE, (3, 6, 12), strict=True):
         adata.obs[column] = pd.Categorical(KMeans(k, random_state=seed).fit_predict(adata.X).astype(str))
@@ -57,6 +58,12 @@ def after_geowave(tool, adata, *, copy=False, **options):
     return tool(adata, copy=copy, **options)
 
 
+def consensus_partition(adata, *, copy=False, **options):
+    if "given" not in adata.uns:
+        adata = TOOLS["stability"](adata, copy=copy) or adata
+    return scq.tl.consensus_partition(adata, key="given", copy=copy, **options)
+
+
 DEFINITIONS = {"high": "marker1+", "high/both": "CD16/32+", "low": "marker1- marker2+"}
 SMALL = {"few": KMeans(3), "many": KMeans(8)}
 #: A quick call of each tool. `geowave` and `graph_consensus` have one for each way in which they work.
@@ -76,6 +83,10 @@ TOOLS = {
     "identify": partial(scq.tl.identify, definitions=DEFINITIONS, key="b", key_added="defined"),
     "ingest": lambda adata, **options: scq.tl.ingest(adata, adata[::2].copy(), key="b", key_added="like_b", **options),
     "stability": partial(scq.tl.stability, pipeline=by_column_a, n_resamples=3, unit_key="sample", key_added="given"),
+    "consensus_partition": consensus_partition,
+    "sweep": partial(scq.tl.sweep, candidates={"a": by_column_a, "k": KMeans(2)}, n_resamples=3, n_null=0),
+    "differential_abundance": partial(scq.tl.differential_abundance, groupby="arm", key="a"),
+    "differential_state": partial(scq.tl.differential_state, groupby="arm", key="a"),
 }
 
 
@@ -125,6 +136,9 @@ def test_renaming_labels_changes_nothing(tool, seed):
         )
     elif tool == "scan_k":
         assert_same(scq.get.scan_k(adata), scq.get.scan_k(other), rtol=1e-5)
+    elif tool.startswith("differential"):
+        p_values = [np.sort(scq.get.differential(each, key=tool.split("_")[1])["p"]) for each in (adata, other)]
+        assert_same(*p_values, rtol=1e-5)
     else:
         assert len(adata.obs.columns) > len(given)
 
@@ -165,6 +179,7 @@ ARGUMENTS = {
     "embedding": {"color": "cell_type", "coordinates": "X_umap"},
     "definitions": {"key": "defined"},
     "gates": {"key": "defined"},
+    "subtype_features": {"key": "consensus"},
     "marker_values": {"markers": ["CD16/32"]},
 }
 
@@ -260,10 +275,13 @@ def test_a_call_interrupted_at_the_last_moment_changes_nothing(tool, monkeypatch
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(importlib.import_module(getattr(scq.tl, tool.split()[0]).__module__), "store", interrupt)
+    module = getattr(scq.tl, "stability" if tool == "sweep" else tool.split()[0]).__module__  # where it first stores
+    monkeypatch.setattr(importlib.import_module(module), "store", interrupt)
     adata = cells(1)
     if tool in ("cut", "subcluster"):
         TOOLS["geowave"](adata)
+    if tool == "consensus_partition":
+        TOOLS["stability"](adata)
     before = state(adata)
     with pytest.raises(KeyboardInterrupt):
         TOOLS[tool](adata)

@@ -25,6 +25,10 @@ TOOLS = {
     "identify": partial(scq.tl.identify, definitions={"T": "marker0+", "T/A": "marker1+"}, key="population"),
     "ingest": lambda adata: scq.tl.ingest(adata, cells(), key="population", key_added="predicted"),
     "stability": partial(scq.tl.stability, pipeline=KMeans(3), n_resamples=2),
+    "sweep": partial(scq.tl.sweep, candidates={2: KMeans(2), 3: KMeans(3)}, n_resamples=2, n_null=0),
+    "consensus_partition": scq.tl.consensus_partition,
+    "differential_abundance": partial(scq.tl.differential_abundance, groupby="condition", key="population"),
+    "differential_state": partial(scq.tl.differential_state, groupby="condition", key="population"),
     "harmony": partial(scq.pp.harmony, batch_key="sample"),
     "join_modalities": scq.pp.join_modalities,
 }
@@ -34,7 +38,7 @@ def cells():
     return scq.datasets.simulate(150, n_populations=3, n_donors=2)
 
 
-@pytest.fixture(params=TOOLS)
+@pytest.fixture(params=[name for name in TOOLS if not name.startswith("differential")])  # which write only to `uns`
 def case(request, optional):
     """Return a tool, an object for it, and the `obs` columns and `obsm` entries that it writes."""
     if request.param == "harmony":
@@ -45,6 +49,8 @@ def case(request, optional):
         data = scq.datasets.simulate_omics(150, n_features={"rna": 5, "protein": 3})
     if request.param == "cut":
         TOOLS["geowave"](data)
+    if request.param == "consensus_partition":
+        TOOLS["stability"](data)
     tool, done = TOOLS[request.param], data.copy()
     tool(done)
     columns = [column for column in done.obs if column not in data.obs]
@@ -53,6 +59,14 @@ def case(request, optional):
 
 def test_every_tool_is_covered():
     assert set(scq.tl.__all__) <= set(TOOLS)
+
+
+@pytest.mark.parametrize("name", ["differential_abundance", "differential_state"])
+def test_tests_erase_no_entry_of_uns(name):
+    adata = cells()
+    adata.uns["mine"] = {"note": "mine"}
+    with pytest.raises(scq.InputError, match="would erase"):
+        TOOLS[name](adata, key_added="mine")
 
 
 @pytest.mark.parametrize("has_run", [False, True])
@@ -79,7 +93,7 @@ def test_our_own_fields_are_replaced_without_a_word_in_a_reordered_subset(case):
     tool, data, _, _ = case
     tool(data)
     subset = data[np.random.default_rng(0).permutation(150)[:100]].copy()
-    if tool is TOOLS["cut"]:  # whose tree is that of all the rows
+    if tool in (TOOLS["cut"], TOOLS["consensus_partition"]):  # which read a result on all the rows
         with pytest.warns(scq.StaleResultWarning, match="original run"):
             tool(subset)
     else:

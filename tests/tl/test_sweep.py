@@ -1,3 +1,4 @@
+import re
 from functools import partial
 
 import anndata
@@ -63,7 +64,13 @@ def test_each_candidate_is_what_its_own_call_gives(nested, options):
     for k in (3, 6):
         scq.tl.stability(nested, [*steps, ("kmeans", KMeans(k))], n_resamples=3, **options)
         np.testing.assert_array_equal(nested.obsm[f"sweep_{k}_labels"], nested.obsm["stability_labels"])
-        assert str(scq.get.stability(nested, key=f"sweep_{k}")) == str(scq.get.stability(nested))
+        in_sweep, alone = (
+            " ".join(str(scq.get.stability(nested, key=key)).split()) for key in (f"sweep_{k}", "stability")
+        )
+        # Only the verdict on the null differs, which in a sweep allows for the other candidates.
+        verdict = r"(?<=\): )(allowing for the 2 candidates|it takes 19|there is no evidence).*?(?= This describes)"
+        assert re.sub(verdict, "", in_sweep) == re.sub(verdict, "", alone)
+        assert ("allowing for the 2 candidates" in in_sweep) == ("null data sets" in alone)
 
 
 def test_shared_steps_run_once_and_a_candidate_cannot_change_another(nested):
@@ -138,3 +145,40 @@ def test_the_plot_has_each_mean_null_and_cluster(nested, assert_legible):
     assert [len(circles.get_offsets()) for circles in axes["tree"].collections] == [2, 4, 5]
     assert len(axes["tree"].lines) == 4 + 5  # the cuts of one tree are nested
     assert_legible(axes["tree"].figure)
+
+
+def quick_sweep(adata, candidates, **options):
+    scq.tl.sweep(adata, candidates, n_resamples=3, n_null=0, **options)
+
+
+def test_a_selection_that_no_step_repeats_is_named(recwarn):
+    adata = scq.datasets.simulate(100, n_populations=2)
+    scq.pp.select_features(adata, n_top=4)
+    quick_sweep(adata, {2: KMeans(2)}, steps=[("select", partial(scq.pp.select_features, n_top=4))])
+    quick_sweep(adata, {2: KMeans(2)}, keep="highly_variable")
+    assert not any("no step selects" in str(warning.message) for warning in recwarn)
+    with pytest.warns(scq.ScquorumWarning, match="no step selects"):
+        quick_sweep(adata, {2: KMeans(2)})
+
+
+def test_lambdas_that_share_their_value_are_named():
+    adata = scq.datasets.simulate(100, n_populations=2)
+    with pytest.warns(scq.ScquorumWarning, match="same labels in every run"):
+        quick_sweep(adata, {k: lambda a: KMeans(k, random_state=0).fit_predict(a.X) for k in (3, 2)})  # noqa: B023
+
+
+def test_selections_of_later_runs_are_not_shown_beside_an_earlier_consensus():
+    adata = scq.datasets.simulate(100, n_populations=2)
+    quick_sweep(adata, {2: KMeans(2)})
+    scq.tl.consensus_partition(adata, key="sweep_2")
+    quick_sweep(adata, {2: KMeans(2)}, rng=1)
+    with pytest.raises(scq.StaleResultError, match="consensus_partition"):
+        scq.get.subtype_features(adata, "consensus")
+
+
+def test_other_tools_labels_need_their_own_pipeline():
+    adata = scq.datasets.simulate(100, n_populations=2)
+    with pytest.raises(scq.InputError, match="reference='population'"):
+        scq.tl.stability(adata, "population")
+    with pytest.warns(scq.ScquorumWarning, match="ARI of only"):
+        scq.tl.stability(adata, KMeans(12), reference="population", n_resamples=2)

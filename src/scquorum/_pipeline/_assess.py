@@ -19,7 +19,14 @@ from ._job import Fork, Job
 from ._nulls import Nulls, covariate_columns
 from ._parallel import run_all
 from ._refining import StoredStep
-from ._report import describe_design, first_failure, warn_about, warn_about_candidates
+from ._report import (
+    describe_design,
+    first_failure,
+    warn_about,
+    warn_about_candidates,
+    warn_of_dropped_selection,
+    warn_of_other_labels,
+)
 from ._setup import prepare
 from ._steps import as_steps, joined
 
@@ -74,6 +81,9 @@ def assess(
     assessed = reference or (pipeline if isinstance(pipeline, str) else None)
     found = _summarised(data, runs, assessed, given)
     warn_about(runs.on_all_data, runs.arms, found.tables)
+    warn_of_dropped_selection(runs.job, [runs.on_all_data])
+    if reference is not None:
+        warn_of_other_labels(reference, found.tables["design"]["ari_stored"])
     return found
 
 
@@ -101,6 +111,7 @@ def assess_candidates(
         {name: [runs.on_all_data, *runs.arms[REFIT]] for name, runs in all_runs.items()},
         pd.concat([assessment.tables["null"] for assessment in found.values()]),
     )
+    warn_of_dropped_selection(first, [runs.on_all_data for runs in all_runs.values()])
     return found
 
 

@@ -45,7 +45,8 @@ class Design:
     def __post_init__(self) -> None:
         if check_count("n_resamples", self.n_resamples, 2) > MAX_RESAMPLES:
             raise InputError(f"`n_resamples` may be up to {MAX_RESAMPLES:,}, since all pairs of runs are compared.")
-        check_count("n_null", self.n_null, 0)
+        if check_count("n_null", self.n_null, 0) == 0 and self.null_covariates:
+            raise InputError("`null_covariates` are kept in null data, of which there is none. Pass `n_null=19`.")
         check_count("min_shared", self.min_shared, 2)
         check_choice("compare", self.compare, ["overlap", "assign"])
         check_choice("null", self.null, ["auto", "gaussian", "marginal"])

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, modalities
+from scquorum._adata import SELECTED, Data, modalities
 from scquorum._utils import encode, warn
 from scquorum.metrics import ari, contingency
 from scquorum.stability import COMPARED, REFIT, Run, value_columns
 
 from ._job import Job
+from ._refining import StoredStep
 from ._steps import EstimatorStep, Step, is_tuned, step_names
 
 _MAX_KINDS_OF_WARNING = 5
+#: Two seeds of one pipeline seldom agree less than this.
+_SAME_PIPELINE = 0.5
 
 
 def describe_design(data: Data, assessed: str | None, job: Job, reference: Run) -> dict[str, Any]:
@@ -125,4 +128,26 @@ def _warn_of_plain_repeats(refit_runs: Sequence[Run], design: Mapping[str, Any])
         warn(
             "Every run saw all the data, no step took a seed, and all gave the same labels. To vary random "
             "starts, leave `random_state` unset in an estimator, or take it as an argument of a function."
+        )
+
+
+def warn_of_dropped_selection(job: Job, on_all_data: Sequence[Run]) -> None:
+    """Warn if the object's selection of features was removed, and no step made a new one."""
+    was_removed = any(entry.endswith(f"var[{SELECTED!r}]") for entry in job.stripped.removed)
+    if not was_removed or isinstance(job.steps[0], StoredStep) or getattr(job.steps[0], "use_rep", None):
+        return
+    if getattr(job.steps[0], "mask_var", None) is None and not any(run.notes.selected for run in on_all_data):
+        warn(
+            f"`var[{SELECTED!r}]` was learned from all the data, so reruns don't see it, and no step selects again: "
+            "all features were used. Make the selection a step, as in `('select', partial(scq.pp.select_features, "
+            f"n_top=100))`, or pass `keep={SELECTED!r}` to hold it fixed."
+        )
+
+
+def warn_of_other_labels(reference: str, agreement: float) -> None:
+    """Warn if the pipeline, on all the data, doesn't give the labels that it is to vouch for."""
+    if agreement < _SAME_PIPELINE:
+        warn(
+            f"On all the data, the pipeline agrees with `obs[{reference!r}]` at an ARI of only {agreement:.2f}. Check "
+            "that it has the steps and parameters that made those labels, or low stability will say nothing of them."
         )

@@ -45,6 +45,11 @@ def stored_step(data: Data, key: str) -> StoredStep:
             f"The names in {key!r} were given by hand to one run's clusters, so no rerun can give them. Assess "
             f"{result.params['key']!r}, and pass `key={key!r}` to `scq.get.frequency_range`; or use `scq.tl.identify`."
         )
+    if result is None and key in data.obs:
+        raise InputError(
+            f"`obs[{key!r}]` wasn't made by `scq.tl.geowave`, so there is no record of how to make it again. Pass the "
+            f"pipeline that did, with `reference={key!r}`."
+        )
     if result is not None and result.kind == "identify":
         return replace(_naming_step(stored(data, key, "identify")), name=key)
     return replace(_step_of(stored_consensus(data, key)), name=key)

@@ -231,7 +231,10 @@ def _null_reference(result: StabilityResult) -> Iterator[str]:
     step = result.params["null_after"]
     if step:
         model += f", drawn after {step} and set against the arm frozen there"
-    if test["p_value"] <= _SIGNIFICANCE_LEVEL:
+    sweep = result.design.get("in_sweep")
+    if sweep is not None and sweep["n_candidates"] > 1:
+        verdict = f"allowing for the {sweep['n_candidates']} candidates that were tried, p = {sweep['p']:.2g}"
+    elif test["p_value"] <= _SIGNIFICANCE_LEVEL:
         verdict = "agreement was higher than such data explain"
     elif test["n_as_high"]:
         verdict = "there is no evidence of clusters"

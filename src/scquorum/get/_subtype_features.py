@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import Data, Features, check_finite, find_result, modalities, obs_column, read_features
-from scquorum._utils import InputError, check_count, encode
+from scquorum._adata import Data, Features, Result, check_finite, find_result, modalities, obs_column, read_features
+from scquorum._utils import InputError, StaleResultError, check_count, encode
 from scquorum.stability import REFIT
 
 from ._stability import assessment
@@ -111,9 +111,20 @@ def _selection_frequencies(data: Data, key: str, stability_key: str | None) -> p
         maker = find_result(data, key)
         if maker is not None and maker.kind == "consensus_partition":
             stability_key = maker.params["key"]
+            _check_same_runs(maker)
         elif maker is not None and maker.kind in ("stability", "sweep"):
             stability_key = key
         else:
             return pd.DataFrame({"modality": []})
     features = assessment(data, stability_key)["features"]
     return features[features["arm"] == REFIT]
+
+
+def _check_same_runs(partition: Result) -> None:
+    for key, made_from in partition.lineage.parents.items():
+        runs = find_result(partition.data, key)
+        if runs is None or not runs.is_whole or runs.lineage.id != made_from:
+            raise StaleResultError(
+                f"{partition.key!r} was made from earlier runs of {key!r}, whose selections are gone. Run "
+                "`scq.tl.consensus_partition` again."
+            )

@@ -20,7 +20,7 @@ from ._style import PALETTE
 BAR_INCHES = 0.17
 _MOST_CLASSES = 20
 _ENTRY_INCHES = 0.15
-_RAMPS = ("Greys", "Purples", "Greens", "Oranges")
+_RAMPS = ("Purples", "Greens", "Oranges", "Greys")
 
 
 class Annotations:

@@ -94,6 +94,7 @@ def _coclustering_of_observations(
     codes = labels.cat.codes.to_numpy()
     # The last key sorts first: observations without a cluster go to the end, and the rest by cluster, then by score.
     order = np.lexsort((-scores, codes, codes < 0))
+    order = order[table.notna().any(axis=1).to_numpy()[order]]  # those that no run held would be a blank
     matrix = table.to_numpy(np.float32)[np.ix_(order, order)]
 
     if bars is None:

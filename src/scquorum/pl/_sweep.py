@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from scquorum import get
+from scquorum._utils import InputError
 from scquorum.metrics import contingency
 
 from ._heatmap import text_color_on
@@ -52,7 +53,11 @@ def sweep(data: Any, *, key: str = "sweep", ax: Axes | None = None) -> dict[str,
     ['stability', 'tree']
     """
     table = get.sweep(data, key=key)
+    if pd.api.types.is_numeric_dtype(table.index):
+        table = table.sort_index()
     results = [get.stability(data, key=own) for own in table["key"]]
+    if results[0].n_obs != data.n_obs:
+        raise InputError("The tree of clusters is that of all observations in the sweep. Plot the original object.")
     names = short_names(f"{name:.4g}" if isinstance(name, float) else name for name in table.index)
     tree_inches = float(np.clip(0.33 * table["n_clusters"].max(), 2.5, 9))
     size = (label_inches(names) + 3.6 + tree_inches + 0.9, max(2.4, _ROW_INCHES * len(table) + 1.1))

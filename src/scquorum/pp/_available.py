@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import kneighbors_graph
 
 from scquorum._utils import InputError
@@ -13,6 +14,8 @@ MAX_SUBJECTS = 5000
 #: curved strands, which methods that choose their own number of clusters cut in pieces.
 _NEIGHBORS = 1 / 3
 _MOST_AXES = 64
+#: More would scatter a subtype that alone lacks a modality.
+_MOST_STRETCH = 1.5
 
 
 def shared_space(blocks: Sequence[np.ndarray], has_modality: np.ndarray) -> np.ndarray:
@@ -41,4 +44,17 @@ def shared_space(blocks: Sequence[np.ndarray], has_modality: np.ndarray) -> np.n
     strengths, axes = np.linalg.eigh(normalised)
     kept = np.flatnonzero(strengths > 1e-9)[::-1][:_MOST_AXES]
     coordinates = axes[:, kept] * strengths[kept] * inverse_roots[:, None]
+    coordinates = _equally_spread(coordinates, has_modality)
     return (coordinates / np.linalg.norm(coordinates.std(axis=0))).astype(np.float32)
+
+
+def _equally_spread(coordinates: np.ndarray, has_modality: np.ndarray) -> np.ndarray:
+    """Give the subjects of each set of modalities about the same spread on each axis.
+
+    Those with fewer have less certain neighbours, and so lie nearer the centre, where they would be a cluster.
+    """
+    _, patterns = np.unique(has_modality, axis=0, return_inverse=True)
+    squares = pd.DataFrame(coordinates**2)
+    own_spread = squares.groupby(patterns.ravel()).transform("mean").to_numpy()
+    factors = np.sqrt(squares.mean().to_numpy() / np.maximum(own_spread, 1e-30))
+    return coordinates * np.clip(factors, 1 / _MOST_STRETCH, _MOST_STRETCH)

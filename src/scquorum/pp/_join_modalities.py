@@ -22,7 +22,7 @@ from scquorum._adata import (
 )
 from scquorum._adata import modalities as modalities_of
 from scquorum._pipeline import applies_as
-from scquorum._utils import InputError, check_choice, suggest, warn
+from scquorum._utils import InputError, check_choice, listing, suggest, warn
 from scquorum.stability import record
 
 from ._available import shared_space
@@ -213,6 +213,13 @@ def _scaling(part: AnnData, name: str, subjects: pd.Index, rep: str | None, scal
 
 def _block(part: AnnData, name: str, subjects: pd.Index, rep: str | None, scaling: pd.DataFrame) -> np.ndarray:
     """Return a modality's scaled columns. A subject that lacks it has 0, which is the mean."""
-    values = _values(part, subjects, rep, [feature.removeprefix(f"{name}:") for feature in scaling.index])
+    features = [feature.removeprefix(f"{name}:") for feature in scaling.index]
+    absent = pd.Index(features).difference(part.var_names, sort=False)
+    if rep is None and len(absent):
+        raise InputError(
+            f"The modality {name!r} lacks {len(absent):,} of the reference's {len(features):,} features: "
+            f"{listing(absent)}. Rename them, or make the reference from the features that both cohorts have."
+        )
+    values = _values(part, subjects, rep, features)
     scaled = (values - scaling["mean"].to_numpy()) * scaling["weight"].to_numpy()
     return scaled.reindex(subjects, fill_value=0).to_numpy(dtype=np.float32)

@@ -20,7 +20,7 @@ _SCALED_APART = (
     "a cohort of one subtype would be spread over all. Apply the reference's scaling, as with "
     "`scq.pp.join_modalities(new, reference=joint)`, or scale both together. `force=True` goes on regardless."
 )
-_CURE = "Prepare the new cells as the reference was, as with `cofactor=reference`, or pass `force=True` if they are."
+_CURE = "Prepare the new data as the reference was (in cytometry, `cofactor=reference`), or pass `force=True` if it is."
 
 
 def shared_features(

@@ -55,7 +55,7 @@ def consensus_partition(
     >>> scq.tl.stability(adata, KMeans(2), n_resamples=10)
     >>> scq.tl.consensus_partition(adata)
     >>> adata.obs["consensus"].value_counts().tolist()
-    [62, 38]
+    [63, 37]
     """
     data = target(data, key_added, "consensus_partition", copy=copy)
     result = get.assessment(data, key)

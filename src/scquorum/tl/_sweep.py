@@ -138,6 +138,7 @@ def sweep(
     table["key"] = pd.Series(key_of, dtype=object)
     table["name"] = _as_given(list(candidates))
     _warn_of_choice(table, n_null)
+    _warn_of_equal_candidates(found)
 
     earlier = find_result(data, key_added)
     if earlier is not None and earlier.is_whole:
@@ -145,8 +146,9 @@ def sweep(
             discard(data, key, "stability")
     params = {**inputs.params, "checkpoint": None if checkpoint is None else str(checkpoint), "n_jobs": n_jobs}
     for name, assessment in found.items():
+        assessment.tables["design"]["in_sweep"] = {"n_candidates": len(found), "p": float(table.loc[name, "p"])}
         store_assessment(data, key_of[name], assessment, params | {"pipeline": None, "reference": None})
-    labels = as_categorical(np.zeros(data.n_obs, np.intp)) if chosen is None else found[chosen].labels.copy()
+    labels = _one_cluster(found) if chosen is None else found[chosen].labels.copy()
     store(
         data,
         key_added,
@@ -195,6 +197,12 @@ def _compared(found: Mapping[str, Assessment]) -> tuple[pd.DataFrame, str | None
     return table, None if chosen is None else table.index[chosen]
 
 
+def _one_cluster(found: Mapping[str, Assessment]) -> pd.Categorical:
+    """Put together all observations but those that every candidate left out."""
+    is_labelled = np.any([assessment.labels.notna() for assessment in found.values()], axis=0)
+    return as_categorical(np.where(is_labelled, 0, -1))
+
+
 def _row(found: Assessment) -> dict[str, Any]:
     design, pairs, jaccard = found.design, found.tables["pairs"], found.tables["jaccard"]
     refit = pairs[pairs["arm"] == REFIT]
@@ -213,10 +221,30 @@ def _row(found: Assessment) -> dict[str, Any]:
 
 
 def _warn_of_choice(table: pd.DataFrame, n_null: int) -> None:
-    if not table["chosen"].any():
-        why = "is more stable than data without clusters, once it is allowed for how many were tried"
-        if not (table["mean"] >= LEAST_MEAN).any():
-            why = f"has clusters that reruns find again, with a mean ARI of {LEAST_MEAN} or more"
-        warn(f"No candidate {why}. None is chosen, and the labels are one cluster.")
-    elif 0 < n_null < _ENOUGH_NULLS:
-        warn(f"With {n_null} null sets the least p is {1 / (n_null + 1):.2g}. It takes {_ENOUGH_NULLS} to reach 0.05.")
+    if table["chosen"].any():
+        if 0 < n_null < _ENOUGH_NULLS:
+            warn(
+                f"The choice only had to beat {n_null} null sets, which is p = {1 / (n_null + 1):.2g}. It takes "
+                f"{_ENOUGH_NULLS} to reach 0.05."
+            )
+    elif ((table["mean"] >= LEAST_MEAN) & (table["n_clusters"] > 1)).any():
+        warn(
+            "No candidate is more stable than data without clusters, once it is allowed for how many were tried "
+            f"(least p = {table['p'].min():.2g}). None is chosen, and the labels are one cluster. That doesn't show "
+            "that there are no subtypes: a larger `n_null` gives a finer p, and each candidate's labels are in `obs`."
+        )
+    else:
+        warn(
+            f"No candidate has clusters that reruns find again, with a mean ARI of {LEAST_MEAN} or more. None is "
+            "chosen, and the labels are one cluster."
+        )
+
+
+def _warn_of_equal_candidates(found: Mapping[str, Assessment]) -> None:
+    first, *others = found.values()
+    are_equal = all(np.array_equal(other.run_labels, first.run_labels) for other in others)
+    if others and are_equal and len(first.labels.categories) > 1:
+        warn(
+            "All candidates gave the same labels in every run. If they are lambdas made in a loop, they all have its "
+            "last value: use `functools.partial`."
+        )
