@@ -1,10 +1,10 @@
 """Time scquorum beside its peers in one run, and print the tables of docs/speed.md.
 
-    python benchmarks/speed.py [--only small million scale stream start] [--no-peers]
+    python benchmarks/speed.py [--only million small kernel scale stream start] [--no-peers]
 
 Cells are rows of `levine32_h2` drawn with replacement, plus Gaussian noise of SD 0.05, as float32. Each part runs in a
 process of its own, after a small run that warms the compile caches. Needs `pip install flowsom phenograph`, and Linux
-for the memory figures. `--cytocluster PYTHON` names an interpreter that has cytocluster 0.1.13.
+for the memory figures. `--cytocluster PYTHON` and `--pyflowsom PYTHON` name interpreters that have those packages.
 """
 
 import argparse
@@ -21,10 +21,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import anndata
+import numba
 import numpy as np
 import pandas as pd
 
 import scquorum as scq
+from scquorum._rows import as_tiles, frozen
+from scquorum._rows._centres import nearest_points
 
 MILLION = 1_000_000
 CYTOCLUSTER = """
@@ -38,10 +41,17 @@ run = EnsembleClustering(table, list(table), verbose=False, labels=labels)
 run.geowave(method=AgglomerativeClustering(20, linkage="average"), verbose=False)
 print(time.perf_counter() - start)
 """
+PYFLOWSOM = """
+import sys, time, numpy as np, pyFlowSOM
+X = np.load(sys.argv[1]).astype(float)
+start = time.perf_counter()
+pyFlowSOM.map_data_to_nodes(pyFlowSOM.som(X, xdim=10, ydim=10, rlen=10, seed=0), X)
+print(time.perf_counter() - start)
+"""
 
 
-def resampled(n):
-    source, rng = scq.datasets.levine32_h2(), np.random.default_rng(0)
+def resampled(n, seed=0):
+    source, rng = scq.datasets.levine32_h2(), np.random.default_rng(seed)
     drawn, X = rng.integers(source.n_obs, size=n), np.empty((n, source.n_vars), np.float32)
     for start in range(0, n, 100_000):
         part = source.X[drawn[start : start + 100_000]]
@@ -65,6 +75,10 @@ def scores(adata, labels):
     scored = anndata.AnnData(obs=adata.obs[["population"]].assign(labels=np.asarray(labels)))
     scq.tl.evaluate(scored, "population", ["labels"])
     return "{ari:.2f} / {f1:.2f}".format(**scq.get.evaluation(scored).loc["labels"])
+
+
+def bytes_read():
+    return int(Path("/proc/self/io").read_text().split()[1])
 
 
 def status(field):
@@ -118,24 +132,67 @@ def small(args):
         row("`PhenoGraph` on all 31,721 cells", ours, "phenograph", theirs, note)
 
 
-def million(args):
-    adata = resampled(MILLION)
-    partitions, total = five_partitions(adata), timed(adata.X.sum, 9)[0]
-    row("`tl.geowave` at k = 20, 1M", timed(lambda: at_k(adata, partitions, 20), 5)[0], "`X.sum()`", total)
-    row("The same, cut again", timed(lambda: at_k(adata, partitions, 15, again=True), 5)[0], "`X.sum()`", total)
-    ours, labels = timed(lambda: default(adata), 3)
-    naming, _ = timed(lambda: scq.tl.identify(adata, "human_blood"), 3)
-    row('`tl.identify` with "human_blood", 1M', naming, "our own clustering", ours)
-    if args.no_peers:
-        return row("Default ensemble and consensus, 1M", ours, "`X.sum()`", total, scores(adata, labels))
+def run_flowsom(X):
     from flowsom.models import FlowSOMEstimator
 
-    FlowSOMEstimator(n_clusters=20, seed=0).fit_predict(adata.X[:2000])
-    theirs, found = timed(lambda: FlowSOMEstimator(n_clusters=20, seed=0).fit_predict(adata.X))
-    against = f" against {scores(adata, found)}"
-    row("Default ensemble and consensus, 1M", ours, "flowsom", theirs, scores(adata, labels) + against)
+    FlowSOMEstimator(n_clusters=20, seed=0).fit_predict(X[:2000])
+    return timed(lambda: FlowSOMEstimator(n_clusters=20, seed=0).fit_predict(X))
+
+
+def run_pyflowsom(python, X):
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "cells.npy"), X)
+        return float(subprocess.run([python, "-c", PYFLOWSOM, path], check=True, capture_output=True).stdout)
+
+
+def million(args):
+    adata, new = resampled(MILLION), resampled(MILLION, seed=1)
+    peer, unit, against = "`X.sum()`", timed(adata.X.sum, 9)[0], ""
+    if not args.no_peers:
+        peer, (unit, found) = "flowsom", run_flowsom(adata.X)
+        against = f" against {scores(adata, found)}"
+
+    ours, labels = timed(lambda: default(adata), 3)
+    row("Default ensemble and consensus, 1M", ours, peer, unit, scores(adata, labels) + against)
+    if args.pyflowsom:
+        row(
+            "The same", ours, "pyFlowSOM", run_pyflowsom(args.pyflowsom, adata.X), "its map alone, with no metaclusters"
+        )
+    naming, _ = timed(lambda: scq.tl.identify(adata, "human_blood"), 3)
+    row('`tl.identify` with "human_blood", 1M', naming, "our own clustering", ours)
+    ours, _ = timed(lambda: scq.tl.ingest(new, adata), 3)
+    row("`tl.ingest`, 1M on 1M", ours, peer, unit, scores(new, new.obs["geowave"]))
+    ours, _ = timed(lambda: scq.tl.stability(adata, "geowave", n_resamples=20))
+    row("`tl.stability`, 20 reruns of the default, 1M", ours, peer, unit)
     ours, labels = timed(lambda: scq.cluster.FlowSOM(20, random_state=0).fit_predict(adata.X), 3)
-    return row("`FlowSOM`, 1M", ours, "flowsom", theirs, scores(adata, labels) + against)
+    row("`FlowSOM`, 1M", ours, peer, unit, scores(adata, labels) + against)
+
+    adata = resampled(MILLION)
+    partitions = five_partitions(adata)
+    row("`tl.geowave` at k = 20, 1M", timed(lambda: at_k(adata, partitions, 20), 5)[0], peer, unit)
+    row("The same, cut again", timed(lambda: at_k(adata, partitions, 15, again=True), 5)[0], peer, unit)
+
+
+@numba.njit(fastmath=True)
+def _plain_nearest(X, tiles):
+    nearest = np.empty(len(X), np.int32)
+    distances = np.empty((len(tiles), tiles.shape[2]), np.float32)
+    for cell in range(len(X)):
+        distances[:] = 0
+        for tile in range(len(tiles)):
+            for marker in range(X.shape[1]):
+                for point in range(tiles.shape[2]):
+                    distances[tile, point] += (X[cell, marker] - tiles[tile, marker, point]) ** 2
+        nearest[cell] = distances.argmin()
+    return nearest
+
+
+def kernel(args):
+    X = frozen(resampled(200_000).X)
+    tiles = as_tiles(X[:128])
+    ours, (found, _) = timed(lambda: nearest_points(X, tiles), 5)
+    theirs, expected = timed(lambda: _plain_nearest(X, tiles), 5)
+    row("The distance kernel in LLVM", ours, "plain numba", theirs, f"{np.mean(found == expected):.0%} the same points")
 
 
 def scale(args):
@@ -155,8 +212,10 @@ def _from_disk(path, share):
     held = status("VmData")
     cap = int(share * 4 * adata.n_obs * adata.n_vars)
     resource.setrlimit(resource.RLIMIT_DATA, (held + cap, held + cap))
+    before = bytes_read()
     seconds, labels = timed(lambda: default(adata))
-    return seconds, zlib.crc32(labels.cat.codes.to_numpy()), cap
+    n_reads = (bytes_read() - before) / (4 * adata.n_obs * adata.n_vars)
+    return seconds, zlib.crc32(labels.cat.codes.to_numpy()), cap, n_reads
 
 
 def stream(args, n=10 * MILLION, share=0.75):
@@ -164,9 +223,9 @@ def stream(args, n=10 * MILLION, share=0.75):
     base, labels = timed(lambda: default(adata))
     with tempfile.TemporaryDirectory() as folder:
         anndata.AnnData(adata.X, var=adata.var).write_h5ad(path := Path(folder, "cells.h5ad"))
-        ours, digest, cap = in_new_process(_from_disk, path, share)
+        ours, digest, cap, n_reads = in_new_process(_from_disk, path, share)
     same = "the same labels" if digest == zlib.crc32(labels.cat.codes.to_numpy()) else "DIFFERENT LABELS"
-    note = f"{same}, with new memory capped at {cap / 1e9:.2f} GB for a matrix of {adata.X.nbytes / 1e9:.2f} GB"
+    note = f"{same}, in {n_reads:.1f} reads, with new memory capped at {cap / 1e9:.2f} GB for a matrix of {adata.X.nbytes / 1e9:.2f} GB"
     row("The same from a backed h5ad", ours, "in memory", base, note)
 
 
@@ -198,7 +257,7 @@ print(len(compiles.buffer) // 2)
 def _warmed(function, *args):
     scq.settings.progress = False
     warnings.simplefilter("ignore")
-    default(resampled(25_000))
+    default(resampled(120_000))
     return function(*args)
 
 
@@ -208,11 +267,12 @@ def in_new_process(function, *args):
 
 
 def main():
-    parts = {part.__name__: part for part in (million, small, scale, stream, start)}
+    parts = {part.__name__: part for part in (million, small, kernel, scale, stream, start)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--no-peers", action="store_true", help="leave out flowsom and phenograph")
     parser.add_argument("--cytocluster", metavar="PYTHON")
+    parser.add_argument("--pyflowsom", metavar="PYTHON")
     args = parser.parse_args()
     print(
         "| Work | Time | Peer | Its time | Ratio | ARI / F1 against the gates, and notes |\n|---|---|---|---|---|---|",

@@ -20,7 +20,14 @@ def pool_of(medians, sizes=None):
     n = len(medians)
     if sizes is None:
         sizes = np.random.default_rng(0).permutation(n) + 1
-    return Pool(np.empty((0, 1), np.int16), np.zeros(n, int), np.asarray(sizes), np.asarray(medians, float))
+    return Pool(
+        None,
+        np.empty((0, 1), np.int16),
+        np.zeros(n, int),
+        np.asarray(sizes),
+        None,
+        known_medians=np.asarray(medians, float),
+    )
 
 
 def group(medians, sizes=None, **options):

@@ -7,6 +7,7 @@ import scquorum as scq
 from scquorum._rows import Rows
 from scquorum._utils import limit_threads
 from scquorum.consensus import _medians, geometric_median
+from scquorum.consensus._medians import cluster_medians
 from scquorum.consensus._pool import Pool
 from scquorum.consensus._vote import vote
 
@@ -143,3 +144,15 @@ def test_a_median_on_a_cell_is_found_exactly_in_whichever_block_it_lies(monkeypa
     monkeypatch.setattr(_medians, "_MAX_PASSES", 1)
     X = np.repeat([[5.0, 1], [0, 0], [-9, 1]], 20_000, axis=0)
     assert geometric_median(X).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(("n_markers", "tolerance"), [(3, 0.01), (20, 0.003)])
+def test_one_pass_comes_near_the_exact_medians(n_markers, tolerance):
+    rng = np.random.default_rng(0)
+    codes = rng.choice(5, 150_000, p=[0.7, 0.2, 0.09, 0.009, 0.001])
+    X = rng.gamma(2, size=(len(codes), n_markers)).astype(np.float32) + codes[:, None]
+    X[(codes == 2) & (rng.random(len(codes)) < 0.7)] = 3  # so that its median lies on a spike
+    pool = Pool.of(Rows(X), [codes, (X[:, 0] > 2).astype(int)])
+    exact = cluster_medians(Rows(X), pool.members, 7)
+    errors = np.linalg.norm(pool.medians - exact, axis=1) / np.sqrt(2 * n_markers)  # in radii
+    assert 0 < errors.max() < tolerance

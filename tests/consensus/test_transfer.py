@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 from scquorum._rows import Rows
-from scquorum.consensus import LabelTransfer, _transfer
+from scquorum.consensus import LabelTransfer, _crowds, _transfer, in_crowds
 
 
 def dudani(X, codes):
@@ -65,15 +65,12 @@ def test_neighbours_that_are_all_equally_far_weigh_the_same():
 
 @pytest.fixture
 def common(monkeypatch):
-    """Return cells that fill a square, and have them searched through a sample."""
-    monkeypatch.setattr(_transfer, "_N_SCREEN", 1000)
+    """Return cells that fill a square, and have them searched by short searches first."""
     monkeypatch.setattr(_transfer, "_LARGE_REFERENCE", 4000)
     return np.random.default_rng(0).uniform(0, 100, (20_000, 2))
 
 
-def test_the_sample_hides_no_rare_population_and_no_stranger(common, monkeypatch):
-    monkeypatch.setattr(_transfer, "_N_SCREEN", 5000)
-    monkeypatch.setattr(_transfer, "_LEAST_PER_CLASS", 5)
+def test_short_searches_hide_no_rare_population_and_no_stranger(common):
     centres = np.linspace([5, 5], [95, 95], 60)
     rare = np.repeat(centres, 5, axis=0) + np.random.default_rng(1).normal(0, 0.02, (300, 2))
     codes = np.repeat(np.arange(61), [len(common)] + [5] * 60)
@@ -82,7 +79,7 @@ def test_the_sample_hides_no_rare_population_and_no_stranger(common, monkeypatch
     assert transfer.predict(Rows(np.array([[-30.0, 50]]))).is_novel.all()
 
 
-def test_a_population_that_the_sample_exaggerates_wins_no_more_cells(common):
+def test_a_population_scattered_in_another_wins_no_more_cells(common):
     rng = np.random.default_rng(1)
     X = np.vstack([common, rng.uniform(50, 57, (50, 2))])
     codes = np.repeat([0, 1], [len(common), 50])
@@ -91,9 +88,22 @@ def test_a_population_that_the_sample_exaggerates_wins_no_more_cells(common):
     assert np.mean(found.codes == dudani(X, codes).predict(queries)) > 0.98
 
 
-def test_cells_near_a_border_are_left_to_the_whole_reference(common, monkeypatch):
-    monkeypatch.setattr(_transfer, "_N_SCREEN", 5000)
+def test_cells_near_a_border_are_left_to_the_whole_reference(common):
     codes = (common[:, 0] > 50).astype(int)
     queries = np.random.default_rng(1).uniform([48, 0], [52, 100], (2000, 2))
     found = LabelTransfer(common, codes).predict(Rows(queries))
     assert np.mean(found.codes == dudani(common, codes).predict(queries)) > 0.995
+
+
+@pytest.mark.parametrize("n_drawn", [20_000, 1500])
+def test_a_subset_in_the_tail_of_a_population_is_a_crowd_and_an_expansion_is_not(n_drawn, monkeypatch):
+    monkeypatch.setattr(_crowds, "_N_DRAWN", n_drawn)
+    rng = np.random.default_rng(0)
+    centres = np.array([[0] * 8, [20] * 8, [3.3] + [0] * 7])  # the last is the subset
+    codes, origins = np.repeat([0, 1], [3900, 100]), np.repeat([0, 1, 2], [1700, 2000, 300])
+    X = centres[codes] + rng.normal(size=(4000, 8))
+    queries = centres[origins] + rng.normal(size=(4000, 8)) * np.where(origins == 2, 0.6, 1)[:, None]
+    found = LabelTransfer(X, codes).predict(Rows(queries))
+    is_crowded = in_crowds(Rows(queries), found.codes, X, codes, 0)
+    assert found.is_novel[origins == 2].mean() < 0.1
+    assert is_crowded[origins == 2].mean() > 0.8 and is_crowded[origins < 2].mean() < 0.01

@@ -11,7 +11,6 @@ from sklearn.metrics import adjusted_rand_score
 import scquorum as scq
 from scquorum._rows import Rows
 from scquorum.consensus import Pool, PopulationTree, Tree, best_matches
-from scquorum.consensus._draw import Draw
 
 
 def random_tree(seed, n_leaves=12):
@@ -117,7 +116,7 @@ def test_dim_markers_that_are_cut_off_at_zero_are_one_population():
 def test_the_sample_of_cells_is_even_in_data_that_was_drawn_with_the_same_seed():
     truth = np.random.default_rng(0).integers(4, size=200_000)
     rows = Rows(np.eye(4, dtype=np.float32)[truth])
-    draw = Draw.of(rows, Pool.of(rows, [truth]), 0)
+    draw = Pool.of(rows, [truth]).draw
     np.testing.assert_allclose(np.bincount(truth[draw.positions], draw.weights), np.bincount(truth), rtol=0.05)
 
 

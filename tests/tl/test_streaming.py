@@ -1,4 +1,5 @@
 import anndata
+import h5py
 import numpy as np
 import pytest
 import threadpoolctl
@@ -6,6 +7,7 @@ import threadpoolctl
 import scquorum as scq
 from scquorum._rows import _blocks
 from scquorum._utils import n_threads
+from scquorum.consensus import _pool
 
 COLUMNS = ["ensemble_flowsom", "ensemble_phenograph", "ensemble_parc", "ensemble_spade", "geowave", "geowave_fine"]
 
@@ -94,3 +96,20 @@ def test_n_jobs_holds_our_kernels_numba_and_blas():
     scq.tl.ensemble(adata, {"spy": Spy()}, n_jobs=1)
     assert adata.obs["ensemble_spy"].nunique() == 2
     assert numba.get_num_threads() == before
+
+
+def test_a_default_run_reads_a_stored_matrix_eight_times(monkeypatch, tmp_path):
+    monkeypatch.setattr(_pool, "_MOST_CELLS_FOR_EXACT", 1000)
+    cells().write_h5ad(tmp_path / "cells.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    n_values, read = [], h5py.Dataset.__getitem__
+
+    def counted(dataset, *arguments, **options):
+        values = read(dataset, *arguments, **options)
+        n_values.append(np.size(values))
+        return values
+
+    monkeypatch.setattr(h5py.Dataset, "__getitem__", counted)
+    scq.tl.ensemble(backed, train_size=1000)
+    scq.tl.geowave(backed)
+    assert 1 <= sum(n_values) / np.prod(backed.shape) <= 8

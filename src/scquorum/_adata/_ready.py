@@ -5,7 +5,6 @@ import pandas as pd
 from anndata import AnnData
 
 from scquorum._channels import (
-    ENOUGH_CELLS,
     KIND_COLUMN,
     LINEAR,
     MAX_CHANNELS,
@@ -21,8 +20,6 @@ from ._read import Features
 from ._sources import FCS, FILE, FILE_ID
 from ._spillovers import MALFORMED
 
-_N_PROBED = 10_000
-_MOST_PROBED_VALUES = 5 * 10**6
 #: Rows are markers if this share of them is named as a known one, and a smaller share of the columns is.
 _NAMED_AS_MARKERS = 0.3
 #: A file's values may reach this many times as far as another's, on one scale.
@@ -79,9 +76,7 @@ def _different_transforms(adata: AnnData, layer: str | None) -> str | None:
 
 
 def _raw(adata: AnnData, features: Features) -> str | None:
-    n_probed = min(adata.n_obs, _N_PROBED, max(ENOUGH_CELLS, _MOST_PROBED_VALUES // len(features.names)))
-    rows = np.linspace(0, adata.n_obs - 1, n_probed).astype(np.intp)
-    values = features.rows.take(rows)
+    rows, values = features.rows.spaced
     history = adata.var.get(transform_column(features.layer))
     is_linear = history is not None and bool((history[features.names] == LINEAR).any())
 

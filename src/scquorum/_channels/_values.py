@@ -31,7 +31,7 @@ _TRANSFORM = 'Run `scq.pp.arcsinh(adata, cofactor="auto")` or `scq.pp.logicle(ad
 
 def refuse_not_finite(values: Rows, names: list[str], obs: pd.DataFrame, sample_key: str | None = None) -> None:
     """Refuse NaN and infinity, naming the markers and samples that hold them."""
-    if all(values.map(lambda block: bool(np.isfinite(block).all()))):
+    if all(block.is_finite for block in values.digests()):
         return
     found = values.map(lambda block: (~np.isfinite(block).all(axis=0), ~np.isfinite(block).all(axis=1)))
     markers = np.array(names)[np.any([columns for columns, _ in found], axis=0)]

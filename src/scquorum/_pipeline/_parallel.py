@@ -10,7 +10,7 @@ from functools import partial
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from scquorum._utils import limit_threads, progress
+from scquorum._utils import kernel_threads, limit_threads, n_threads, progress
 from scquorum.stability import Run
 
 from ._checkpoint import Checkpoint
@@ -23,10 +23,12 @@ _one_at_a_time = threading.RLock()
 def isolated() -> Iterator[None]:
     """Give a run the same conditions wherever it is.
 
-    It has one thread, since the order of a sum depends on their number. It has the process to itself, since NumPy's
-    and igraph's global generators are shared by all threads. Warnings count only where `caught_warnings` collects them.
+    Other libraries have one thread, since the order of their sums depends on the number. Ours doesn't. It has the
+    process to itself, since NumPy's and igraph's global generators are shared by all threads. Warnings count only where
+    `caught_warnings` collects them.
     """
-    with _one_at_a_time, limit_threads(1), caught_warnings():
+    available = n_threads()
+    with _one_at_a_time, limit_threads(1), kernel_threads(available), caught_warnings():
         yield
 
 
@@ -48,7 +50,7 @@ def run_all(
     lacking = [number for number in range(n_runs) if number not in runs]
     if lacking:
         parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered")
-        with _delivered(job, n_jobs) as handle:
+        with _delivered(job, n_jobs) as handle, kernel_threads(1 if n_jobs == 1 else n_threads()):
             finished = parallel(delayed(_numbered)(handle, number) for number in lacking)
             for number, of_pipelines in progress(finished, arm, len(lacking)):
                 runs[number] = of_pipelines

@@ -3,13 +3,15 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from scquorum._utils import thread_map
+
+from ._digests import Digest, digest
 
 R = TypeVar("R")
 
@@ -19,12 +21,14 @@ _BLOCK_VALUES = 2**21
 _LEAST_BLOCK_ROWS = 64
 #: A chunk is the whole blocks that are read from storage at once, with about this many values.
 _READ_VALUES = 2**23
+#: The evenly spaced rows by which a matrix is judged: at most this many and, if that leaves enough, this many values.
+_SPACED_ROWS, _SPACED_VALUES, _LEAST_SPACED_ROWS = 10_000, 5 * 10**6, 200
 
 
 def _dense(chunk: Any, columns: np.ndarray | None, dtype: np.dtype) -> np.ndarray:
     """Return the chosen columns as a contiguous, read-only array."""
     if columns is not None:
-        chunk = chunk[:, columns]
+        chunk = chunk[:, columns] if sparse.issparse(chunk) else np.asarray(chunk).take(columns, axis=1)
     if sparse.issparse(chunk):
         chunk = chunk.toarray()
     with np.errstate(over="ignore"):  # a value too large becomes infinity, which callers refuse
@@ -52,6 +56,10 @@ def _map_chunk(
     return thread_map(run, range(0, chunk.shape[0], block_rows))
 
 
+def _kept_and_digest(block: np.ndarray, is_kept: np.ndarray) -> tuple[np.ndarray, Digest]:
+    return block[is_kept], digest(block)
+
+
 def _sliced(arrays: tuple[np.ndarray, ...], span: slice) -> list[np.ndarray]:
     return [array[span] for array in arrays]
 
@@ -73,7 +81,8 @@ def dask_client() -> Any:
 class Rows:
     """Chosen columns of a matrix, read as dense, read-only blocks of rows.
 
-    Block bounds depend on the shape alone, so a sum over blocks is the same for every kind of storage.
+    Block bounds depend on the shape alone, so a sum over blocks is the same for every kind of storage. What is
+    learned of the values is remembered, so an instance serves one call of the user's, and no longer.
     """
 
     def __init__(self, matrix: Any, columns: np.ndarray | None = None, dtype: type = np.float32) -> None:
@@ -86,6 +95,8 @@ class Rows:
         self.matrix = matrix
         self.columns = columns
         self.dtype = np.dtype(dtype)
+        self._digests: list[Digest] | None = None
+        self._only_chunk: Any = None
 
         n_rows, n_stored_columns = matrix.shape
         n_columns = n_stored_columns if columns is None else len(columns)
@@ -113,6 +124,13 @@ class Rows:
         run = partial(_map_chunk, function, self.columns, self.dtype, self._block_rows)
         if isinstance(self.matrix, np.ndarray):
             return run(self.matrix, *aligned)
+        return self._by_chunk(run, aligned)
+
+    def map_chunks(self, function: Callable[..., R], *aligned: np.ndarray) -> list[R]:
+        """Do the same for each chunk, with a function that spreads its own work over the threads."""
+        return self._by_chunk(partial(_map_chunk, function, self.columns, self.dtype, self._chunk_rows), aligned)
+
+    def _by_chunk(self, run: Callable[..., list[R]], aligned: tuple[np.ndarray, ...]) -> list[R]:
         if self.is_dask and dask_client() is not None:
             return self._map_on_cluster(run, aligned)
         results = []
@@ -135,14 +153,31 @@ class Rows:
 
     def take(self, index: np.ndarray) -> np.ndarray:
         """Return the rows at the given positions, in that order."""
-        if isinstance(self.matrix, np.ndarray) or sparse.issparse(self.matrix):
+        if self._is_in_memory():
             return _dense(self.matrix[index], self.columns, self.dtype)
         # On disk and in Dask, one pass in order is far faster than fetching scattered rows.
         is_wanted = np.zeros(len(self), dtype=bool)
         is_wanted[index] = True
-        in_stored_order = np.concatenate(self.map(lambda block, keep: block[keep], is_wanted))
+        kept, digests = zip(*self.map(_kept_and_digest, is_wanted), strict=True)
+        self._digests = list(digests)  # which saves a pass of their own
+        in_stored_order = np.concatenate(kept)
         places = np.searchsorted(np.flatnonzero(is_wanted), index)
         return _dense(in_stored_order[places], None, self.dtype)
+
+    @cached_property
+    def spaced(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of some evenly spaced rows, and those rows."""
+        n_rows = min(len(self), _SPACED_ROWS, max(_LEAST_SPACED_ROWS, _SPACED_VALUES // self.shape[1]))
+        positions = np.linspace(0, len(self) - 1, n_rows).astype(np.intp)
+        return positions, self.take(positions)
+
+    def digests(self) -> list[Digest]:
+        """Return the digest of each block."""
+        if self._digests is None and not self._is_in_memory():
+            _ = self.spaced  # one pass gives both
+        if self._digests is None:
+            self._digests = self.map(digest)
+        return self._digests
 
     def load(self) -> np.ndarray:
         """Return every row in one array, without a copy where the matrix already is one."""
@@ -158,6 +193,9 @@ class Rows:
         for span in self._spans():
             yield _dense(self._read(span), self.columns, self.dtype)
 
+    def _is_in_memory(self) -> bool:
+        return isinstance(self.matrix, np.ndarray) or sparse.issparse(self.matrix)
+
     def _is_ready_array(self) -> bool:
         """Tell whether kernels can use the matrix as it is."""
         if not isinstance(self.matrix, np.ndarray) or self.columns is not None:
@@ -170,9 +208,13 @@ class Rows:
         return [slice(start, start + self._chunk_rows) for start in starts]
 
     def _read(self, span: slice) -> Any:
+        if self._only_chunk is not None:
+            return self._only_chunk
         chunk = self.matrix[span]
         if self.is_dask:
-            return chunk.compute()
+            chunk = chunk.compute()
+        if len(self) <= self._chunk_rows and not self._is_in_memory():
+            self._only_chunk = chunk
         return chunk
 
 

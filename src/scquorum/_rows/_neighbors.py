@@ -1,164 +1,155 @@
 """Nearest-neighbour search.
 
-Points are grouped into about sqrt(n) lists by k-means, and a query scans the nearest lists until it has seen
-enough points. Small sets are scanned whole, so their search is exact. scikit-learn's exact searches compare nearly
-every pair at the dimensions of cytometry, and pynndescent takes longer to compile than this takes to run.
+A query opens the groups that are nearest to it, and scans the nearest of their lists until it has seen enough points.
+Small sets are scanned whole, so their search is exact. scikit-learn's exact searches compare nearly every pair at the
+dimensions of cytometry, and pynndescent takes longer to compile than this takes to run.
 """
-
-import math
 
 import numpy as np
 
-from scquorum._utils import kernel, rows_by_code, thread_map
+from scquorum._utils import kernel, thread_map
 
-from ._centres import frozen, lloyd, nearest_centre, nearest_points, split_into_tasks
-from ._tiles import WIDTH, as_tiles, nearest_in_tiles, place_of, squared_distances
+from ._centres import frozen, split_into_tasks
+from ._lists import Lists, sort_into_lists
+from ._tiles import WIDTH, nearest_in_tiles, place_of, squared_distances
 
-#: Up to this many points form one list.
-_MOST_FOR_EXACT = 600
-#: A query for k of n points scans at least this many times sqrt(n k) of them.
-_SCAN_FACTOR = 3
-#: The k-means that makes the lists runs for a few steps, on a sample.
-_N_KMEANS_STEPS = 4
-_KMEANS_POINTS_PER_LIST = 64
+#: A query for k of n points scans at least this many times sqrt(n (k + 1)) of them, and at least this many.
+_SCAN_FACTOR, _LEAST_SCANNED = 1.8, 140
+#: It opens at least this many groups, which hold at least this many times the points to scan.
+_LEAST_OPENED, _OPENED_FACTOR = 3, 8
 #: About as many values as stay in the processor's cache.
 _CACHED_VALUES = 2**17
+_ROWS_PER_TASK = 4096
 _SCANNED = np.iinfo(np.int32).max
+_INFINITELY_FAR = int(np.float32(np.inf).view(np.int32))
 
 
 @kernel
-def _insert(best: np.ndarray, found: np.ndarray, i: int, distance: float, point: int) -> None:
-    """Put a point in its place among the nearest of query `i`. The farthest of them drops out."""
-    rank = best.shape[1] - 1
-    while rank > 0 and best[i, rank - 1] > distance:
-        best[i, rank] = best[i, rank - 1]
-        found[i, rank] = found[i, rank - 1]
-        rank -= 1
-    best[i, rank] = distance
-    found[i, rank] = point
+def _insert(nearest: np.ndarray, candidate: int) -> None:
+    """Put a candidate in its place, and drop the farthest. There is no branch for the processor to mispredict."""
+    for rank in range(len(nearest)):
+        nearest[rank], candidate = min(nearest[rank], candidate), max(nearest[rank], candidate)
 
 
 @kernel
-def _first_lowest(values: np.ndarray, n: int) -> int:
-    """Return where the lowest of the first `n` values stands. Unlike `argmin`, the first loop can use SIMD."""
-    lowest = _SCANNED
+def _take_lowest(ranks: np.ndarray, n: int) -> int:
+    """Strike out the lowest of the first `n` ranks, and return its place. Unlike `argmin`, this can use SIMD."""
+    lowest = np.int32(_SCANNED)
     for place in range(n):
-        lowest = min(lowest, values[place])
-    place = 0
-    while values[place] != lowest:
-        place += 1
-    return place
+        lowest = min(lowest, ranks[place])
+    first = np.int32(n)
+    for place in range(n):
+        first = min(first, np.int32(place) if ranks[place] == lowest else np.int32(n))
+    ranks[first] = _SCANNED
+    return int(first)
+
+
+@kernel
+def _home_lists(X: np.ndarray, lists: Lists) -> np.ndarray:
+    """Return the nearest list of each row's nearest group."""
+    homes = np.empty(len(X), np.int32)
+    distances = np.empty((len(lists.centres), WIDTH), np.float32)
+    for i in range(len(X)):
+        group = nearest_in_tiles(X, i, lists.group_centres, distances)
+        start, end = lists.group_starts[group], lists.group_starts[group + 1]
+        homes[i] = start * WIDTH + nearest_in_tiles(X, i, lists.centres[start:end], distances)
+    return homes
 
 
 @kernel
 def _search(
-    X: np.ndarray,
-    centres: np.ndarray,
-    tiles: np.ndarray,
-    starts: np.ndarray,
-    sizes: np.ndarray,
-    ids: np.ndarray,
-    k: int,
-    n_to_scan: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Do the work of `NeighborIndex.query`, whose attributes describe the arrays."""
-    found = np.zeros((len(X), k), np.int32)
-    best = np.full((len(X), k), np.inf, np.float32)  # squared distances, smallest first
-    to_points = np.empty((1, WIDTH), np.float32)
+    X: np.ndarray, queries: np.ndarray, lists: Lists, n_to_scan: int, found: np.ndarray, best: np.ndarray
+) -> None:
+    """Search for some rows of `X`. `best` takes the bits of each row's squared distances, smallest first."""
+    group_centres, group_sizes, centres, group_starts, sizes, starts, tiles, ids = lists
+    n_groups, k = len(group_sizes), best.shape[1]
+    to_groups = np.empty((len(group_centres), WIDTH), np.float32)
     to_lists = np.empty((len(centres), WIDTH), np.float32)
+    to_points = np.empty((1, WIDTH), np.float32)
+    opened = np.empty(len(centres), np.intp)  # the tile of `centres` that each row of `to_lists` is for
     # Read as integers, the distances keep their order, and SIMD can take their minimum.
+    group_ranks = to_groups.reshape(-1).view(np.int32)
     list_ranks = to_lists.reshape(-1).view(np.int32)
-
-    queries: np.ndarray = np.arange(len(X))
-    if tiles.size > _CACHED_VALUES:
-        # Queries that start in the same list scan much the same points, which then stay in the cache.
-        first_lists, _ = nearest_points(X, centres)
-        queries = np.argsort(first_lists)
+    point_ranks = to_points.reshape(-1).view(np.int32)
+    # A point is one integer, with its distance in the upper half and its position in the lower.
+    nearest = np.empty(k, np.int64)
+    candidates = np.empty(WIDTH + 1, np.int64)
 
     for i in queries:
-        current = nearest_in_tiles(X, i, centres, to_lists)
+        if n_groups > 1:
+            for tile in range(len(group_centres)):
+                squared_distances(X, i, group_centres, tile, to_groups, tile)
+        n_opened = 0
+        n_in_reach = 0
+        for rank in range(n_groups):
+            if rank >= _LEAST_OPENED and n_in_reach >= _OPENED_FACTOR * n_to_scan:
+                break
+            group = _take_lowest(group_ranks, len(group_ranks)) if n_groups > 1 else 0
+            n_in_reach += group_sizes[group]
+            for tile in range(group_starts[group], group_starts[group + 1]):
+                squared_distances(X, i, centres, tile, to_lists, n_opened)
+                opened[n_opened] = tile
+                n_opened += 1
+
+        nearest[:] = _INFINITELY_FAR << 32
         n_scanned = 0
-        while True:
+        while n_scanned < n_to_scan:
+            row, place = divmod(_take_lowest(list_ranks, n_opened * WIDTH), WIDTH)
+            current = opened[row] * WIDTH + place
+            n_scanned += sizes[current]
             for tile in range(starts[current], starts[current + 1]):
                 least = squared_distances(X, i, tiles, tile, to_points, 0)
-                if least >= best[i, k - 1]:
+                limit = nearest[k - 1] >> 32
+                if np.float32(least).view(np.int32) >= limit:
                     continue
                 if k == 1:
-                    best[i, 0] = least
-                    found[i, 0] = ids[tile, place_of(least, to_points, 0)]
+                    point = place_of(least, to_points, 0)
+                    nearest[0] = np.int64(point_ranks[point]) << 32 | ids[tile, point]
                     continue
+                n_candidates = 0
                 for point in range(WIDTH):
-                    if to_points[0, point] < best[i, k - 1]:
-                        _insert(best, found, i, to_points[0, point], ids[tile, point])
+                    candidates[n_candidates] = np.int64(point_ranks[point]) << 32 | ids[tile, point]
+                    n_candidates += point_ranks[point] < limit
+                for candidate in range(n_candidates):
+                    _insert(nearest, candidates[candidate])
 
-            n_scanned += sizes[current]
-            if n_scanned >= n_to_scan:
-                break
-
-            # Go on to the nearest list that is left.
-            list_ranks[current] = _SCANNED
-            current = _first_lowest(list_ranks, len(sizes))
-    return found, np.sqrt(best)
-
-
-def _list_centres(X: np.ndarray, seed: int) -> np.ndarray:
-    """Return the centre of each list."""
-    n_lists = 1
-    if len(X) > _MOST_FOR_EXACT:
-        # Centres are compared a tile at a time, so they may as well fill whole tiles.
-        n_tiles = max(1, round(len(X) ** 0.5 / WIDTH))
-        n_lists = n_tiles * WIDTH
-    shuffled = np.random.default_rng(seed).permutation(len(X))
-    drawn = X[shuffled[: _KMEANS_POINTS_PER_LIST * n_lists]]
-    return lloyd(drawn, drawn[:n_lists], _N_KMEANS_STEPS)
+        for rank in range(k):
+            best[i, rank], found[i, rank] = divmod(nearest[rank], 2**32)
 
 
 class NeighborIndex:
-    """Seeded, approximate search for the nearest rows of `X` by Euclidean distance.
-
-    `_tiles` holds the points list by list, and `_ids` their positions in `X`. List c has `_sizes[c]` points, in the
-    tiles from `_starts[c]` to before `_starts[c + 1]`. `_centres` holds the lists' centres, also as tiles.
-    """
+    """Seeded, approximate search for the nearest rows of `X` by Euclidean distance."""
 
     def __init__(self, X: np.ndarray, seed: int = 0) -> None:
-        X = frozen(X)
-        centres = _list_centres(X, seed)
-        lists = nearest_centre(X, centres)
-
-        tiles = []
-        ids = []
-        starts = [0]
-        for members in rows_by_code(lists, len(centres)):
-            n_tiles = math.ceil(len(members) / WIDTH)
-            padded_ids = np.zeros(n_tiles * WIDTH, np.int32)
-            padded_ids[: len(members)] = members
-            tiles.append(as_tiles(X[members]))
-            ids.append(padded_ids)
-            starts.append(starts[-1] + n_tiles)
-
-        self._centres = as_tiles(centres)
-        self._sizes = np.bincount(lists, minlength=len(centres))
-        self._tiles = np.concatenate(tiles)
-        self._ids = np.concatenate(ids).reshape(-1, WIDTH)
-        self._starts = np.array(starts)
+        self._lists = sort_into_lists(X, seed)
 
     def __len__(self) -> int:
-        return int(self._sizes.sum())
+        return int(self._lists.group_sizes.sum())
 
-    def query(self, X: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Return the positions of each row's `k` nearest points and the distances to them, nearest first."""
-        n_points = len(self)
-        k = min(k, n_points)
-        n_to_scan = max(2 * k, round(_SCAN_FACTOR * (n_points * k) ** 0.5))
-        n_to_scan = min(n_to_scan, n_points)
+    def query(self, X: np.ndarray, k: int = 1, n_to_scan: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the positions of each row's `k` nearest points and the distances to them, nearest first.
 
-        def search(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return _search(part, self._centres, self._tiles, self._starts, self._sizes, self._ids, k, n_to_scan)
+        `n_to_scan` is how many points to compare, by default enough to find nearly all of them.
+        """
+        X = frozen(X)
+        k = min(k, len(self))
+        if n_to_scan is None:
+            n_to_scan = max(_LEAST_SCANNED, round(_SCAN_FACTOR * (len(self) * (k + 1)) ** 0.5))
+        n_scanned = min(max(2 * k, n_to_scan), len(self))
 
-        results = thread_map(search, split_into_tasks(X))
-        positions = np.concatenate([result[0] for result in results])
-        distances = np.concatenate([result[1] for result in results])
-        return positions, distances
+        found = np.empty((len(X), k), np.int32)
+        best = np.empty((len(X), k), np.float32)
+        order = self._order(X)
+        tasks = [order[start : start + _ROWS_PER_TASK] for start in range(0, len(X), _ROWS_PER_TASK)]
+        thread_map(lambda queries: _search(X, queries, self._lists, n_scanned, found, best.view(np.int32)), tasks)
+        return found, np.sqrt(best, out=best)
+
+    def _order(self, X: np.ndarray) -> np.ndarray:
+        """Put together the rows that will scan much the same points, which then stay in the cache."""
+        if self._lists.tiles.size <= _CACHED_VALUES:
+            return np.arange(len(X))
+        homes = np.concatenate(thread_map(lambda part: _home_lists(part, self._lists), split_into_tasks(X)))
+        return np.argsort(homes.astype(np.uint16), kind="stable")  # 16 bits sort in one pass
 
     def nearest(self, X: np.ndarray) -> np.ndarray:
         """Return the position of each row's nearest point."""

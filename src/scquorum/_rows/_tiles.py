@@ -17,9 +17,18 @@ from scquorum._utils import kernel
 
 #: The number of points in a tile.
 WIDTH = 32
+_CACHE_LINE = 64
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+def empty_tiles(n_tiles: int, n_markers: int) -> np.ndarray:
+    """Return room for tiles that starts on a cache line, so that no vector has to be read from two."""
+    size = n_tiles * n_markers * WIDTH
+    room = np.empty(size + _CACHE_LINE // 4, np.float32)
+    start = -room.ctypes.data % _CACHE_LINE // 4
+    return room[start : start + size].reshape(n_tiles, n_markers, WIDTH)
 
 
 def as_tiles(points: np.ndarray) -> np.ndarray:
@@ -28,8 +37,9 @@ def as_tiles(points: np.ndarray) -> np.ndarray:
     n_tiles = math.ceil(n_points / WIDTH)
     padded = np.full((n_tiles * WIDTH, n_markers), np.inf, np.float32)
     padded[:n_points] = points
-    tiles = padded.reshape(n_tiles, WIDTH, n_markers).transpose(0, 2, 1)
-    return np.array(tiles, order="C")
+    tiles = empty_tiles(n_tiles, n_markers)
+    tiles[:] = padded.reshape(n_tiles, WIDTH, n_markers).transpose(0, 2, 1)
+    return tiles
 
 
 def from_tiles(tiles: np.ndarray, n_points: int) -> np.ndarray:
@@ -90,7 +100,7 @@ def _sum_over_markers(builder: Any, term: Any, cell: Any, tile: Any, n_markers: 
     with cgutils.for_range(builder, n_markers) as marker:
         value = builder.load(builder.gep(cell, [marker.index]))
         points = builder.load(builder.gep(tile, [marker.index]), align=4)
-        difference = builder.fsub(points, _repeated(builder, value))
+        difference = builder.fsub(_repeated(builder, value), points)  # so x86 loads within the subtraction
         total = builder.fadd(builder.load(older), term(builder, difference), flags=["contract"])
         builder.store(builder.load(newer), older)
         builder.store(total, newer)

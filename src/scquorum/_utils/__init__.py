@@ -27,7 +27,7 @@ from ._labels import (
 from ._progress import logger, progress, settings
 from ._sampling import balanced_sample
 from ._seeds import Seed, as_seed, derive_seed, global_seed, seed_estimator
-from ._threads import kernel, limit_threads, n_threads, thread_map
+from ._threads import kernel, kernel_threads, limit_threads, n_threads, thread_map
 
 __all__ = [
     "InputError",
@@ -49,6 +49,7 @@ __all__ = [
     "full_size_order",
     "global_seed",
     "kernel",
+    "kernel_threads",
     "limit_threads",
     "listing",
     "logger",

@@ -8,6 +8,7 @@ import pandas as pd
 from ._errors import InputError
 
 _NO_LABEL = np.array(["-1", "-1.0", "nan", "<NA>"], dtype=object)
+_COUNTED_AT_ONCE = 2**16
 
 
 def encode(labels: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -36,8 +37,11 @@ def code_dtype(n_codes: int) -> np.dtype:
 
 def count(codes: np.ndarray, n_codes: int = 0) -> np.ndarray:
     """Count each code, leaving out -1."""
-    shifted = np.add(codes, 1, dtype=np.intp)  # `bincount` takes no negative values
-    return np.bincount(shifted, minlength=n_codes + 1)[1:]
+    counts = np.zeros(max(n_codes, int(codes.max(initial=-1)) + 1) + 1, np.intp)
+    for start in range(0, len(codes), _COUNTED_AT_ONCE):  # whose copy stays in the cache
+        shifted = np.add(codes[start : start + _COUNTED_AT_ONCE], 1, dtype=np.intp)  # `bincount` takes no -1
+        counts += np.bincount(shifted, minlength=len(counts))
+    return counts[1:]
 
 
 def rows_by_code(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:

@@ -16,6 +16,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from ._errors import InputError
+from ._progress import progress
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -72,15 +73,32 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         numba.set_num_threads(numba_before)
 
 
-def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Apply a function that releases the GIL to each item, and return the results in order."""
+@contextmanager
+def kernel_threads(count: int) -> Iterator[None]:
+    """Give our kernels this many threads, whatever other libraries are held to."""
+    token = _limit.set(count)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def thread_map(function: Callable[[T], R], items: Iterable[T], description: str | None = None) -> list[R]:
+    """Apply a function that releases the GIL to each item, and return the results in order.
+
+    With a `description`, slow work shows a bar.
+    """
     items = list(items)
+
+    def shown(values: Iterable[Any]) -> Iterable[Any]:
+        return values if description is None else progress(values, description, len(items))
+
     count = min(n_threads(), len(items))
     if count <= 1:
-        return [function(item) for item in items]
+        return [function(item) for item in shown(items)]
     # Work that a thread starts stays on that thread.
     pool = ThreadPoolExecutor(count, initializer=_limit.set, initargs=(1,))
     try:
-        return list(pool.map(function, items))
+        return list(shown(pool.map(function, items)))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,5 +1,6 @@
 """What the base clusterers have in common: they label prototypes, and a cell takes its nearest prototype's label."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from scquorum._rows import NeighborIndex, Rows
-from scquorum._utils import InputError, Seed, as_seed, check_count, encode, full_size_order, relabel
+from scquorum._utils import InputError, Seed, as_seed, check_count, code_dtype, encode, full_size_order, relabel
 
 from ._sample import Sample
 
@@ -35,9 +36,14 @@ def group_codes(groups: Any, n: int) -> np.ndarray | None:
     return codes + 1  # rows without a sample form group 0
 
 
-def nearest_prototypes(index: NeighborIndex, rows: Rows) -> np.ndarray:
-    """Return the position of each row's nearest prototype."""
-    return np.concatenate(rows.map(index.nearest))
+def _nearest_in_each(indexes: list[NeighborIndex], block: np.ndarray) -> list[np.ndarray]:
+    return [index.nearest(block).astype(code_dtype(len(index))) for index in indexes]
+
+
+def nearest_prototypes(indexes: list[NeighborIndex], rows: Rows) -> list[np.ndarray]:
+    """Return the position of each row's nearest prototype in each index, from one pass over the rows."""
+    by_block = rows.map(partial(_nearest_in_each, indexes))
+    return [np.concatenate(parts) for parts in zip(*by_block, strict=True)]
 
 
 class PrototypeClusterer(ClusterMixin, BaseEstimator):
@@ -73,7 +79,7 @@ class PrototypeClusterer(ClusterMixin, BaseEstimator):
             size = check_count("train_size", size)
         sample = Sample(rows, size, seed, group_codes(groups, len(rows)))
         index, prototype_labels = self._train(sample, seed)
-        return self._label(index, prototype_labels, nearest_prototypes(index, rows))
+        return self._label(index, prototype_labels, nearest_prototypes([index], rows)[0])
 
     def _label(self, index: NeighborIndex, prototype_labels: np.ndarray, nearest: np.ndarray) -> Self:
         """Renumber the clusters by size, and give each cell the label of its `nearest` prototype."""
@@ -99,7 +105,7 @@ class PrototypeClusterer(ClusterMixin, BaseEstimator):
         """
         check_is_fitted(self)
         rows = validated_rows(self, X, reset=False)
-        return self.prototype_labels_[nearest_prototypes(self.index_, rows)]
+        return self.prototype_labels_[nearest_prototypes([self.index_], rows)[0]]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

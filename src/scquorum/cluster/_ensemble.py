@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from scquorum._rows import NeighborIndex, Rows, dask_client
-from scquorum._utils import InputError, as_seed, check_count, derive_seed, progress, require, suggest
+from scquorum._utils import InputError, as_seed, check_count, derive_seed, progress, require, suggest, thread_map
 
 from ._base import PrototypeClusterer, nearest_prototypes
 from ._flowsom import FlowSOM
@@ -49,8 +49,8 @@ def default_methods(n_cells: int) -> dict[str, Any]:
     k = min(_MOST_CLUSTERS, max(_LEAST_CLUSTERS, n_cells // _CELLS_PER_CLUSTER))
     return {
         "flowsom": FlowSOM(k, train_size=20_000),
-        "phenograph": PhenoGraph(),
-        "parc": PARC(),
+        "phenograph": PhenoGraph(flavor="numba"),
+        "parc": PARC(flavor="numba"),
         "spade": SPADE(k, linkage="ward"),
     }
 
@@ -160,14 +160,17 @@ def _train(estimator: PrototypeClusterer, sample: Sample, seed: int) -> _Trained
 
 
 def _train_all(jobs: list[_Job]) -> list[_Trained]:
-    """Train one job after another, or all at once if there is a Dask cluster."""
-    client = dask_client()
-    if client is None:
-        return [_train(job.estimator, job.sample, job.seed) for job in progress(jobs, "Training")]
-
-    for job in jobs:  # search here, once, before each worker gets its own copy of the sample
+    """Train the jobs side by side: on threads, or on the Dask cluster if there is one."""
+    for job in jobs:  # search here, once, before the methods that share a sample go their ways
         if isinstance(job.estimator, PhenoGraph | PARC):
             job.sample.neighbors(check_count("n_neighbors", job.estimator.n_neighbors))
+    client = dask_client()
+    if client is None:
+        # Others run library code, which may use global state or its own threads.
+        if all(isinstance(job.estimator, FlowSOM | PhenoGraph | PARC | SPADE) for job in jobs):
+            return thread_map(lambda job: _train(*job), jobs, "Training")
+        return [_train(*job) for job in progress(jobs, "Training")]
+
     tasks = []
     for job in jobs:
         remote_sample = client.scatter([job.sample], hash=False)[0]
@@ -176,18 +179,18 @@ def _train_all(jobs: list[_Job]) -> list[_Trained]:
 
 
 def _fit_jobs(rows: Rows, jobs: dict[str, _Job]) -> dict[str, PrototypeClusterer]:
-    """Train each job and label every cell. Methods with the same prototypes share one pass over the cells."""
-    results = _train_all(list(jobs.values()))
-    nearest: dict[NeighborIndex, np.ndarray] = {}
+    """Train each job and label every cell. Methods with the same prototypes share one search."""
+    if not jobs:
+        return {}
+    results = dict(zip(jobs, _train_all(list(jobs.values())), strict=True))
+    index_of = {name: trained.prototypes or jobs[name].sample.index for name, trained in results.items()}
+    indexes = list(dict.fromkeys(index_of.values()))
+    nearest = dict(zip(indexes, nearest_prototypes(indexes, rows), strict=True))
     fitted = {}
-    for name, trained in zip(progress(jobs, "Labelling cells"), results, strict=True):
-        index = trained.prototypes
-        if index is None:
-            index = jobs[name].sample.index
-        if index not in nearest:
-            nearest[index] = nearest_prototypes(index, rows)
-        trained.estimator.n_features_in_ = rows.shape[1]
-        fitted[name] = trained.estimator._label(index, trained.labels, nearest[index])
+    for name, index in index_of.items():
+        estimator, _, labels = results[name]
+        estimator.n_features_in_ = rows.shape[1]
+        fitted[name] = estimator._label(index, labels, nearest[index])
     return fitted
 
 

@@ -56,7 +56,7 @@ class Foreign:
     def _their_labels(self, rows: Rows) -> np.ndarray:
         """Label cells with the estimator's own names for its clusters."""
         if self._index is not None:
-            return self._training_labels[nearest_prototypes(self._index, rows)]
+            return self._training_labels[nearest_prototypes([self._index], rows)[0]]
         labels = []
         with global_seed(self._seed):
             for chunk in rows.chunks():  # one at a time: `predict` may not be safe to call from threads

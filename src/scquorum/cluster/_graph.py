@@ -8,6 +8,8 @@ from scipy import sparse
 
 from scquorum._utils import check_choice, kernel, require
 
+from ._leiden import communities_of
+
 # igraph has one random generator for the whole process.
 _IGRAPH_LOCK = threading.Lock()
 
@@ -53,9 +55,11 @@ def undirected(neighbors: np.ndarray, weights: np.ndarray) -> sparse.coo_array:
 
 def leiden(edges: sparse.coo_array, seed: int, *, resolution: float, n_iterations: int, flavor: str) -> np.ndarray:
     """Return the communities that Leiden finds by modularity. scanpy's function would need an AnnData."""
+    check_choice("flavor", flavor, ("igraph", "leidenalg", "numba"))
+    if flavor == "numba":
+        return communities_of(edges, seed, resolution, n_iterations)
     import igraph
 
-    check_choice("flavor", flavor, ("igraph", "leidenalg"))
     pairs = zip(edges.row.tolist(), edges.col.tolist(), strict=True)
     graph = igraph.Graph(edges.shape[0], pairs)
     weights = edges.data.tolist() or None

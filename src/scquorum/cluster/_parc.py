@@ -89,7 +89,7 @@ class PARC(PrototypeClusterer):
         min_size: int = 10,
         resolution: float = 1.0,
         n_iterations: int = 2,
-        flavor: Literal["igraph", "leidenalg"] = "igraph",
+        flavor: Literal["igraph", "leidenalg", "numba"] = "igraph",
         train_size: int | None = 20_000,
         random_state: Seed = None,
     ) -> None:

@@ -29,7 +29,8 @@ class PhenoGraph(PrototypeClusterer):
     n_iterations
         Rounds of the Leiden algorithm. -1 runs until nothing changes.
     flavor
-        Which package runs Leiden, as in scanpy. `"leidenalg"` needs the extra of that name.
+        Which package runs Leiden, as in scanpy. `"leidenalg"` needs the extra of that name. `"numba"` is
+        scquorum's own, and the fastest, which the default ensemble uses.
     train_size
         Train on at most this many cells. `None` trains on all.
     random_state
@@ -55,7 +56,7 @@ class PhenoGraph(PrototypeClusterer):
         resolution: float = 1.0,
         min_size: int = 10,
         n_iterations: int = 2,
-        flavor: Literal["igraph", "leidenalg"] = "igraph",
+        flavor: Literal["igraph", "leidenalg", "numba"] = "igraph",
         train_size: int | None = 20_000,
         random_state: Seed = None,
     ) -> None:

@@ -15,7 +15,6 @@ T = TypeVar("T")
 _UNUSUAL_SHARE = 0.04
 #: Unusual cells are those far from every centre of a short k-means on an even sample.
 _N_CENTRES = 64
-_N_CELLS_FOR_CENTRES = 10_000
 _N_KMEANS_STEPS = 5
 _LEAST_CELLS_PER_CENTRE = 20
 
@@ -55,11 +54,11 @@ class Sample:
 
     def _with_unusual(self, unusualness: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
         """Return the positions after a few of each group's drawn cells have given way to its most unusual."""
+        priority = unusualness.copy()
+        chosen = []
         if groups is None:
             groups = np.zeros(len(unusualness), np.int8)
         shuffled = np.random.default_rng(self._seed).permutation(self.positions)
-        priority = unusualness.copy()
-        chosen = []
         for group, cells in enumerate(rows_by_code(groups)):
             drawn = shuffled[groups[shuffled] == group]
             quota = len(drawn)
@@ -102,8 +101,8 @@ class Sample:
 
 def unusualness(rows: Rows, seed: int) -> np.ndarray:
     """Return each cell's squared distance to the nearest of a few centres of common cells."""
-    sample = Sample(rows, _N_CELLS_FOR_CENTRES, derive_seed(seed, "centres"))
-    X = np.random.default_rng(seed).permutation(sample.X)
+    _, spaced = rows.spaced
+    X = np.random.default_rng(seed).permutation(spaced)
     centres = lloyd(X, X[:_N_CENTRES], _N_KMEANS_STEPS)
 
     # A centre that happened to start in a rare population would hide it.

@@ -11,7 +11,7 @@ from ._sample import Sample
 from ._tree import build_tree, cut_tree
 
 #: Density is counted among at most this many reference cells, and the radius is measured on some of those.
-_N_REFERENCE = 10_000
+_N_REFERENCE = 4096
 _N_FOR_RADIUS = 2000
 #: Reference cells are scanned in pieces that stay in the processor's cache.
 _CELLS_PER_PIECE = 1024
@@ -94,7 +94,7 @@ class SPADE(PrototypeClusterer):
     linkage, metric
         How the kept cells are agglomerated.
     train_size
-        Train on at most this many cells. `None` trains on all, with density counted among 10,000 of them.
+        Train on at most this many cells. `None` trains on all, with density counted among 4,096 of them.
     random_state
         The seed.
 

@@ -1,6 +1,7 @@
 """Consensus of several partitions, on arrays."""
 
 from ._consensus import Consensus, Level, Nodes, fit_consensus
+from ._crowds import in_crowds
 from ._dendrogram import link_by_population
 from ._geowave import GeoWaVe
 from ._grouping import Grouping

@@ -68,7 +68,7 @@ def fit_consensus(rows: Rows, pool: Pool, grouping: Grouping, seed: int, markers
     labels = relabel(winners, numbering)
     n_labels = int(labels.max()) + 1
 
-    draw = Draw.of(rows, pool, 0)
+    draw = pool.draw
     drawn_labels = labels[draw.positions]
     histograms = Histograms.of(_values(draw, markers), drawn_labels, draw.weights, n_labels)
     merges = find_merges(histograms, draw, pool, drawn_labels, np.eye(n_labels, dtype=bool))

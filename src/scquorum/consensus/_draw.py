@@ -9,8 +9,6 @@ from scipy.ndimage import minimum_filter1d
 from scquorum._rows import Rows, count_distinct
 from scquorum._utils import derive_seed
 
-from ._pool import Pool
-
 _N_DRAWN_EVENLY = 20_000
 #: Each base cluster gives at least this many cells, unless that would come to more than `_MOST_FOR_CLUSTERS`.
 _N_PER_CLUSTER, _MOST_FOR_CLUSTERS = 300, 50_000
@@ -33,19 +31,19 @@ class Draw:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, rows: Rows, pool: Pool, seed: int) -> "Draw":
+    def of(cls, rows: Rows, members: np.ndarray, sizes: np.ndarray, seed: int) -> "Draw":
         """Draw each cell with a chance that its smallest base cluster sets."""
-        per_cluster = min(_N_PER_CLUSTER, _MOST_FOR_CLUSTERS / len(pool.sizes))
-        chance_in = np.append(per_cluster / pool.sizes, 0).astype(np.float32)  # the last is for no cluster
+        per_cluster = min(_N_PER_CLUSTER, _MOST_FOR_CLUSTERS / len(sizes))
+        chance_in = np.append(per_cluster / sizes, 0).astype(np.float32)  # the last is for no cluster
         chance = np.full(len(rows), _N_DRAWN_EVENLY / len(rows), dtype=np.float32)
-        for clusters in pool.members.T:
+        for clusters in members.T:
             np.maximum(chance, chance_in[clusters], out=chance)
 
         # Not the seed's own stream, which would follow the rows of data that was shuffled or drawn with that seed.
         rng = np.random.default_rng(derive_seed(seed, "draw"))
         positions = rng.permutation(np.flatnonzero(rng.random(len(rows), np.float32) < chance))
         weights = 1 / np.minimum(chance[positions], 1).astype(float)
-        return cls(positions, rows.take(positions), pool.members[positions], weights)
+        return cls(positions, rows.take(positions), members[positions], weights)
 
     def take(self, cells: np.ndarray) -> "Draw":
         """Return some of the drawn cells, without their values."""
@@ -55,6 +53,15 @@ class Draw:
         """Return the mask of a part of the draw in which every cell of the data had the same chance."""
         place = np.arange(len(self.weights)) / len(self.weights)  # which is random
         return place < self.weights / self.weights.max()
+
+    def even_members(self, n_base: int) -> np.ndarray:
+        """Return `members` with -1 for some, so that all cells of a base cluster had the same chance to be in it."""
+        heaviest = np.ones(n_base + 1)  # the last is for no cluster
+        for clusters in self.members.T:
+            np.maximum.at(heaviest, clusters, self.weights)
+        place = np.arange(len(self.weights)) / len(self.weights)
+        is_kept = (place / self.weights)[:, None] < 1 / heaviest[self.members]
+        return np.where(is_kept, self.members, -1).astype(self.members.dtype)
 
     def copies_per_row(self) -> float:
         """Estimate how often the average row occurs, as after a bootstrap."""

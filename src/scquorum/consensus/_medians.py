@@ -4,16 +4,18 @@ Neither SciPy nor scikit-learn has a public geometric median, and a general mini
 each cluster.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_array
 
 from scquorum._rows import Rows
+from scquorum._utils import count
 
 from ._pulls import Pulls, means_and_sizes, nearest_cells, pulls_on
 
 _MAX_PASSES = 2000
+_SAMPLE_TOLERANCE = 1e-4
 # The number of steps that Anderson's extrapolation looks back on.
 _MEMORY = 4
 # How often the nearest cell is tried as the median.
@@ -86,7 +88,23 @@ def _cells_of(rows: Rows, members: np.ndarray, active: np.ndarray) -> tuple[Rows
     return Rows(rows.take(kept), dtype=rows.dtype.type), members[kept]
 
 
-def cluster_medians(rows: Rows, members: np.ndarray, n_clusters: int, tolerance: float = 1e-6) -> np.ndarray:
+class _Tilt(NamedTuple):
+    """A constant pull on each cluster's median, and where its search starts."""
+
+    pull: np.ndarray
+    origins: np.ndarray
+
+
+def _tilted(pulls: Pulls, points: np.ndarray, tilt: _Tilt | None) -> Pulls:
+    if tilt is None:
+        return pulls
+    work = (tilt.pull * (points - tilt.origins)).sum(axis=1)
+    return pulls._replace(pull=pulls.pull + tilt.pull, cost=np.maximum(pulls.cost - work, 0))
+
+
+def cluster_medians(
+    rows: Rows, members: np.ndarray, n_clusters: int, tolerance: float = 1e-6, tilt: _Tilt | None = None
+) -> np.ndarray:
     """Return the geometric median of each cluster. `members` holds each cell's clusters, padded with -1.
 
     This is Weiszfeld's iteration with the Vardi-Zhang correction, from the mean, in float64. Anderson's extrapolation
@@ -94,6 +112,8 @@ def cluster_medians(rows: Rows, members: np.ndarray, n_clusters: int, tolerance:
     the unit vectors to its cells is shorter than `tolerance`.
     """
     medians, sizes = means_and_sizes(rows, members, n_clusters)
+    if tilt is not None:
+        medians = tilt.origins.copy()
     allowed_force = tolerance * sizes
     history = _History(n_clusters, rows.shape[1])
     active = np.ones(n_clusters, dtype=bool)
@@ -102,7 +122,7 @@ def cluster_medians(rows: Rows, members: np.ndarray, n_clusters: int, tolerance:
     last_cost = np.full(n_clusters, np.inf)
 
     for n_passes in range(1, _MAX_PASSES + 1):
-        pulls = pulls_on(rows, members, medians, radii, active)
+        pulls = _tilted(pulls_on(rows, members, medians, radii, active), medians, tilt)
 
         # Take back each extrapolation that made things worse. That cluster starts afresh in the next pass.
         cost_rose = pulls.cost > last_cost * (1 + _COST_ROUNDING)
@@ -124,7 +144,7 @@ def cluster_medians(rows: Rows, members: np.ndarray, n_clusters: int, tolerance:
         # The iteration only creeps towards a median that lies on a cell, so now and then try the nearest cell itself.
         if n_passes % _PASSES_PER_PROBE == 0 and active.any():
             cells = nearest_cells(rows, members, medians, active)
-            at_cells = pulls_on(rows, members, cells, radii, active)
+            at_cells = _tilted(pulls_on(rows, members, cells, radii, active), cells, tilt)
             net_force = np.linalg.norm(at_cells.pull, axis=1) - at_cells.n_coincident
             is_on_cell = active & (net_force <= allowed_force)
             medians[is_on_cell] = cells[is_on_cell]
@@ -138,6 +158,25 @@ def cluster_medians(rows: Rows, members: np.ndarray, n_clusters: int, tolerance:
     # A cluster that ran out of passes mustn't end on an extrapolation that was never tested.
     medians[active] = history.after_plain_step(active)
     return medians
+
+
+def medians_in_one_pass(
+    rows: Rows, members: np.ndarray, sizes: np.ndarray, drawn: Rows, drawn_members: np.ndarray
+) -> np.ndarray:
+    """Return the medians to well within a hundredth of each cluster's radius, given an even sample of each.
+
+    All cells pull on the sample's median in one pass. That pull, less the sample's own, hardly changes nearby. So the
+    sample with that difference added stands for all cells.
+    """
+    n_clusters = len(sizes)
+    estimates = cluster_medians(drawn, drawn_members, n_clusters, _SAMPLE_TOLERANCE)
+    radii = _COORDINATE_ROUNDING * np.abs(estimates).sum(axis=1)
+    every_cluster = np.ones(n_clusters, dtype=bool)
+    of_all = pulls_on(rows, members, estimates, radii, every_cluster).pull
+    of_sample = pulls_on(drawn, drawn_members, estimates, radii, every_cluster).pull
+    shares = count(drawn_members.ravel(), n_clusters) / sizes
+    tilt = _Tilt(shares[:, None] * of_all - of_sample, estimates)
+    return cluster_medians(drawn, drawn_members, n_clusters, _SAMPLE_TOLERANCE, tilt)
 
 
 def geometric_median(X: Any) -> np.ndarray:

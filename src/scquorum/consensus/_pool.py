@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from scquorum._rows import Rows
 from scquorum._utils import InputError, count, relabel
 
-from ._medians import cluster_medians
+from ._draw import Draw
+from ._medians import cluster_medians, medians_in_one_pass
 
 MAX_POOLED = 5000
+#: Exact medians take many passes. With so few markers those are cheap, and a sample's pull is too uneven.
+_MOST_CELLS_FOR_EXACT, _MOST_MARKERS_FOR_EXACT = 100_000, 2
+#: The draw has too few cells of each of more clusters than this.
+_MOST_CLUSTERS_FOR_DRAW = 500
 
 
 def memberships(codes: Sequence[np.ndarray], n_codes: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -29,23 +35,22 @@ def memberships(codes: Sequence[np.ndarray], n_codes: Sequence[int] | np.ndarray
 class Pool:
     """Base clusters, listed partition by partition."""
 
+    rows: Rows
     #: Cells x partitions: the base cluster that holds the cell, or -1.
     members: np.ndarray
-    #: For each base cluster: its partition, its number of cells and its geometric median.
+    #: For each base cluster: its partition and its number of cells.
     partition: np.ndarray
     sizes: np.ndarray
-    medians: np.ndarray
+    #: The sample of the cells under the seed 0.
+    draw: Draw
     #: Whether most partitions are of `cluster.Subtypes`, which finds the number of groups.
     has_subtypes: bool = False
+    #: The medians of an earlier, identical pool.
+    known_medians: np.ndarray | None = None
 
     @classmethod
-    def of(
-        cls, rows: Rows, codes: Sequence[np.ndarray], medians: np.ndarray | None = None, kinds: Sequence[str] = ()
-    ) -> "Pool":
-        """Pool partitions, given as codes with none unused.
-
-        `medians` are those of an earlier, identical pool. `kinds` names the class that made each partition, if known.
-        """
+    def of(cls, rows: Rows, codes: Sequence[np.ndarray], kinds: Sequence[str] = ()) -> "Pool":
+        """Pool partitions, given as codes with none unused. `kinds` names the class that made each, if known."""
         sizes_by_partition = [count(labels) for labels in codes]
         n_codes = [len(sizes) for sizes in sizes_by_partition]
         n_pooled = sum(n_codes)
@@ -55,14 +60,31 @@ class Pool:
                 "Use fewer or coarser partitions."
             )
         members = memberships(codes, n_codes)
-        if medians is None:
-            medians = cluster_medians(rows, members, n_pooled)
+        sizes = np.concatenate(sizes_by_partition)
         return cls(
+            rows=rows,
             members=members,
             partition=np.repeat(np.arange(len(codes)), n_codes),
-            sizes=np.concatenate(sizes_by_partition),
-            medians=medians,
+            sizes=sizes,
+            draw=Draw.of(rows, members, sizes, 0),
             has_subtypes=list(kinds).count("Subtypes") > len(codes) / 2,
+        )
+
+    @cached_property
+    def medians(self) -> np.ndarray:
+        """Each base cluster's geometric median."""
+        if self.known_medians is not None:
+            return self.known_medians
+        n_pooled = len(self.sizes)
+        n_cells, n_markers = self.rows.shape
+        if (
+            n_cells <= _MOST_CELLS_FOR_EXACT
+            or n_markers <= _MOST_MARKERS_FOR_EXACT
+            or n_pooled > _MOST_CLUSTERS_FOR_DRAW
+        ):
+            return cluster_medians(self.rows, self.members, n_pooled)
+        return medians_in_one_pass(
+            self.rows, self.members, self.sizes, Rows(self.draw.X), self.draw.even_members(n_pooled)
         )
 
     @property

@@ -175,7 +175,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         """
         self._check_parameters()
         seed = as_seed(self.random_state)
-        draw = Draw.of(rows, pool, seed)
+        draw = pool.draw if seed == 0 else Draw.of(rows, pool.members, pool.sizes, seed)
         min_cells = min(self.min_cells * draw.copies_per_row(), max(2, _SHARE_OF_COHORT * len(rows)))
 
         # 1. Weigh the markers.

@@ -19,12 +19,11 @@ _LIMIT_FACTOR = 2
 # A cell is in the reference, up to rounding, if its nearest neighbour is this much nearer than its farthest.
 _SAME_CELL = 1e-3
 
-# The sample through which a large reference is first searched: its even part, and the cells added for each class.
-_N_SCREEN = 15_000
-_LEAST_PER_CLASS = 50
-_LARGE_REFERENCE = 4 * _N_SCREEN
-# At least this many neighbours in the sample must agree to settle a cell.
-_N_UNANIMOUS = 10
+# Short searches compare this many points. One settles a cell if at least this many neighbours agree.
+_SHORT_SCANS, _N_UNANIMOUS = (150, 1500), 10
+_LARGE_REFERENCE = 60_000
+# A full search for k of n cells compares this many times sqrt(n k), which is more than the base methods need.
+_SCAN_FACTOR = 3
 
 
 class Transferred(NamedTuple):
@@ -48,7 +47,7 @@ class LabelTransfer:
     Of k neighbours at distances d, the i-th weighs d[k] - d[i] (Dudani 1976), which lets a few close cells of a
     rare population outvote more distant ones. Code -1 is a class like any other.
 
-    A large reference is first searched through a sample. That settles the cells which lie deep in a common population.
+    In a large reference, short searches come first. They settle the cells which lie deep in a population.
 
     scikit-learn's `KNeighborsClassifier` can cast the same vote, but its search is exact, and so takes time in
     proportion to the reference for every new cell. Flagging novel cells would take a second search.
@@ -63,15 +62,14 @@ class LabelTransfer:
         self._sizes = np.bincount(self._classes)
         self._limits = self._novelty_limits(X, seed)
 
-        self._screen: NeighborIndex | None = None
-        if len(X) > _LARGE_REFERENCE:
-            self._prepare_screen(X, seed)
+    def _neighbors(self, X: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._index.query(X, k, round(_SCAN_FACTOR * (len(self._index) * k) ** 0.5))
 
     def _novelty_limits(self, X: np.ndarray, seed: int) -> np.ndarray:
         """Return the gap above which a cell of each class is novel. Each has its own, as they differ in spread."""
         probed = balanced_sample(len(X), _N_PROBED, seed, self._classes)
         classes = self._classes[probed]
-        _, distances = self._index.query(X[probed], _N_NEAREST + 1)
+        _, distances = self._neighbors(X[probed], _N_NEAREST + 1)
         gaps = _gaps(distances[:, 1:])  # a reference cell's first neighbour is itself
 
         # The probe favours small classes. For the limit of all cells, each probed one counts for those it stands for.
@@ -87,21 +85,9 @@ class LabelTransfer:
                 limits.append(overall)
         return np.clip(limits, overall / _LIMIT_FACTOR, overall * _LIMIT_FACTOR)
 
-    def _prepare_screen(self, X: np.ndarray, seed: int) -> None:
-        # Rare populations are topped up, so that they show among a cell's neighbours and send it to the full search.
-        even_draw = balanced_sample(len(X), _N_SCREEN, seed)
-        top_up = balanced_sample(len(X), _LEAST_PER_CLASS * len(self._sizes), seed, self._classes)
-        drawn = np.union1d(even_draw, top_up)
-        self._screen = NeighborIndex(X[drawn], seed)
-        self._screen_classes = self._classes[drawn]
-
-        # The top-up makes a rare population look denser than it is, so only common ones may settle a cell.
-        n_in_even_draw = self._sizes * _N_SCREEN / len(X)
-        self._is_common = n_in_even_draw > 2 * _LEAST_PER_CLASS
-
     def predict(self, rows: Rows) -> Transferred:
         """Return each row's code, its share of the vote, and whether the row is unlike the reference."""
-        blocks = rows.map(self._predict_block)
+        blocks = rows.map_chunks(self._predict_block)
         return Transferred(
             codes=np.concatenate([block.codes for block in blocks]),
             confidence=np.concatenate([block.confidence for block in blocks]),
@@ -109,30 +95,32 @@ class LabelTransfer:
         )
 
     def _predict_block(self, block: np.ndarray) -> Transferred:
-        if self._screen is None:
+        if len(self._index) <= _LARGE_REFERENCE:
             return self._vote(block)
 
-        neighbors, distances = self._screen.query(block, max(self._n_neighbors, _N_UNANIMOUS))
-        classes = self._screen_classes[neighbors]
-        nearest_class = classes[:, 0]
-        is_unanimous = (classes == nearest_class[:, None]).all(axis=1)
-        # The whole reference can only be nearer than its sample, so a cell within the limit here isn't novel.
-        is_near = _gaps(distances) <= self._limits[nearest_class]
-        is_settled = is_unanimous & is_near & self._is_common[nearest_class]
-
-        codes = nearest_class - 1
+        codes = np.empty(len(block), self._classes.dtype)
         confidence = np.ones(len(block), np.float32)
         is_novel = np.zeros(len(block), bool)
-
-        voted = self._vote(block[~is_settled])
-        codes[~is_settled] = voted.codes
-        confidence[~is_settled] = voted.confidence
-        is_novel[~is_settled] = voted.is_novel
+        waiting, cells = np.arange(len(block)), block
+        for n_to_scan in _SHORT_SCANS:
+            codes[waiting], is_settled = self._settle(cells, n_to_scan)
+            waiting, cells = waiting[~is_settled], cells[~is_settled]
+        codes[waiting], confidence[waiting], is_novel[waiting] = self._vote(cells)
         return Transferred(codes, confidence, is_novel)
+
+    def _settle(self, block: np.ndarray, n_to_scan: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the code of each cell's nearest neighbour in a short search, and whether that is beyond doubt."""
+        neighbors, distances = self._index.query(block, max(self._n_neighbors, _N_UNANIMOUS), n_to_scan)
+        classes = self._classes.take(neighbors)
+        nearest_class = classes[:, 0]
+        is_unanimous = (classes == nearest_class[:, None]).all(axis=1)
+        # A longer search can only find nearer cells, so a cell within the limit here isn't novel.
+        is_near = _gaps(distances) <= self._limits[nearest_class]
+        return nearest_class - 1, is_unanimous & is_near
 
     def _vote(self, block: np.ndarray) -> Transferred:
         """Let each cell's neighbours in the whole reference vote."""
-        neighbors, distances = self._index.query(block, max(self._n_neighbors, _N_NEAREST))
+        neighbors, distances = self._neighbors(block, max(self._n_neighbors, _N_NEAREST))
         is_known = distances[:, 0] <= _SAME_CELL * distances[:, -1]
         classes = self._classes[neighbors[:, : self._n_neighbors]]
         weights = _neighbor_weights(distances[:, : self._n_neighbors], is_known)

@@ -1,15 +1,20 @@
 """What a person gating would see between two groups of cells: a valley, or one smooth cloud."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
-from scipy.special import log_ndtr
+from scipy.linalg import lapack
+from scipy.special import log_ndtr, softmax
+
+from scquorum._utils import kernel
 
 _BANDWIDTH = 0.3  # of the spread within the two groups
 _BINS_PER_BANDWIDTH = 2
 _MOST_BANDWIDTHS = 40  # between the two centres
+_KERNEL = softmax(-0.5 * np.linspace(-4, 4, 8 * _BINS_PER_BANDWIDTH + 1) ** 2)  # a Gaussian, to 4 bandwidths
 _KERNEL_SQUARED = 1 / (2 * np.sqrt(np.pi) * _BINS_PER_BANDWIDTH)  # the sum of a Gaussian kernel's squared weights
 _LEAST_TESTED = 10
 _NOT_GAUSSIAN = 3.0  # Anderson and Darling's statistic. Normal data passes it but for one time in millions.
@@ -35,17 +40,20 @@ class Half:
         weights = np.concatenate([self.weights, other.weights])
         return Half(X, weights, self.sums + other.sums, self.products + other.products)
 
-    @property
+    @cached_property
     def mean(self) -> np.ndarray:
         """The mean of each marker."""
         return self.sums / self.weights.sum()
 
-    def covariance(self, noise: np.ndarray) -> np.ndarray:
-        """Return the covariance. The fewer the cells, the nearer it is to that of independent `noise`."""
-        mean = self.mean
-        observed = self.products / self.weights.sum() - np.outer(mean, mean)
-        trust = len(self.X) / (len(self.X) + len(mean))
-        return trust * observed + (1 - trust) * np.diag(noise)
+    @property
+    def trust(self) -> float:
+        """The weight of the observed covariance. The rest goes to independent noise, so more for fewer cells."""
+        return len(self.X) / (len(self.X) + len(self.sums))
+
+    @cached_property
+    def trusted_covariance(self) -> np.ndarray:
+        """The observed covariance times that weight."""
+        return self.trust * (self.products / self.weights.sum() - np.outer(self.mean, self.mean))
 
 
 @dataclass(frozen=True)
@@ -65,10 +73,20 @@ class Cells:
     def __add__(self, other: "Cells") -> "Cells":
         return Cells(self.first + other.first, self.second + other.second)
 
-    @property
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The weights of both halves."""
+        return np.concatenate([self.first.weights, self.second.weights])
+
+    @cached_property
+    def mean_weight(self) -> float:
+        """The number of cells that a row stands for."""
+        return float(self.weights.mean())
+
+    @cached_property
     def mean(self) -> np.ndarray:
         """The mean of each marker."""
-        return (self.first.sums + self.second.sums) / (self.first.weights.sum() + self.second.weights.sum())
+        return (self.first.sums + self.second.sums) / self.weights.sum()
 
 
 class _OnAxis(NamedTuple):
@@ -77,19 +95,27 @@ class _OnAxis(NamedTuple):
     places: np.ndarray
     weights: np.ndarray
 
-    @property
-    def mean(self) -> float:
-        return float(self.places @ self.weights / self.weights.sum())
 
-    @property
-    def variance(self) -> float:
-        return float((self.places - self.mean) ** 2 @ self.weights / self.weights.sum())
+@kernel
+def _mean_and_variance(cells: _OnAxis) -> tuple[float, float]:
+    total = 0.0
+    mean = 0.0
+    for cell in range(len(cells.places)):
+        total += cells.weights[cell]
+        mean += cells.weights[cell] * cells.places[cell]
+    mean /= total
+    squares = 0.0
+    for cell in range(len(cells.places)):
+        squares += cells.weights[cell] * (cells.places[cell] - mean) ** 2
+    return mean, squares / total
 
 
 def _fishers_axis(a: Half, b: Half, noise: np.ndarray) -> np.ndarray:
     """Return the direction that best parts two groups, scaled so that their means lie 1 apart."""
     step = b.mean - a.mean
-    axis = np.linalg.solve(a.covariance(noise) + b.covariance(noise), step)
+    covariance = a.trusted_covariance + b.trusted_covariance
+    covariance.flat[:: len(step) + 1] += (2 - a.trust - b.trust) * noise
+    _, _, axis, _ = lapack.dgesv(covariance, step)  # NumPy's checks would take longer than the solving
     return axis / max(axis @ step, 1e-7)
 
 
@@ -101,11 +127,12 @@ def _project(a: Cells, b: Cells, noise: np.ndarray) -> tuple[_OnAxis, _OnAxis]:
     for_first = _fishers_axis(a.second, b.second, noise)
     for_second = _fishers_axis(a.first, b.first, noise)
     middle = (a.mean + b.mean) / 2
+    first_origin, second_origin = middle @ for_first, middle @ for_second
 
     def place(cells: Cells) -> _OnAxis:
-        first = cells.first.X @ for_first - middle @ for_first
-        second = cells.second.X @ for_second - middle @ for_second
-        return _OnAxis(np.concatenate([first, second]), np.concatenate([cells.first.weights, cells.second.weights]))
+        first = cells.first.X @ for_first - first_origin
+        second = cells.second.X @ for_second - second_origin
+        return _OnAxis(np.concatenate([first, second]), cells.weights)
 
     return place(a), place(b)
 
@@ -113,28 +140,36 @@ def _project(a: Cells, b: Cells, noise: np.ndarray) -> tuple[_OnAxis, _OnAxis]:
 def valley(a: Cells, b: Cells, noise: np.ndarray) -> float:
     """Return the lowest density between two groups as a share of the lower peak, plus its standard error."""
     left, right = _project(a, b, noise)
-    distance = right.mean - left.mean
-    spread = np.sqrt((left.variance + right.variance) / 2)
+    left_mean, left_variance = _mean_and_variance(left)
+    right_mean, right_variance = _mean_and_variance(right)
+    distance = right_mean - left_mean
+    spread = math.sqrt((left_variance + right_variance) / 2)
     if distance <= 1e-3 * spread:
         return 1.0
 
     step = max(_BANDWIDTH * spread, distance / _MOST_BANDWIDTHS) / _BINS_PER_BANDWIDTH
     margin = int(2 * spread / step) + 4 * _BINS_PER_BANDWIDTH + 1
     between = slice(margin, margin + int(distance / step) + 1)
-    n_bins = between.stop + margin
-    places = np.concatenate([left.places, right.places])
-    weights = np.concatenate([left.weights, right.weights])
-    # One more bin at each end takes whatever lies beyond.
-    bins = np.clip((places - left.mean) / step + margin + 1, 0, n_bins + 1).astype(np.intp)
-    counts = np.bincount(bins, weights, n_bins + 2)[1:-1]
-    squares = np.bincount(bins, weights**2, n_bins + 2)[1:-1]
-    density, variance = gaussian_filter1d([counts, squares], _BINS_PER_BANDWIDTH, mode="constant")
+    counts, squares = np.zeros((2, between.stop + margin))
+    for side in (left, right):
+        _add_to_bins(side, left_mean - margin * step, step, counts, squares)
+    density = np.convolve(counts, _KERNEL, "same")
+    variance = np.convolve(squares, _KERNEL, "same")
 
     peak = lower_peak(density) + 1e-100
     # An empty stretch has no variance of its own, yet between a handful of cells it shows nothing.
-    least_variance = peak / 4 * min(left.weights.mean(), right.weights.mean())
+    least_variance = peak / 4 * min(a.mean_weight, b.mean_weight)
     error = np.sqrt(_KERNEL_SQUARED * (variance + least_variance))
-    return float(np.min(((density + error) / peak)[between]))
+    return float(((density + error) / peak)[between].min())
+
+
+@kernel
+def _add_to_bins(cells: _OnAxis, start: float, step: float, counts: np.ndarray, squares: np.ndarray) -> None:
+    for cell in range(len(cells.places)):
+        place = (cells.places[cell] - start) / step
+        if 0 <= place < len(counts):
+            counts[int(place)] += cells.weights[cell]
+            squares[int(place)] += cells.weights[cell] ** 2
 
 
 def lower_peak(density: np.ndarray) -> np.ndarray:
@@ -151,7 +186,8 @@ def is_gaussian(a: Cells, b: Cells, noise: np.ndarray) -> bool:
     if len(both.places) < _LEAST_TESTED:
         return False
     order = np.argsort(both.places)
-    z = (both.places[order] - both.mean) / max(np.sqrt(both.variance), 1e-100)
+    mean, variance = _mean_and_variance(both)
+    z = (both.places[order] - mean) / max(np.sqrt(variance), 1e-100)
     weights = both.weights[order] / both.weights.sum()
     # SciPy's `anderson` takes no weights. This is its sum with weighted ranks, times the effective number of cells.
     below = np.cumsum(weights) - weights / 2

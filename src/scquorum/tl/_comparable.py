@@ -81,6 +81,9 @@ def check_scaling_records(adata: Data, reference: Data, layer: str | None, use_r
 def check_not_centred_apart(new: Features, old: Features) -> None:
     """Refuse two different sets of rows that each have a mean of exactly 0, whatever tool made them so."""
     for features in (old, new):
+        _, spaced = features.rows.spaced
+        if (np.abs(spaced.mean(axis=0)) > spaced.std(axis=0)).any():  # plainly not, which saves a pass
+            return
         sums = features.rows.map(lambda block: [block.sum(axis=0, dtype=float), np.abs(block).sum(axis=0, dtype=float)])
         total, size = np.sum(sums, axis=0)
         if len(features.names) < 2 or not size.any() or (np.abs(total) > _CENTRED * size).any():

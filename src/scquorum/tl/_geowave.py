@@ -1,6 +1,7 @@
 """The GeoWaVe consensus."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -126,13 +127,12 @@ def geowave(
     with limit_threads(n_jobs):
         features = features_for(adata, base, layer=layer, use_rep=use_rep, mask_var=mask_var)
         ensemble = _ensemble_params(base, features)
-        digest = fingerprint(features.rows, base.codes)
-        medians = _earlier_medians(adata, digest)
-        if medians is None:
-            check_finite(adata, features)
+        pool = Pool.of(features.rows, base.codes, _kinds_of_methods(base))
+        check_finite(adata, features)
         if ensemble is None and not allow_raw:  # `tl.ensemble` has checked its own values, or was told not to
             check_ready(adata, features)
-        pool = Pool.of(features.rows, base.codes, medians, _kinds_of_methods(base))
+        digest = fingerprint(features.rows, base.codes)
+        pool = replace(pool, known_medians=_earlier_medians(adata, digest))
         markers = describing_features(adata, features)
         consensus = fit_consensus(features.rows, pool, grouping, seed, None if markers is features else markers.rows)
 

@@ -24,7 +24,7 @@ from scquorum._adata import (
     writer_of,
 )
 from scquorum._utils import InputError, Seed, as_seed, check_count, limit_threads, warn
-from scquorum.consensus import NOVEL_SHARE, LabelTransfer
+from scquorum.consensus import NOVEL_SHARE, LabelTransfer, in_crowds
 
 from ._comparable import (
     COFACTOR_RATIO,
@@ -93,7 +93,8 @@ def ingest(
     - `obs[key_added]`, with the reference's categories and colours;
     - `obs[f"{key_added}_confidence"]`, the label's share of the vote;
     - `obs[f"{key_added}_novel"]`, true for a cell further from the reference than 99% of that population's own
-      cells are from their neighbours. It still gets the nearest label;
+      cells are from their neighbours, or in a cluster of new cells where the reference has few. It still gets the
+      nearest label;
     - for nested names, `obs[f"{key_added}_lineage"]`, and the nesting for :func:`scquorum.get.frequencies`;
     - `uns[key_added]["params"]`.
 
@@ -136,10 +137,11 @@ def ingest(
         problem = None if force else why_not_ready(adata, new)
         if problem is not None and why_not_ready(reference, old) is None:  # or else its maker has insisted already
             raise InputError(f"{problem} If the values are meant as they are, pass `force=True`.")
-        transfer = LabelTransfer(old.rows.load(), labels.codes.astype(np.int32), n_neighbors, seed)
-        codes, confidence, is_novel = transfer.predict(new.rows)
+        X, own_codes = old.rows.load(), labels.codes.astype(np.int32)
+        codes, confidence, is_far = LabelTransfer(X, own_codes, n_neighbors, seed).predict(new.rows)
+        is_novel = is_far | in_crowds(new.rows, codes, X, own_codes, seed)
 
-    if must_judge_values and is_novel.mean() > _MOSTLY_NOVEL:
+    if must_judge_values and is_far.mean() > _MOSTLY_NOVEL:
         check_range(new, old, COFACTOR_RATIO)
     if is_novel.mean() > _MANY_NOVEL:
         warn(

@@ -1,0 +1,166 @@
+"""The Leiden algorithm for modularity (Traag et al. 2019), with the greedy refinement.
+
+igraph's holds Python's lock and one random generator, so no other method could train beside it.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from scquorum._utils import kernel
+
+
+@kernel
+def _add_links(
+    graph: tuple[np.ndarray, ...], node: int, labels: np.ndarray, links: np.ndarray, linked: np.ndarray
+) -> int:
+    """Add a node's edge weights to `links`, by the neighbours' labels. List those in `linked`, and count them."""
+    starts, neighbors, weights = graph
+    n_linked = 0
+    for edge in range(starts[node], starts[node + 1]):
+        if neighbors[edge] != node:
+            label = labels[neighbors[edge]]
+            linked[n_linked] = label
+            n_linked += links[label] == 0
+            links[label] += weights[edge]
+    return n_linked
+
+
+@kernel
+def _move_nodes(
+    graph: tuple[np.ndarray, ...], strengths: np.ndarray, scale: float, queue: np.ndarray, communities: np.ndarray
+) -> None:
+    """Move each node of the queue to its best community. The neighbours that it leaves behind then queue again."""
+    starts, neighbors, _ = graph
+    n_nodes = len(strengths)
+    totals = np.zeros(n_nodes)
+    sizes = np.zeros(n_nodes, np.intp)
+    for node in range(n_nodes):
+        totals[communities[node]] += strengths[node]
+        sizes[communities[node]] += 1
+    unused = [community for community in range(n_nodes) if sizes[community] == 0]
+    links = np.zeros(n_nodes)
+    linked = np.empty(n_nodes + 1, np.intp)
+    is_queued = np.ones(n_nodes, np.bool_)
+
+    head, tail = 0, n_nodes
+    while head < tail:
+        node = queue[head % n_nodes]
+        head += 1
+        is_queued[node] = False
+        old = communities[node]
+        totals[old] -= strengths[node]
+        sizes[old] -= 1
+
+        n_linked = _add_links(graph, node, communities, links, linked)
+        best = old
+        # The margin keeps rounding from moving a node to and fro.
+        best_gain = links[old] - scale * strengths[node] * totals[old] + 1e-10 * strengths[node]
+        for place in range(n_linked):
+            community = linked[place]
+            gain = links[community] - scale * strengths[node] * totals[community]
+            links[community] = 0
+            if gain > best_gain:
+                best, best_gain = community, gain
+        if best_gain < 0 and sizes[old] > 0:  # it is better off alone
+            best = unused.pop()
+
+        communities[node] = best
+        totals[best] += strengths[node]
+        sizes[best] += 1
+        if best == old:
+            continue
+        if sizes[old] == 0:
+            unused.append(old)
+        for edge in range(starts[node], starts[node + 1]):
+            neighbor = neighbors[edge]
+            if not is_queued[neighbor] and communities[neighbor] != best:
+                is_queued[neighbor] = True
+                queue[tail % n_nodes] = neighbor
+                tail += 1
+
+
+@kernel
+def _refine(
+    graph: tuple[np.ndarray, ...], strengths: np.ndarray, scale: float, order: np.ndarray, communities: np.ndarray
+) -> np.ndarray:
+    """Split each community into connected parts, by merging lone nodes into parts that are well tied to the rest."""
+    starts, neighbors, weights = graph
+    n_nodes = len(strengths)
+    community_totals = np.zeros(n_nodes)
+    to_rest = np.zeros(n_nodes)  # each part's links to the rest of its community
+    for node in range(n_nodes):
+        community_totals[communities[node]] += strengths[node]
+        for edge in range(starts[node], starts[node + 1]):
+            if neighbors[edge] != node and communities[neighbors[edge]] == communities[node]:
+                to_rest[node] += weights[edge]
+
+    parts = np.arange(n_nodes)  # a part has the number of its first node
+    totals = strengths.copy()
+    is_alone = np.ones(n_nodes, np.bool_)
+    links = np.zeros(n_nodes)
+    linked = np.empty(n_nodes + 1, np.intp)
+    for node in order:
+        whole = community_totals[communities[node]]
+        if not is_alone[node] or to_rest[node] < scale * totals[node] * (whole - totals[node]):
+            continue
+        best, best_gain, best_link = node, 0.0, 0.0
+        for place in range(_add_links(graph, node, parts, links, linked)):
+            part = linked[place]
+            gain = links[part] - scale * strengths[node] * totals[part]
+            is_well_tied = to_rest[part] >= scale * totals[part] * (whole - totals[part])
+            if gain > best_gain and is_well_tied and communities[part] == communities[node]:
+                best, best_gain, best_link = part, gain, links[part]
+            links[part] = 0
+        if best != node:
+            parts[node] = best
+            totals[best] += strengths[node]
+            to_rest[best] += to_rest[node] - 2 * best_link
+            is_alone[best] = False
+    return parts
+
+
+def _renumbered(labels: np.ndarray) -> np.ndarray:
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _one_round(graph: sparse.csr_array, communities: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
+    """Move nodes, refine the communities and make a node of each part, until each community is one node."""
+    node_of_cell = np.arange(len(communities))
+    communities = communities.copy()
+    while True:
+        n_nodes = len(communities)
+        arrays = (graph.indptr.astype(np.intp), graph.indices.astype(np.int32, copy=False), graph.data)
+        strengths = graph.sum(axis=1)
+        _move_nodes(arrays, strengths, scale, rng.permutation(n_nodes), communities)
+        communities = _renumbered(communities)
+        if communities.max() + 1 == n_nodes:
+            return communities[node_of_cell]
+
+        parts = _renumbered(_refine(arrays, strengths, scale, rng.permutation(n_nodes), communities))
+        if parts.max() + 1 == n_nodes:
+            parts = communities
+        n_parts = int(parts.max()) + 1
+        holds = sparse.csr_array((np.ones(n_nodes), (parts, np.arange(n_nodes))))
+        graph = holds @ sparse.csr_array((graph.data, parts[graph.indices], graph.indptr), shape=(n_nodes, n_parts))
+        of_parts = np.empty(n_parts, np.intp)
+        of_parts[parts] = communities
+        communities = of_parts
+        node_of_cell = parts[node_of_cell]
+
+
+def communities_of(edges: sparse.coo_array, seed: int, resolution: float, n_rounds: int) -> np.ndarray:
+    """Return each node's community, given each edge once. With `n_rounds` below 0, go on until nothing changes."""
+    communities = np.arange(edges.shape[0])
+    if edges.nnz == 0:
+        return communities
+    graph = sparse.csr_array(edges + edges.T, dtype=float)
+    scale = float(resolution / graph.data.sum())
+    rng = np.random.default_rng(seed)
+    while n_rounds != 0:
+        before = communities
+        communities = _one_round(graph, before, scale, rng)
+        n_pairs = len(np.unique(before * len(before) + communities))
+        if n_rounds < 0 and n_pairs == before.max() + 1 == communities.max() + 1:
+            break
+        n_rounds -= 1
+    return communities
