@@ -225,7 +225,7 @@ def stream(args, n=10 * MILLION, share=0.75):
         anndata.AnnData(adata.X, var=adata.var).write_h5ad(path := Path(folder, "cells.h5ad"))
         ours, digest, cap, n_reads = in_new_process(_from_disk, path, share)
     same = "the same labels" if digest == zlib.crc32(labels.cat.codes.to_numpy()) else "DIFFERENT LABELS"
-    note = f"{same}, in {n_reads:.1f} reads, with new memory capped at {cap / 1e9:.2f} GB for a matrix of {adata.X.nbytes / 1e9:.2f} GB"
+    note = f"{same}, in {n_reads:.1f} reads of {adata.X.nbytes / 1e9:.2f} GB, with {cap / 1e9:.2f} GB of new memory"
     row("The same from a backed h5ad", ours, "in memory", base, note)
 
 

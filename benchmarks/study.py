@@ -39,7 +39,7 @@ def write_files(folder, n_files, n_events):
     for number in range(n_files):
         chances = 1.0 + is_b_cell * (number % 2)
         events = measured[rng.choice(len(measured), n_events, p=chances / chances.sum())]
-        with open(folder / f"sample{number}.fcs", "wb") as file:
+        with (folder / f"sample{number}.fcs").open("wb") as file:
             create_fcs(file, array("f", events.tobytes()), channels, list(cells.var_names), keywords)
         rows.append([f"sample{number}.fcs", f"donor{number // 2}", ["control", "treated"][number % 2]])
     return pd.DataFrame(rows, columns=["file", "donor", "condition"])
@@ -49,7 +49,7 @@ def figures(adata, folder):
     for plot, options in [
         (scq.pl.tree, {}),
         (scq.pl.gates, {}),
-        (scq.pl.frequencies, {"key": "cell_type", "groupby": "condition"}),
+        (scq.pl.frequencies, {"key": "cell_type", "by": "condition"}),
         (scq.pl.samples, {}),
         (scq.pl.differential, {}),
     ]:

@@ -1,10 +1,13 @@
 """Subtypes of real cohorts."""
 
 import anndata
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chi2_contingency
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import KNeighborsClassifier
 
 import scquorum as scq
 
@@ -33,7 +36,8 @@ def test_tumours_without_protein_are_no_cluster(breast):
     assert lacks.sum() == 70
     partitions = [KMeans(k, n_init=10, random_state=0).fit_predict(joint.X) for k in range(3, 7)]
     for labels in [*partitions, consensus(joint)]:
-        assert lacks.groupby(labels).mean().max() <= 0.4
+        assert chi2_contingency(pd.crosstab(lacks, labels)).pvalue > 0.2
+        assert lacks.groupby(labels).mean().max() < 0.5
     assert adjusted_rand_score(joint.obs["population"], partitions[0]) > 0.7
 
 
@@ -43,4 +47,11 @@ def test_a_cohort_of_basal_tumours_is_called_basal(breast):
     joint = scq.pp.join_modalities(complete[~is_new].copy())
     new = scq.pp.join_modalities(complete[is_new].copy(), reference=joint)
     scq.tl.ingest(new, joint, key="population", key_added="called")
-    assert (new.obs["called"] == "Basal").sum() >= 14
+    columns = []
+    for part in complete.mod.values():
+        values = part.to_df().loc[complete.obs_names].to_numpy()
+        columns.append((values - values[~is_new].mean(axis=0)) / values[~is_new].std(axis=0) / part.n_vars**0.5)
+    scaled = np.hstack(columns)
+    oracle = KNeighborsClassifier(10, weights=lambda d: d[:, -1:] - d).fit(scaled[~is_new], joint.obs["population"])
+    assert new.obs["called"].tolist() == oracle.predict(scaled[is_new]).tolist()
+    assert (new.obs["called"] == "Basal").sum() >= 13

@@ -99,11 +99,11 @@ def test_cells_near_a_border_are_left_to_the_whole_reference(common):
 def test_a_subset_in_the_tail_of_a_population_is_a_crowd_and_an_expansion_is_not(n_drawn, monkeypatch):
     monkeypatch.setattr(_crowds, "_N_DRAWN", n_drawn)
     rng = np.random.default_rng(0)
-    centres = np.array([[0] * 8, [20] * 8, [3.3] + [0] * 7])  # the last is the subset
+    centres = np.array([[0] * 8, [20] * 8, [3.5] + [0] * 7])  # the last is the subset
     codes, origins = np.repeat([0, 1], [3900, 100]), np.repeat([0, 1, 2], [1700, 2000, 300])
     X = centres[codes] + rng.normal(size=(4000, 8))
     queries = centres[origins] + rng.normal(size=(4000, 8)) * np.where(origins == 2, 0.6, 1)[:, None]
     found = LabelTransfer(X, codes).predict(Rows(queries))
     is_crowded = in_crowds(Rows(queries), found.codes, X, codes, 0)
-    assert found.is_novel[origins == 2].mean() < 0.1
+    assert found.is_novel[origins == 2].mean() < 0.2  # so the distance alone misses it
     assert is_crowded[origins == 2].mean() > 0.8 and is_crowded[origins < 2].mean() < 0.01

@@ -18,7 +18,10 @@ def sample_medians(values: np.ndarray, samples: np.ndarray, codes: np.ndarray, p
         rows = np.concatenate([np.empty(0, np.intp), *(by_label[sample * n_labels + label] for label in own_labels)])
         if len(rows) == 0:
             return np.full(values.shape[1], np.nan, np.float32)
-        return np.median(values[rows], axis=0, overwrite_input=True)
+        by_marker = values[rows].T.copy()
+        by_marker.sort()  # which has SIMD, as `np.median` has not
+        middle = (by_marker[:, (len(rows) - 1) // 2] + by_marker[:, len(rows) // 2]) / 2
+        return np.where(np.isnan(by_marker[:, -1]), np.nan, middle)
 
     medians = thread_map(median, product(range(n_samples), map(np.flatnonzero, parts.T)))
     return np.reshape(medians, (n_samples, n_populations, -1))

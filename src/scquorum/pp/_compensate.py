@@ -17,12 +17,12 @@ from scquorum._channels import (
     transforms,
 )
 from scquorum._tables import Table
-from scquorum._utils import InputError, listing, warn
+from scquorum._utils import InputError, listing, thread_map, warn
 
 from ._matrix import changeable_matrix, dense_copy, replace_matrix
 from ._spillover import Spillover, given_spillover, stored_spillovers
 
-_BLOCK_ROWS = 2**15
+_BLOCK_ROWS = 2**11
 _CURE = "Start again from the values as measured, or pass `force=True` if these are."
 
 
@@ -31,7 +31,7 @@ def compensate(
 ) -> AnnData | None:
     """Remove the spillover between fluorescence or metal channels.
 
-    The compensated values x solve x S = y, for measured values y and the spillover matrix S. FlowUtils solves it.
+    The compensated values x solve x S = y, for measured values y and the spillover matrix S.
 
     Parameters
     ----------
@@ -81,8 +81,7 @@ def compensate(
         warn("The spillover matrix is the identity, so compensation changes nothing. Pass your own as `spillover`.")
 
     result = dense_copy(matrix)
-    for each in spillovers:
-        _compensate_in_place(result, each, to_compensate)
+    thread_map(lambda each: _compensate_in_place(result, each, to_compensate), spillovers)
     record = {compensation_column(layer): was_compensated | to_compensate}
     return replace_matrix(adata, layer, result, record, stamp_as_compensated(adata, layer), copy=copy)
 
@@ -130,12 +129,11 @@ def _not_yet_applied(adata: AnnData, layer: str | None, spillovers: list[Spillov
 
 def _compensate_in_place(values: np.ndarray, spillover: Spillover, to_compensate: np.ndarray) -> None:
     """Compensate one matrix's cells in double precision, a block at a time to spare memory."""
-    from flowutils.compensate import compensate as solve
-
     is_written = to_compensate[spillover.columns]
     written_columns = spillover.columns[is_written]
+    unmixing = np.linalg.inv(spillover.fractions)[:, is_written]
     for start in range(0, len(spillover.rows), _BLOCK_ROWS):
         rows = spillover.rows[start : start + _BLOCK_ROWS]
-        measured = values[np.ix_(rows, spillover.columns)].astype(np.float64)
-        solved = solve(measured, spillover.fractions)
-        values[np.ix_(rows, written_columns)] = solved[:, is_written]
+        block = values[rows]
+        block[:, written_columns] = block.take(spillover.columns, axis=1).astype(np.float64) @ unmixing
+        values[rows] = block
