@@ -43,11 +43,10 @@ from ._read import (
     with_markers,
 )
 from ._ready import check_ready, why_not_ready
+from ._records import FCS, MALFORMED, SPILLOVER, file_records, records_to_store
 from ._result import FieldChange, Result, RowChange, all_results, find_result, whole_results, writer_of
-from ._sources import EVENT, FCS, FILE, FILE_ID, defining_markers, feature_params, source_files
+from ._sources import EVENT, FILE, FILE_ID, defining_markers, feature_params, source_files
 from ._spillovers import (
-    MALFORMED,
-    SPILLOVER,
     FileMatrix,
     channel_positions,
     compensated_channels,
@@ -104,6 +103,7 @@ __all__ = [
     "features_like",
     "features_of",
     "features_to_cluster",
+    "file_records",
     "find_result",
     "foreign_matrix",
     "group_codes",
@@ -129,6 +129,7 @@ __all__ = [
     "present_names",
     "read_features",
     "read_partitions",
+    "records_to_store",
     "refined_by",
     "renewal",
     "seems_applied",

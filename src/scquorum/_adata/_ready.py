@@ -17,8 +17,8 @@ from scquorum._utils import InputError, listing
 from ._modalities import Data
 from ._preparation import preparation_stamp, uncompensated_cells
 from ._read import Features
-from ._sources import FCS, FILE, FILE_ID
-from ._spillovers import MALFORMED
+from ._records import MALFORMED, file_records
+from ._sources import FILE, FILE_ID
 
 #: Rows are markers if this share of them is named as a known one, and a smaller share of the columns is.
 _NAMED_AS_MARKERS = 0.3
@@ -96,7 +96,7 @@ def _uncompensated(adata: AnnData, layer: str | None) -> str | None:
     if len(rows) == 0:
         return None
     files = list(adata.obs[FILE].iloc[rows].unique()) if FILE in adata.obs else ["the file"]
-    problem = adata.uns.get(FCS, {}).get(files[0], {}).get(MALFORMED)
+    problem = file_records(adata).get(files[0], {}).get(MALFORMED)
     state = "hasn't been applied" if problem is None else f"is malformed ({problem}), and no other has been applied"
     call = "scq.pp.compensate(adata)" if problem is None else "scq.pp.compensate(adata, spillover)"
     return (

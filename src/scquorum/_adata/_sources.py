@@ -11,10 +11,11 @@ from ._checks import parents_of
 from ._columns import group_codes
 from ._modalities import Data
 from ._nesting import copied_result
+from ._records import FCS, file_records
 from ._result import writer_of
 
-#: `uns[FCS][file]` describes each file, and the `obs` columns FILE and EVENT say which of its events a cell is.
-FCS, FILE, EVENT = "fcs", "file", "event"
+#: These `obs` columns say which event of which file a cell is.
+FILE, EVENT = "file", "event"
 #: The `obs` column with the start of the file's SHA-256, which tells files of one name apart after objects are joined.
 FILE_ID = "file_id"
 
@@ -30,7 +31,7 @@ def source_files(adata: Data) -> dict[str, tuple[Mapping[str, Any], np.ndarray]]
             "Read the files with `scq.io.read_fcs`, and keep its columns."
         )
     file_codes, names = group_codes(adata, FILE, FILE)
-    records = adata.uns.get(FCS, {})
+    records = file_records(adata)
     unknown = [name for name in names if name not in records]
     if unknown:
         raise MissingResultError(

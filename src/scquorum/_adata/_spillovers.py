@@ -12,10 +12,8 @@ from scquorum._rows import Rows
 from scquorum._tables import plain
 
 from ._read import matrix_of
-from ._sources import FCS, FILE
-
-#: The entries of a file's record that hold its matrix, or say what is wrong with it.
-SPILLOVER, MALFORMED = "spillover", "spillover_problem"
+from ._records import MALFORMED, SPILLOVER, file_records
+from ._sources import FILE
 
 _N_PROBED = 20_000
 #: Values up to this were transformed, and nearly always by arcsinh.
@@ -105,8 +103,8 @@ def seems_applied(adata: AnnData, layer: str | None, matrix: FileMatrix) -> bool
 
 def _tables(adata: AnnData) -> list[tuple[pd.DataFrame | None, np.ndarray]]:
     """Return each stored matrix, or `None` for a malformed one, with the positions of its cells."""
-    records = adata.uns.get(FCS)
-    if not isinstance(records, Mapping) or FILE not in adata.obs:
+    records = file_records(adata)
+    if not records or FILE not in adata.obs:
         table = foreign_matrix(adata)
         return [] if table is None else [(table, np.arange(adata.n_obs))]
     names = {

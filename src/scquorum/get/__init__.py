@@ -8,6 +8,7 @@ from ._differential import abundance_tests, differential
 from ._differential_text import ALL_CELLS, WITHOUT
 from ._embedding import embedding
 from ._evaluation import confusion, evaluation, population_scores
+from ._files import files
 from ._frequencies import composition, frequencies, frequency_range
 from ._geowave import base_clusters, consensus_k, dendrogram, medians
 from ._history import history
@@ -39,6 +40,7 @@ __all__ = [
     "differential",
     "embedding",
     "evaluation",
+    "files",
     "frequencies",
     "frequency_range",
     "gates",

@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from natsort import natsorted
 
-from scquorum._adata import EVENT, FCS, FILE_ID, MALFORMED, SPILLOVER, stamp_as_read
+from scquorum._adata import EVENT, FCS, FILE_ID, MALFORMED, SPILLOVER, records_to_store, stamp_as_read
 from scquorum._channels import parse_spillover, spills
 from scquorum._tables import Table
 from scquorum._utils import InputError, Seed, as_seed, check_choice, check_count, derive_seed, listing, progress
@@ -71,7 +71,8 @@ def read_fcs(
     - `var["channel"]`, `var["marker"]`, `var["is_marker"]`, `var["channel_kind"]`, `var["channel_reason"]`,
       `var["transform"]`, `var["compensated"]` and, with `panel`, `var["marker_class"]`;
     - `uns["fcs"][file]`: its `path`, `sha256`, `n_events`, `keywords` and, if it has one, `spillover`, or a
-      `spillover_problem` if that is malformed;
+      `spillover_problem` if that is malformed. With over 200 files it is JSON text, which is far quicker to save.
+      :func:`scquorum.get.files` reads both forms;
     - `obsm["transform_stamp"]` if there is such a matrix, which marks its cells until they are compensated.
 
     Examples
@@ -119,7 +120,7 @@ def read_fcs(
     table[FILE_ID] = pd.Categorical([record["sha256"][:12] for record in records.values()])
     obs = pd.DataFrame({name: column.array.repeat(sizes) for name, column in table.items()} | {EVENT: events})
     obs.index = pd.Index(np.fromiter(map(str, range(len(X))), object, len(X)))
-    adata = AnnData(X, obs=obs, var=var, uns={FCS: records})
+    adata = AnnData(X, obs=obs, var=var, uns={FCS: records_to_store(records)})
     adata.obsm.update(stamp_as_read(adata))
     return adata
 

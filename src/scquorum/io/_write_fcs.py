@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import EVENT, FCS, group_codes, obs_column, origin_of, source_files
+from scquorum._adata import EVENT, file_records, group_codes, obs_column, origin_of, source_files
 from scquorum._utils import InputError, progress
 
 from ._codes import CODES, NO_LABEL, Codes
@@ -105,7 +105,7 @@ def write_fcs(
 
     files = {name: _reopen(record, sources) for name, (record, _) in progress(records.items(), "Checking")}
     source_paths = [file.path for file in files.values()]
-    source_paths += [Path(record["path"]) for record in adata.uns[FCS].values()]
+    source_paths += [Path(record["path"]) for record in file_records(adata).values()]
     replaced = [*parts, CODES] if codes.is_new else list(parts)
     _check_may_replace([folder / name for name in replaced], source_paths, overwrite)
 

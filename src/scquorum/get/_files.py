@@ -1,0 +1,33 @@
+"""The FCS files behind an object."""
+
+from copy import deepcopy
+from typing import Any
+
+from anndata import AnnData
+
+from scquorum._adata import file_records
+
+
+def files(adata: AnnData) -> dict[str, dict[str, Any]]:
+    """Get what :func:`scquorum.io.read_fcs` recorded of each file.
+
+    Parameters
+    ----------
+    adata
+        The data.
+
+    Returns
+    -------
+    For each file's name: its `path`, `sha256`, `n_events`, `offsets` and `keywords` and, if it has one, its
+    `spillover`, or a `spillover_problem` if that is malformed.
+
+    Examples
+    --------
+    >>> import flowio, scquorum as scq
+    >>> folder = getfixture("tmp_path")
+    >>> with open(folder / "donor1.fcs", "wb") as file:
+    ...     _ = flowio.create_fcs(file, [500, 30], ["CD3"])
+    >>> scq.get.files(scq.io.read_fcs(folder))["donor1.fcs"]["n_events"]
+    2
+    """
+    return {name: deepcopy(dict(record)) for name, record in file_records(adata).items()}
