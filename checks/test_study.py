@@ -120,4 +120,16 @@ def test_ingest_flags_a_population_that_the_reference_lacks():
     table = pd.DataFrame(rows, columns=["removed", "correct", "flagged"])
     print(table.round(3), f"mean flagged when removed {table['flagged'][1:].mean():.3f}", sep="\n")
     assert table["correct"][0] >= 0.97 and table["flagged"][0] < 0.02
-    assert table["flagged"][1:].mean() > 0.3 and table["flagged"].max() > 0.9
+    assert table["flagged"][1:].mean() > 0.8 and table["flagged"].max() > 0.9
+
+
+def test_ingest_flags_a_missing_population_among_the_others():
+    cells, flagged = scq.datasets.levine32_h2(), {}
+    for gate in cells.obs["population"].cat.categories:
+        reference, new = cells[::2], cells[1::2].copy()
+        with warnings.catch_warnings(action="ignore"):
+            scq.tl.ingest(new, reference[reference.obs["population"] != gate], key="population", key_added="called")
+        flagged[gate] = new.obs["called_novel"].groupby(new.obs["population"] == gate).mean().to_numpy()
+    table = pd.DataFrame(flagged, ["others", "missing"]).T
+    print(table.round(3), table.mean().round(3), sep="\n")
+    assert table["missing"].mean() > 0.65 and table["others"].mean() < 0.02

@@ -176,12 +176,15 @@ def test_wrong_levels_are_refused(blood, levels):
 
 def test_confidence_ranks_errors(simulate):
     kinds = {name: kind for name, kind in BLOOD.items() if name != "DN T"}
-    adata = clustered(simulate(kinds, noise=1.1))
-    scq.tl.identify(adata, TABLE)
-    obs = adata.obs[adata.obs["cell_type"] != "Unassigned"]
-    is_right = obs["cell_type"].astype(str) == obs["kind"].astype(str)
-    assert 0.9 < is_right.mean() < 0.995
-    assert roc_auc_score(is_right, obs["cell_type_confidence"]) > 0.9
+    areas = []
+    for seed in range(8):  # one data set has about a hundred errors, which leaves its area uncertain by 0.015
+        adata = clustered(simulate(kinds, noise=1.1, seed=seed))
+        scq.tl.identify(adata, TABLE)
+        obs = adata.obs[adata.obs["cell_type"] != "Unassigned"]
+        is_right = obs["cell_type"].astype(str) == obs["kind"].astype(str)
+        assert 0.9 < is_right.mean() < 0.995
+        areas.append(roc_auc_score(is_right, obs["cell_type_confidence"]))
+    assert np.mean(areas) > 0.9
 
 
 def test_the_unit_a_negative_tail_and_strays_change_nothing(blood):
