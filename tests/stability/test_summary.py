@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scquorum.stability import FAILED, REFIT, Bootstrap, Draws, Notes, Run, null_row, summarise
+from scquorum.stability import FAILED, REFIT, Bootstrap, Draws, FeatureTables, Notes, Run, null_row, summarise
 
 HALVES = [0, 0, 0, 1, 1, 1]
 LUMPED = [0] * 6
@@ -23,7 +23,7 @@ def summary_of(runs, reference=HALVES, draws=None, frozen=None):
     arms = {REFIT: runs}
     if frozen is not None:
         arms["frozen:select"] = frozen
-    return summarise(run(reference), arms, draws, {"": pd.Index(list("abcde"))}, ["ari"], 2)
+    return summarise(run(reference), arms, draws, FeatureTables({"": pd.Index(list("abcde"))}), ["ari"], 2)
 
 
 def test_selection_is_judged_among_all_candidates_and_the_runs_that_succeeded():

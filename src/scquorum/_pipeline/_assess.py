@@ -10,7 +10,7 @@ import pandas as pd
 
 from scquorum._adata import MAX_CLUSTERS, Data, obs_column
 from scquorum._utils import InputError, as_categorical, encode, relabel, size_order
-from scquorum.stability import NOISE, REFIT, Notes, Run, frozen_arm, null_row, null_table, summarise
+from scquorum.stability import NOISE, REFIT, FeatureTables, Notes, Run, frozen_arm, null_row, null_table, summarise
 
 from ._arms import make_arms, steps_to_freeze
 from ._checkpoint import Checkpoint
@@ -79,7 +79,7 @@ def assess(
     fork = Fork.of(prepare(data, pipeline, inputs, design))
     (runs,) = _run(data, fork, design, checkpoint, n_jobs)
     assessed = reference or (pipeline if isinstance(pipeline, str) else None)
-    found = _summarised(data, runs, assessed, given)
+    found = _summarised(data, runs, _feature_tables(runs.job), assessed, given)
     warn_about(runs.on_all_data, runs.arms, found.tables)
     warn_of_dropped_selection(runs.job, [runs.on_all_data])
     if reference is not None:
@@ -106,7 +106,8 @@ def assess_candidates(
         first = first or job
     assert first is not None
     all_runs = dict(zip(candidates, _run(data, Fork(first, endings), design, checkpoint, n_jobs), strict=True))
-    found = {name: _summarised(data, runs, None, None) for name, runs in all_runs.items()}
+    features = _feature_tables(first)
+    found = {name: _summarised(data, runs, features, None, None) for name, runs in all_runs.items()}
     warn_about_candidates(
         {name: [runs.on_all_data, *runs.arms[REFIT]] for name, runs in all_runs.items()},
         pd.concat([assessment.tables["null"] for assessment in found.values()]),
@@ -155,12 +156,17 @@ def _run(data: Data, fork: Fork, design: Design, checkpoint: str | Path | None, 
     return found
 
 
-def _summarised(data: Data, runs: _Runs, assessed: str | None, given: Run | None) -> Assessment:
+def _feature_tables(job: Job) -> FeatureTables:
+    return FeatureTables({name: part.var.index for name, part in job.state.parts.items()})
+
+
+def _summarised(
+    data: Data, runs: _Runs, features: FeatureTables, assessed: str | None, given: Run | None
+) -> Assessment:
     """Compare one pipeline's runs. `assessed` names the labels that they vouch for, which may be `given` as a run."""
     design, job = runs.design, runs.job
     reference = given or runs.on_all_data
     counts_units = design.unit_key is not None and design.compare == "overlap"
-    features = {name: part.var.index for name, part in job.state.parts.items()}
     tables, run_labels, score = summarise(
         reference, runs.arms, job.draws if counts_units else None, features, design.metrics, design.min_shared
     )

@@ -46,7 +46,7 @@ class _Stage:
 
     def copy(self) -> "_Stage":
         evaluated = None if self.evaluated is None else self.evaluated.copy()
-        return _Stage(deepcopy(self.run), self.data.copy(), self.rows, evaluated, self.evaluated_rows)
+        return _Stage(self.run.copy(), self.data.copy(), self.rows, evaluated, self.evaluated_rows)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Resampling schemes, what a run records, and the statistics of stability, on arrays."""
 
 from ._choice import LEAST_MEAN, adjusted_p_values, beats_null, choose
+from ._features import FeatureTables
 from ._null import NullModel, check_size
 from ._quality import WIDE, detection_rate
 from ._record import plain, record, recording

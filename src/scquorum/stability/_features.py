@@ -14,8 +14,23 @@ from ._statistics import nogueira
 from ._tables import typed_table
 
 
-def feature_tables(notes: Mapping[int, Notes], candidates: Mapping[str, pd.Index]) -> dict[str, pd.DataFrame]:
-    """Return the tables by name. `candidates` names the features of each modality."""
+class FeatureTables:
+    """Makes the tables, once for all candidates of a sweep that share the steps which made the notes."""
+
+    def __init__(self, candidates: Mapping[str, pd.Index]) -> None:
+        self._candidates = candidates  # the features of each modality
+        self._made_from: object = None
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def __call__(self, notes: Mapping[int, Notes]) -> dict[str, pd.DataFrame]:
+        """Return the tables by name."""
+        made_from = {run: (note.selected, note.n_candidates, note.estimates) for run, note in notes.items()}
+        if made_from != self._made_from:
+            self._made_from, self._tables = made_from, _feature_tables(notes, self._candidates)
+        return {name: table.copy() for name, table in self._tables.items()}
+
+
+def _feature_tables(notes: Mapping[int, Notes], candidates: Mapping[str, pd.Index]) -> dict[str, pd.DataFrame]:
     selected = _selected_features(notes, candidates)
     frequencies = _frequency_table(selected, n_runs=len(notes))
     return {

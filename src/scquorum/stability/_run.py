@@ -1,6 +1,6 @@
 """What one run of a pipeline hands back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,11 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     #: The name of each cluster, if the pipeline gives names that mean the same in every run.
     names: list[str] | None = None
+
+    def copy(self) -> "Run":
+        """Return a run that can go on by itself. Steps replace a note's entries, and never change one."""
+        notes = Notes(**{name: entries.copy() for name, entries in vars(self.notes).items()})
+        return replace(self, labels=self.labels.copy(), notes=notes, warnings=list(self.warnings))
 
     @property
     def n_clusters(self) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from scquorum._utils import count
 
-from ._features import feature_tables
+from ._features import FeatureTables
 from ._resample import Draws
 from ._run import DROPPED, NOISE, NOT_DRAWN, REFIT, Run
 from ._statistics import Recovery, agreement, compare_pairs, evidence, recovery
@@ -40,13 +40,13 @@ def summarise(
     reference: Run,
     arms: Mapping[str, list[Run]],
     draws: Draws | None,
-    candidates: Mapping[str, pd.Index],
+    feature_tables: FeatureTables,
     metrics: Sequence[str],
     min_shared: int,
 ) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
     """Return the tables, the labels of all runs and each observation's score.
 
-    `draws` adds counts of shared units, and `candidates` names the features of each modality.
+    `draws` adds counts of shared units.
     """
     all_runs = []
     for runs in arms.values():
@@ -72,7 +72,7 @@ def summarise(
             "runs": _run_table(runs, reference, min_shared),
             "jaccard": _jaccard_table(recovery_of_arm[arm].jaccard),
             "sizes": _size_table(succeeded),
-            **feature_tables(notes, candidates),
+            **feature_tables(notes),
         }
 
     stored: dict[str, Any] = {}
