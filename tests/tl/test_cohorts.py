@@ -106,6 +106,18 @@ def test_each_subject_keeps_its_noise_where_subjects_differ_in_it():
     assert np.corrcoef(detection_rate(np.maximum(noise + levels - 1, 0)), levels.ravel())[0, 1] > 0.9
 
 
+def test_a_pipeline_gets_null_data_in_which_noisy_subjects_stay_noisy():
+    rng, seen = np.random.default_rng(0), []
+    levels = rng.lognormal(0, 0.5, 80)
+
+    def noted(adata):
+        seen.append(pd.Series(adata.X.std(axis=1), adata.obs_names.astype(int)))
+        return np.arange(adata.n_obs) % 2
+
+    scq.tl.stability(anndata.AnnData(rng.normal(size=(80, 200)) * levels[:, None]), noted, n_resamples=2, n_null=1)
+    np.testing.assert_allclose(seen[-1], levels[seen[-1].index], rtol=0.35)
+
+
 def test_a_new_cohort_takes_the_scaling_of_the_reference(mdata, tmp_path):
     is_new = (mdata.obs["subtype"] == "subtype0").to_numpy() & (np.arange(90) < 45)
     old, new = mdata[~is_new].copy(), mdata[is_new].copy()
