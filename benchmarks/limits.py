@@ -47,7 +47,7 @@ def evaluate(n):
 
 def internal_indices(n):
     adata = resampled(n)
-    return partial(scq.metrics.internal_indices, adata.X, adata.obs["population"])
+    return partial(scq.metrics.internal_indices, adata.X, adata.obs["population"].cat.codes.to_numpy())
 
 
 def resamples(n):
