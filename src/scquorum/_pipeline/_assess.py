@@ -17,7 +17,7 @@ from ._checkpoint import Checkpoint
 from ._design import Design, EstimatorInput
 from ._job import Fork, Job
 from ._nulls import Nulls, covariate_columns
-from ._parallel import run_all
+from ._parallel import run_all, threads_for
 from ._refining import StoredStep
 from ._report import (
     describe_design,
@@ -130,7 +130,8 @@ def _run(data: Data, fork: Fork, design: Design, checkpoint: str | Path | None, 
     design = replace(design, freeze_through=steps_to_freeze(fork, design))
     covariates = covariate_columns(data, design.null_covariates)
     saved = _open_checkpoint(checkpoint, fork, design, covariates)
-    references, arms = make_arms(fork, design.freeze_through)
+    with threads_for(n_jobs):
+        references, arms = make_arms(fork, design.freeze_through)
     if saved is not None:
         saved.confirm(references)
     # Before the runs, so that data which is too large for a null is refused early.

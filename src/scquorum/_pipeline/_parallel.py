@@ -4,7 +4,7 @@ import threading
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -42,6 +42,11 @@ def caught_warnings() -> Iterator[list[warnings.WarningMessage]]:
         yield caught
 
 
+def threads_for(n_jobs: int | None) -> AbstractContextManager[None]:
+    """Hold the runs in this process to the number of cores that the user has allowed, if any."""
+    return kernel_threads(min(n_jobs, n_threads()) if n_jobs is not None and n_jobs > 0 else n_threads())
+
+
 def run_all(
     job: _Runner, n_pipelines: int, n_runs: int, arm: str, n_jobs: int | None, checkpoint: Checkpoint | None
 ) -> list[list[Run]]:
@@ -50,7 +55,7 @@ def run_all(
     lacking = [number for number in range(n_runs) if number not in runs]
     if lacking:
         parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered")
-        with _delivered(job, n_jobs) as handle, kernel_threads(1 if n_jobs == 1 else n_threads()):
+        with _delivered(job, n_jobs) as handle, threads_for(n_jobs):
             finished = parallel(delayed(_numbered)(handle, number) for number in lacking)
             for number, of_pipelines in progress(finished, arm, len(lacking)):
                 runs[number] = of_pipelines

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from scquorum._utils import thread_map
+from scquorum._utils import progress, thread_map
 
 from ._digests import Digest, digest
 
@@ -45,6 +45,7 @@ def _map_chunk(
     block_rows: int,
     chunk: Any,
     *aligned: np.ndarray,
+    description: str | None = None,
 ) -> list[R]:
     """Call `function` for each block of a chunk. It isn't a method, or Dask would send each worker the whole matrix."""
 
@@ -53,7 +54,7 @@ def _map_chunk(
         block = _dense(chunk[span], columns, dtype)
         return function(block, *_sliced(aligned, span))
 
-    return thread_map(run, range(0, chunk.shape[0], block_rows))
+    return thread_map(run, range(0, chunk.shape[0], block_rows), description)
 
 
 def _kept_and_digest(block: np.ndarray, is_kept: np.ndarray) -> tuple[np.ndarray, Digest]:
@@ -119,22 +120,27 @@ class Rows:
         """Whether the matrix is a Dask array."""
         return hasattr(self.matrix, "to_delayed")
 
-    def map(self, function: Callable[..., R], *aligned: np.ndarray) -> list[R]:
-        """Call `function(block, *aligned rows)` for each block, on threads or on the Dask cluster."""
+    def map(self, function: Callable[..., R], *aligned: np.ndarray, description: str | None = None) -> list[R]:
+        """Call `function(block, *aligned rows)` for each block, on threads or on the Dask cluster.
+
+        With a `description`, slow work shows a bar.
+        """
         run = partial(_map_chunk, function, self.columns, self.dtype, self._block_rows)
         if isinstance(self.matrix, np.ndarray):
-            return run(self.matrix, *aligned)
-        return self._by_chunk(run, aligned)
+            return run(self.matrix, *aligned, description=description)
+        return self._by_chunk(run, aligned, description)
 
     def map_chunks(self, function: Callable[..., R], *aligned: np.ndarray) -> list[R]:
         """Do the same for each chunk, with a function that spreads its own work over the threads."""
         return self._by_chunk(partial(_map_chunk, function, self.columns, self.dtype, self._chunk_rows), aligned)
 
-    def _by_chunk(self, run: Callable[..., list[R]], aligned: tuple[np.ndarray, ...]) -> list[R]:
+    def _by_chunk(
+        self, run: Callable[..., list[R]], aligned: tuple[np.ndarray, ...], description: str | None = None
+    ) -> list[R]:
         if self.is_dask and dask_client() is not None:
             return self._map_on_cluster(run, aligned)
         results = []
-        for span in self._spans():
+        for span in self._spans() if description is None else progress(self._spans(), description):
             results.extend(run(self._read(span), *_sliced(aligned, span)))
         return results
 

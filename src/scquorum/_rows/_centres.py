@@ -6,7 +6,7 @@ import numpy as np
 
 from scquorum._utils import kernel, thread_map
 
-from ._tiles import WIDTH, as_tiles, nearest_in_tiles
+from ._tiles import NO_POINT, WIDTH, as_tiles, nearest_to_pair
 
 _ROWS_PER_TASK = 4096
 
@@ -29,20 +29,29 @@ def split_into_tasks(X: np.ndarray) -> list[np.ndarray]:
 def nearest_points(X: np.ndarray, tiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the position of each row's nearest point in `tiles`, and the squared distance to it."""
     nearest = np.empty(len(X), np.int32)
-    squared = np.empty(len(X), np.float32)
-    to_points = np.empty((len(tiles), WIDTH), np.float32)
-    for i in range(len(X)):
-        point = nearest_in_tiles(X, i, tiles, to_points)
-        nearest[i] = point
-        squared[i] = to_points[point // WIDTH, point % WIDTH]
-    return nearest, squared
+    bits = np.empty(len(X), np.int32)
+    to_points = np.empty((2, WIDTH), np.float32)
+    for i in range(0, len(X), 2):
+        j = min(i + 1, len(X) - 1)
+        best_of_i = best_of_j = NO_POINT
+        for tile in range(len(tiles)):
+            of_i, of_j = nearest_to_pair(X, i, j, tiles, tile, to_points)
+            best_of_i = min(best_of_i, of_i)
+            best_of_j = min(best_of_j, of_j)
+        bits[i], nearest[i] = divmod(best_of_i, 2**32)
+        bits[j], nearest[j] = divmod(best_of_j, 2**32)
+    return nearest, bits.view(np.float32)
+
+
+def nearest_in(X: np.ndarray, tiles: np.ndarray) -> np.ndarray:
+    """Return, exactly, the position of each row's nearest point in `tiles`."""
+    parts = thread_map(lambda part: nearest_points(part, tiles)[0], split_into_tasks(X))
+    return np.concatenate(parts)
 
 
 def nearest_centre(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """Return, exactly, the position of each row's nearest centre."""
-    tiles = as_tiles(centres)
-    parts = thread_map(lambda part: nearest_points(part, tiles)[0], split_into_tasks(X))
-    return np.concatenate(parts)
+    return nearest_in(X, as_tiles(centres))
 
 
 def distance_to_centres(X: np.ndarray, centres: np.ndarray) -> np.ndarray:

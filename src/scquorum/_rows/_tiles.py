@@ -17,6 +17,8 @@ from scquorum._utils import kernel
 
 #: The number of points in a tile.
 WIDTH = 32
+#: No point that `nearest_to_pair` returns is farther than this.
+NO_POINT = int(np.float32(np.inf).view(np.int32)) << 32
 _CACHE_LINE = 64
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
@@ -59,66 +61,113 @@ def _tile_distances(term: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def array_argument(position: int) -> Any:
-            return context.make_array(signature.args[position])(context, builder, args[position])
-
-        X = array_argument(0)
-        tiles = array_argument(2)
-        out = array_argument(4)
-        _, i, _, t, _, u = args
-
-        # `gep` is pointer arithmetic: these point at X[i], tiles[t] and out[u].
-        n_markers = builder.extract_value(X.shape, 1)
-        cell = builder.gep(X.data, [builder.mul(i, n_markers)])
-        tile = builder.gep(_as_vectors(builder, tiles), [builder.mul(t, n_markers)])
-        target = builder.gep(_as_vectors(builder, out), [u])
-
-        sums = _sum_over_markers(builder, term, cell, tile, n_markers)
-        builder.store(sums, target, align=4)
-        return _minimum(builder, sums)
+        X, i, tiles, t, out, u = _arguments(context, builder, signature, args)
+        (sums,) = _sums_over_markers(builder, term, X, [i], tiles, t)
+        builder.store(sums, _vector_at(builder, out, u), align=4)
+        return builder.bitcast(_least_bits(builder, sums), ir.FloatType())
 
     def typed(context: Any, X: Any, i: Any, tiles: Any, t: Any, out: Any, u: Any) -> Any:
-        for array in (X, tiles, out):
-            if array.dtype != types.float32 or array.layout != "C":
-                return None  # numba then reports that the types don't fit
-        signature = types.float32(X, types.intp, tiles, types.intp, out, types.intp)
-        return signature, generate
+        if not _are_contiguous_floats(X, tiles, out):
+            return None  # numba then reports that the types don't fit
+        return types.float32(X, types.intp, tiles, types.intp, out, types.intp), generate
 
     return intrinsic(typed)
 
 
-def _as_vectors(builder: Any, array: Any) -> Any:
-    """Point at an array's data in steps of `WIDTH` floats."""
-    return builder.bitcast(array.data, _FLOATS.as_pointer())
+@intrinsic
+def nearest_to_pair(context: Any, X: Any, i: Any, j: Any, tiles: Any, t: Any, out: Any) -> Any:
+    """Put the squared distances from `X[i]` and `X[j]` to `tiles[t]` in `out[0]` and `out[1]`.
+
+    Return each row's nearest point as one integer, with the bits of its distance in the upper half and its place among
+    all tiles in the lower. The least such integer is so the first of the nearest. Two rows take little longer than
+    one, since the tile is read once.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        X, i, j, tiles, t, out = _arguments(context, builder, signature, args)
+        first_place = builder.mul(t, t.type(WIDTH))
+        nearest = []
+        for row, sums in enumerate(_sums_over_markers(builder, _square, X, [i, j], tiles, t)):
+            builder.store(sums, _vector_at(builder, out, t.type(row)), align=4)
+            least = _least_bits(builder, sums)
+            place = builder.add(first_place, builder.zext(_first_place_of(builder, least, sums), t.type))
+            nearest.append(builder.or_(builder.shl(builder.zext(least, t.type), t.type(32)), place))
+        return context.make_tuple(builder, signature.return_type, nearest)
+
+    if not _are_contiguous_floats(X, tiles, out):
+        return None
+    return types.UniTuple(types.int64, 2)(X, types.int64, types.int64, tiles, types.int64, out), generate
 
 
-def _sum_over_markers(builder: Any, term: Any, cell: Any, tile: Any, n_markers: Any) -> Any:
-    # Two running sums take turns, so that an addition needn't wait for the one before.
+def _are_contiguous_floats(*arrays: Any) -> bool:
+    return all(array.dtype == types.float32 and array.layout == "C" for array in arrays)
+
+
+def _arguments(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Return an intrinsic's arguments, with the `data` and `shape` of arrays at hand."""
+    return [
+        context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+        for kind, value in zip(signature.args, args, strict=True)
+    ]
+
+
+def _vector_at(builder: Any, array: Any, position: Any) -> Any:
+    """Point into an array's data, in steps of `WIDTH` floats. `gep` is pointer arithmetic."""
+    return builder.gep(builder.bitcast(array.data, _FLOATS.as_pointer()), [position])
+
+
+def _sums_over_markers(builder: Any, term: Any, X: Any, rows: list[Any], tiles: Any, t: Any) -> list[Any]:
+    """Return, for one or two rows of `X`, the sums of `term` of their differences from `tiles[t]`."""
+    n_markers = builder.extract_value(X.shape, 1)
+    cells = [builder.gep(X.data, [builder.mul(row, n_markers)]) for row in rows]
+    tile = _vector_at(builder, tiles, builder.mul(t, n_markers))
+
+    # Two running sums take turns, so that an addition needn't wait for the one before. A single row has both.
     zeros = ir.Constant(_FLOATS, None)
     older = cgutils.alloca_once_value(builder, zeros)
     newer = cgutils.alloca_once_value(builder, zeros)
     with cgutils.for_range(builder, n_markers) as marker:
-        value = builder.load(builder.gep(cell, [marker.index]))
         points = builder.load(builder.gep(tile, [marker.index]), align=4)
-        difference = builder.fsub(_repeated(builder, value), points)  # so x86 loads within the subtraction
-        total = builder.fadd(builder.load(older), term(builder, difference), flags=["contract"])
-        builder.store(builder.load(newer), older)
-        builder.store(total, newer)
-    return builder.fadd(builder.load(older), builder.load(newer))
+        for cell in cells:
+            value = builder.load(builder.gep(cell, [marker.index]))
+            difference = builder.fsub(_repeated(builder, value), points)  # so x86 loads within the subtraction
+            total = builder.fadd(builder.load(older), term(builder, difference), flags=["contract"])
+            builder.store(builder.load(newer), older)
+            builder.store(total, newer)
+        body = builder.block
+    sums = [builder.load(older), builder.load(newer)]
+    if len(rows) == 1:
+        return [builder.fadd(*sums)]
+    _keep_rolled(builder, body.terminator)
+    return sums
+
+
+def _keep_rolled(builder: Any, branch_back: Any) -> None:
+    """Keep LLVM from unrolling a loop, whose sums would then no longer fit the registers."""
+    module = builder.module
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, hint)  # a loop's metadata starts with itself
+    branch_back.set_metadata("llvm.loop", loop)
 
 
 def _repeated(builder: Any, value: Any) -> Any:
     """Fill a vector with one value."""
-    in_first_place = builder.insert_element(ir.Constant(_FLOATS, None), value, ir.IntType(32)(0))
+    empty = ir.Constant(ir.VectorType(value.type, WIDTH), None)
+    in_first_place = builder.insert_element(empty, value, ir.IntType(32)(0))
     always_the_first = ir.Constant(_INTEGERS, None)
     return builder.shuffle_vector(in_first_place, in_first_place, always_the_first)
 
 
-def _minimum(builder: Any, vector: Any) -> Any:
+def _least_bits(builder: Any, vector: Any) -> Any:
     # Floats of 0 or more are ordered as their bits are, and the integer minimum has no NaN to care for.
     bits = builder.bitcast(vector, _INTEGERS)
-    least = _call(builder, f"llvm.vector.reduce.smin.v{WIDTH}i32", ir.IntType(32), bits)
-    return builder.bitcast(least, ir.FloatType())
+    return _call(builder, f"llvm.vector.reduce.smin.v{WIDTH}i32", ir.IntType(32), bits)
+
+
+def _first_place_of(builder: Any, bits: Any, vector: Any) -> Any:
+    is_equal = builder.icmp_signed("==", builder.bitcast(vector, _INTEGERS), _repeated(builder, bits))
+    return builder.cttz(builder.bitcast(is_equal, ir.IntType(WIDTH)), cgutils.true_bit)  # its trailing zeros
 
 
 def _square(builder: Any, vector: Any) -> Any:
@@ -150,14 +199,9 @@ def nearest_in_tiles(X: np.ndarray, i: int, tiles: np.ndarray, out: np.ndarray) 
         if least_in_tile < least:
             least = least_in_tile
             best_tile = tile
-    return best_tile * WIDTH + place_of(least, out, best_tile)
-
-
-@kernel
-def place_of(value: np.float32, out: np.ndarray, t: int) -> int:
-    """Return where `value` first stands in `out[t]`. It has no early exit, which the processor would mispredict."""
+    # There is no early exit, which the processor would mispredict.
     place = np.int32(WIDTH - 1)
     for point in range(out.shape[1]):
-        candidate = point if out[t, point] == value else WIDTH - 1
+        candidate = point if out[best_tile, point] == least else WIDTH - 1
         place = min(place, np.int32(candidate))
-    return int(place)
+    return best_tile * WIDTH + int(place)

@@ -23,6 +23,7 @@ from ._labels import (
     relabel,
     rows_by_code,
     size_order,
+    without_gaps,
 )
 from ._progress import logger, progress, settings
 from ._sampling import balanced_sample
@@ -64,4 +65,5 @@ __all__ = [
     "suggest",
     "thread_map",
     "warn",
+    "without_gaps",
 ]

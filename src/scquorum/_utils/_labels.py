@@ -57,6 +57,12 @@ def relabel(codes: np.ndarray, mapping: np.ndarray) -> np.ndarray:
     return lookup.take(codes)
 
 
+def without_gaps(labels: np.ndarray) -> np.ndarray:
+    """Renumber labels from 0, in the same order."""
+    _, renumbered = np.unique(labels, return_inverse=True)
+    return renumbered
+
+
 def size_order(codes: np.ndarray, n_codes: int = 0) -> np.ndarray:
     """Return the mapping that numbers clusters by falling size, with -1 for empty ones.
 

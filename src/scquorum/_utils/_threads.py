@@ -63,13 +63,11 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
     import numba
 
     numba_before = numba.get_num_threads()
-    token = _limit.set(count)
     try:
         numba.set_num_threads(min(count, numba_before))  # for other packages' kernels
-        with threadpool_limits(count):
+        with kernel_threads(count), threadpool_limits(count):
             yield
     finally:
-        _limit.reset(token)
         numba.set_num_threads(numba_before)
 
 

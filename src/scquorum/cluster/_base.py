@@ -42,7 +42,7 @@ def _nearest_in_each(indexes: list[NeighborIndex], block: np.ndarray) -> list[np
 
 def nearest_prototypes(indexes: list[NeighborIndex], rows: Rows) -> list[np.ndarray]:
     """Return the position of each row's nearest prototype in each index, from one pass over the rows."""
-    by_block = rows.map(partial(_nearest_in_each, indexes))
+    by_block = rows.map(partial(_nearest_in_each, indexes), description="Labelling")
     return [np.concatenate(parts) for parts in zip(*by_block, strict=True)]
 
 

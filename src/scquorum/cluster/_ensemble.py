@@ -182,8 +182,13 @@ def _fit_jobs(rows: Rows, jobs: dict[str, _Job]) -> dict[str, PrototypeClusterer
     """Train each job and label every cell. Methods with the same prototypes share one search."""
     if not jobs:
         return {}
-    results = dict(zip(jobs, _train_all(list(jobs.values())), strict=True))
-    index_of = {name: trained.prototypes or jobs[name].sample.index for name, trained in results.items()}
+    # FlowSOM trains soonest, so it goes last, when no thread should start anything long.
+    names = sorted(jobs, key=lambda name: isinstance(jobs[name].estimator, FlowSOM))
+    results = dict(zip(names, _train_all([jobs[name] for name in names]), strict=True))
+    index_of = {
+        name: jobs[name].sample.index if trained.prototypes is None else trained.prototypes
+        for name, trained in results.items()
+    }
     indexes = list(dict.fromkeys(index_of.values()))
     nearest = dict(zip(indexes, nearest_prototypes(indexes, rows), strict=True))
     fitted = {}

@@ -6,7 +6,7 @@ import threading
 import numpy as np
 from scipy import sparse
 
-from scquorum._utils import check_choice, kernel, require
+from scquorum._utils import check_choice, kernel, require, without_gaps
 
 from ._leiden import communities_of
 
@@ -19,23 +19,26 @@ def _count_shared(neighbors: np.ndarray) -> np.ndarray:
     """Count the neighbours that each cell shares with each of its neighbours."""
     n_cells, k = neighbors.shape
     shared = np.zeros((n_cells, k), np.int32)
-    # Marks the neighbours of the cell in hand. A dropped neighbour, -1, reads the extra place, which stays 0.
+    # Marks the neighbours of the cell in hand. A dropped neighbour is `n_cells`, whose place stays 0.
     is_marked = np.zeros(n_cells + 1, np.uint8)
     for cell in range(n_cells):
-        for neighbor in neighbors[cell]:
-            is_marked[neighbor] = neighbor >= 0
-        for place, neighbor in enumerate(neighbors[cell]):
-            if neighbor >= 0:
-                for other in neighbors[neighbor]:
-                    shared[cell, place] += is_marked[other]
-        for neighbor in neighbors[cell]:
-            is_marked[neighbor] = 0
+        for place in range(k):
+            is_marked[neighbors[cell, place]] = neighbors[cell, place] < n_cells
+        for place in range(k):
+            neighbor = neighbors[cell, place]
+            if neighbor < n_cells:
+                n_shared = 0
+                for other in range(k):
+                    n_shared += is_marked[neighbors[neighbor, other]]
+                shared[cell, place] = n_shared
+        for place in range(k):
+            is_marked[neighbors[cell, place]] = 0
     return shared
 
 
 def jaccard(neighbors: np.ndarray) -> np.ndarray:
     """Return the Jaccard overlap of each cell's neighbours with each neighbour's own. -1 is a dropped neighbour."""
-    shared = _count_shared(neighbors)
+    shared = _count_shared(np.where(neighbors >= 0, neighbors, len(neighbors)).astype(np.uint32))
     n_neighbors = (neighbors >= 0).sum(axis=1)
     in_either = n_neighbors[:, None] + n_neighbors[neighbors] - shared
     return shared / np.maximum(in_either, 1)
@@ -85,12 +88,6 @@ def leiden(edges: sparse.coo_array, seed: int, *, resolution: float, n_iteration
         finally:
             igraph.set_random_number_generator(random)
     return np.array(found.membership)
-
-
-def without_gaps(labels: np.ndarray) -> np.ndarray:
-    """Renumber labels from 0, in the same order."""
-    _, renumbered = np.unique(labels, return_inverse=True)
-    return renumbered
 
 
 def absorb_small(labels: np.ndarray, neighbors: np.ndarray, min_size: int) -> np.ndarray:

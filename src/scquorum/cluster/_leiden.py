@@ -6,7 +6,7 @@ igraph's holds Python's lock and one random generator, so no other method could 
 import numpy as np
 from scipy import sparse
 
-from scquorum._utils import kernel
+from scquorum._utils import kernel, without_gaps
 
 
 @kernel
@@ -18,8 +18,8 @@ def _add_links(
     n_linked = 0
     for edge in range(starts[node], starts[node + 1]):
         if neighbors[edge] != node:
-            label = labels[neighbors[edge]]
-            linked[n_linked] = label
+            label = np.uintp(labels[neighbors[edge]])
+            linked[np.uintp(n_linked)] = label
             n_linked += links[label] == 0
             links[label] += weights[edge]
     return n_linked
@@ -119,24 +119,21 @@ def _refine(
     return parts
 
 
-def _renumbered(labels: np.ndarray) -> np.ndarray:
-    return np.unique(labels, return_inverse=True)[1]
-
-
 def _one_round(graph: sparse.csr_array, communities: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
     """Move nodes, refine the communities and make a node of each part, until each community is one node."""
     node_of_cell = np.arange(len(communities))
     communities = communities.copy()
     while True:
         n_nodes = len(communities)
-        arrays = (graph.indptr.astype(np.intp), graph.indices.astype(np.int32, copy=False), graph.data)
+        # With unsigned positions, numba needn't ask at each edge whether they count from the end.
+        arrays = (graph.indptr.astype(np.uintp), graph.indices.astype(np.uint32), graph.data)
         strengths = graph.sum(axis=1)
         _move_nodes(arrays, strengths, scale, rng.permutation(n_nodes), communities)
-        communities = _renumbered(communities)
+        communities = without_gaps(communities)
         if communities.max() + 1 == n_nodes:
             return communities[node_of_cell]
 
-        parts = _renumbered(_refine(arrays, strengths, scale, rng.permutation(n_nodes), communities))
+        parts = without_gaps(_refine(arrays, strengths, scale, rng.permutation(n_nodes), communities))
         if parts.max() + 1 == n_nodes:
             parts = communities
         n_parts = int(parts.max()) + 1

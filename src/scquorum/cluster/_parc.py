@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from scquorum._rows import NeighborIndex, Rows
-from scquorum._utils import Seed, check_count
+from scquorum._utils import Seed, check_count, without_gaps
 
 from ._base import PrototypeClusterer
-from ._graph import absorb_small, jaccard, leiden, undirected, without_gaps
+from ._graph import absorb_small, jaccard, leiden, undirected
 from ._sample import Sample
 
 

@@ -1,6 +1,7 @@
 """Stage 3 of the default consensus: joining the leaves into a tree, the least separate pair first."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -35,6 +36,11 @@ class Group:
     #: Its number of cells in each base cluster.
     in_base_clusters: np.ndarray
     cells: Cells
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The share of its cells in each base cluster."""
+        return self.in_base_clusters / self.size
 
     def __add__(self, other: "Group") -> "Group":
         size = self.size + other.size
@@ -79,9 +85,8 @@ class Evidence:
 
     def overlaps(self, group: int, others: list[int]) -> np.ndarray:
         """Return how far the base partitions put two groups in the same clusters, from about 0 to 1."""
-        own = self.groups[group]
-        shares = np.array([self.groups[other].in_base_clusters / self.groups[other].size for other in others])
-        in_common = np.minimum(shares, own.in_base_clusters / own.size).sum(axis=1)
+        shares = np.array([self.groups[other].shares for other in others])
+        in_common = np.minimum(shares, self.groups[group].shares).sum(axis=1)
         return in_common / self._n_partitions + _LEAST_OVERLAP
 
     def overlap_of_leaves(self, some: np.ndarray, others: np.ndarray) -> float:
@@ -101,7 +106,7 @@ class Evidence:
         pair = (min(a, b), max(a, b))
         if pair not in self._valleys:
             depth = valley(self.groups[pair[0]].cells, self.groups[pair[1]].cells, self._noise)
-            self._valleys[pair] = float(np.clip(depth, _LEAST_VALLEY, 1))
+            self._valleys[pair] = min(max(depth, _LEAST_VALLEY), 1.0)
         return self._valleys[pair]
 
     def is_one_gaussian(self, a: int, b: int) -> bool:

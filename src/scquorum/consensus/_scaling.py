@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scquorum._rows import means_by_label
+from scquorum._rows import frozen, means_by_label
+from scquorum._utils import kernel
 
 from ._draw import Draw
 from ._pool import Pool
@@ -15,6 +16,16 @@ _N_WIDEST = 5
 _STRAY = 4
 #: The least variance within clusters, as a share of the total. Without it a marker of two values would weigh all.
 _LEAST_WITHIN = 1e-3
+
+
+@kernel
+def _clip_and_weigh(X: np.ndarray, low: np.ndarray, high: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    scaled = np.empty(X.shape, np.float32)
+    for cell in range(len(X)):
+        for marker in range(X.shape[1]):
+            clipped = min(max(X[cell, marker], low[marker]), high[marker])
+            scaled[cell, marker] = (clipped - low[marker]) * weights[marker]
+    return scaled
 
 
 @dataclass(frozen=True)
@@ -50,10 +61,7 @@ class Scaling:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """Return cells or medians in the weighted space."""
-        scaled = np.clip(X, self.low, self.high).astype(np.float32, copy=False)
-        scaled -= self.low
-        scaled *= self.weights
-        return scaled
+        return _clip_and_weigh(frozen(X), self.low, self.high, self.weights)
 
     def without_strays(self, X: np.ndarray) -> np.ndarray:
         """Return unweighted cells whose tails are whole, as the shape of a cloud needs, bar the strays."""

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.special import log_ndtr, softmax
 
 from scquorum._utils import kernel
@@ -18,6 +17,16 @@ _KERNEL = softmax(-0.5 * np.linspace(-4, 4, 8 * _BINS_PER_BANDWIDTH + 1) ** 2)  
 _KERNEL_SQUARED = 1 / (2 * np.sqrt(np.pi) * _BINS_PER_BANDWIDTH)  # the sum of a Gaussian kernel's squared weights
 _LEAST_TESTED = 10
 _NOT_GAUSSIAN = 3.0  # Anderson and Darling's statistic. Normal data passes it but for one time in millions.
+
+
+class Moments(NamedTuple):
+    """What Fisher's axis needs of some cells."""
+
+    mean: np.ndarray
+    #: The weight of the observed covariance. The rest goes to independent noise, so more for fewer cells.
+    trust: float
+    #: The observed covariance times that weight.
+    trusted_covariance: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Half:
     @classmethod
     def of(cls, X: np.ndarray, weights: np.ndarray) -> "Half":
         """Sum the rows."""
-        return cls(X, weights, weights @ X, (X.T * weights) @ X)
+        return cls(np.ascontiguousarray(X), weights, weights @ X, (X.T * weights) @ X)
 
     def __add__(self, other: "Half") -> "Half":
         X = np.concatenate([self.X, other.X])
@@ -41,19 +50,12 @@ class Half:
         return Half(X, weights, self.sums + other.sums, self.products + other.products)
 
     @cached_property
-    def mean(self) -> np.ndarray:
-        """The mean of each marker."""
-        return self.sums / self.weights.sum()
-
-    @property
-    def trust(self) -> float:
-        """The weight of the observed covariance. The rest goes to independent noise, so more for fewer cells."""
-        return len(self.X) / (len(self.X) + len(self.sums))
-
-    @cached_property
-    def trusted_covariance(self) -> np.ndarray:
-        """The observed covariance times that weight."""
-        return self.trust * (self.products / self.weights.sum() - np.outer(self.mean, self.mean))
+    def moments(self) -> Moments:
+        """The mean and the covariance."""
+        total = self.weights.sum()
+        mean = self.sums / total
+        trust = len(self.X) / (len(self.X) + len(mean))
+        return Moments(mean, trust, trust * (self.products / total - np.outer(mean, mean)))
 
 
 @dataclass(frozen=True)
@@ -97,26 +99,55 @@ class _OnAxis(NamedTuple):
 
 
 @kernel
-def _mean_and_variance(cells: _OnAxis) -> tuple[float, float]:
+def _mean_and_variance(places: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     total = 0.0
     mean = 0.0
-    for cell in range(len(cells.places)):
-        total += cells.weights[cell]
-        mean += cells.weights[cell] * cells.places[cell]
+    for cell in range(len(places)):
+        total += weights[cell]
+        mean += weights[cell] * places[cell]
     mean /= total
     squares = 0.0
-    for cell in range(len(cells.places)):
-        squares += cells.weights[cell] * (cells.places[cell] - mean) ** 2
+    for cell in range(len(places)):
+        squares += weights[cell] * (places[cell] - mean) ** 2
     return mean, squares / total
 
 
-def _fishers_axis(a: Half, b: Half, noise: np.ndarray) -> np.ndarray:
+@kernel
+def _solve(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Solve a positive definite system by elimination, in place. At this size, LAPACK takes several times as long."""
+    n = len(target)
+    solution = target.copy()
+    for pivot in range(n):
+        for row in range(pivot + 1, n):
+            factor = matrix[row, pivot] / matrix[pivot, pivot]
+            solution[row] -= factor * solution[pivot]
+            for column in range(n):
+                matrix[row, column] -= factor * matrix[pivot, column]
+    for row in range(n - 1, -1, -1):
+        for column in range(row + 1, n):
+            solution[row] -= matrix[row, column] * solution[column]
+        solution[row] /= matrix[row, row]
+    return solution
+
+
+@kernel
+def _fishers_axis(a: Moments, b: Moments, noise: np.ndarray) -> np.ndarray:
     """Return the direction that best parts two groups, scaled so that their means lie 1 apart."""
     step = b.mean - a.mean
     covariance = a.trusted_covariance + b.trusted_covariance
-    covariance.flat[:: len(step) + 1] += (2 - a.trust - b.trust) * noise
-    _, _, axis, _ = lapack.dgesv(covariance, step)  # NumPy's checks would take longer than the solving
-    return axis / max(axis @ step, 1e-7)
+    for marker in range(len(step)):
+        covariance[marker, marker] += (2 - a.trust - b.trust) * noise[marker]
+    axis = _solve(covariance, step)
+    return axis / max((axis * step).sum(), 1e-7)
+
+
+@kernel
+def _place(X: np.ndarray, axis: np.ndarray, middle: np.ndarray, places: np.ndarray) -> None:
+    for cell in range(len(X)):
+        place = 0.0
+        for marker in range(len(axis)):
+            place += (X[cell, marker] - middle[marker]) * axis[marker]
+        places[cell] = place
 
 
 def _project(a: Cells, b: Cells, noise: np.ndarray) -> tuple[_OnAxis, _OnAxis]:
@@ -124,24 +155,24 @@ def _project(a: Cells, b: Cells, noise: np.ndarray) -> tuple[_OnAxis, _OnAxis]:
 
     Each half is placed on the axis of the other: one fitted to the same cells would separate any two small groups.
     """
-    for_first = _fishers_axis(a.second, b.second, noise)
-    for_second = _fishers_axis(a.first, b.first, noise)
+    for_first = _fishers_axis(a.second.moments, b.second.moments, noise)
+    for_second = _fishers_axis(a.first.moments, b.first.moments, noise)
     middle = (a.mean + b.mean) / 2
-    first_origin, second_origin = middle @ for_first, middle @ for_second
 
-    def place(cells: Cells) -> _OnAxis:
-        first = cells.first.X @ for_first - first_origin
-        second = cells.second.X @ for_second - second_origin
-        return _OnAxis(np.concatenate([first, second]), cells.weights)
+    def on_axis(cells: Cells) -> _OnAxis:
+        places = np.empty(len(cells.weights))
+        _place(cells.first.X, for_first, middle, places)
+        _place(cells.second.X, for_second, middle, places[len(cells.first.X) :])
+        return _OnAxis(places, cells.weights)
 
-    return place(a), place(b)
+    return on_axis(a), on_axis(b)
 
 
 def valley(a: Cells, b: Cells, noise: np.ndarray) -> float:
     """Return the lowest density between two groups as a share of the lower peak, plus its standard error."""
     left, right = _project(a, b, noise)
-    left_mean, left_variance = _mean_and_variance(left)
-    right_mean, right_variance = _mean_and_variance(right)
+    left_mean, left_variance = _mean_and_variance(*left)
+    right_mean, right_variance = _mean_and_variance(*right)
     distance = right_mean - left_mean
     spread = math.sqrt((left_variance + right_variance) / 2)
     if distance <= 1e-3 * spread:
@@ -152,7 +183,7 @@ def valley(a: Cells, b: Cells, noise: np.ndarray) -> float:
     between = slice(margin, margin + int(distance / step) + 1)
     counts, squares = np.zeros((2, between.stop + margin))
     for side in (left, right):
-        _add_to_bins(side, left_mean - margin * step, step, counts, squares)
+        _add_to_bins(*side, left_mean - margin * step, step, counts, squares)
     density = np.convolve(counts, _KERNEL, "same")
     variance = np.convolve(squares, _KERNEL, "same")
 
@@ -164,12 +195,14 @@ def valley(a: Cells, b: Cells, noise: np.ndarray) -> float:
 
 
 @kernel
-def _add_to_bins(cells: _OnAxis, start: float, step: float, counts: np.ndarray, squares: np.ndarray) -> None:
-    for cell in range(len(cells.places)):
-        place = (cells.places[cell] - start) / step
+def _add_to_bins(
+    places: np.ndarray, weights: np.ndarray, start: float, step: float, counts: np.ndarray, squares: np.ndarray
+) -> None:
+    for cell in range(len(places)):
+        place = (places[cell] - start) / step
         if 0 <= place < len(counts):
-            counts[int(place)] += cells.weights[cell]
-            squares[int(place)] += cells.weights[cell] ** 2
+            counts[int(place)] += weights[cell]
+            squares[int(place)] += weights[cell] ** 2
 
 
 def lower_peak(density: np.ndarray) -> np.ndarray:
@@ -186,7 +219,7 @@ def is_gaussian(a: Cells, b: Cells, noise: np.ndarray) -> bool:
     if len(both.places) < _LEAST_TESTED:
         return False
     order = np.argsort(both.places)
-    mean, variance = _mean_and_variance(both)
+    mean, variance = _mean_and_variance(*both)
     z = (both.places[order] - mean) / max(np.sqrt(variance), 1e-100)
     weights = both.weights[order] / both.weights.sum()
     # SciPy's `anderson` takes no weights. This is its sum with weighted ranks, times the effective number of cells.
