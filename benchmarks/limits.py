@@ -54,6 +54,11 @@ def resamples(n):
     return partial(scq.tl.stability, resampled(1000), KMeans(5), n_resamples=n)
 
 
+def null_data(n_rows):
+    adata = anndata.AnnData(np.random.default_rng(0).standard_normal((n_rows, 1000), np.float32))
+    return partial(scq.tl.stability, adata, lambda data: data.X[:, 0] > 0, n_resamples=2, n_null=1)
+
+
 def candidates(n):
     return partial(scq.tl.sweep, resampled(1000), {k: KMeans(k + 2) for k in range(n)}, n_resamples=5, n_null=0)
 
@@ -102,6 +107,7 @@ LIMITS = [
     ("Populations in `tl.identify`", 500, definitions),
     ("Rows of `metrics.internal_indices`", 10_000, internal_indices),
     ("Resamples, of k-means on 1,000 cells", 1000, resamples),
+    ("Rows of one set of null data, with 1,000 features", 400_000, null_data),
     ("Candidates of a sweep, of the same", 100, candidates),
     ("Observations in `tl.consensus_partition`", 10_000, consensus_partition),
     ('Subjects with `missing="available"`', 5000, available),

@@ -1,6 +1,7 @@
 """A whole study from FCS files, step by step, and a study that is larger than memory. For docs/speed.md.
 
     python benchmarks/study.py steps [--files 100] [--events 100000]
+    python benchmarks/study.py growth
     python benchmarks/study.py large [--files 100] [--events 1000000] [--cap 2]
 
 Events are those of `speed.resampled` on the linear scale, with spillover. Each donor's second sample has twice the
@@ -15,6 +16,7 @@ import warnings
 from array import array
 from pathlib import Path
 
+import anndata
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -27,9 +29,24 @@ import scquorum as scq
 COFACTOR = 150
 
 
-def write_files(folder, n_files, n_events):
+def with_populations(n_populations, n_cells=100_000):
+    """Return simulated cells whose populations each have their own pattern of seven markers, and the definitions."""
+    rng = np.random.default_rng(0)
+    patterns = rng.permutation(2**7)[:n_populations, None] >> np.arange(7) & 1
+    populations = rng.integers(n_populations, size=n_cells)
+    X = rng.normal(0, 0.4, (n_cells, 32)).astype(np.float32)
+    X[:, :7] += 3.5 * patterns[populations]
+    cells = anndata.AnnData(pd.DataFrame(X, columns=[f"CD{number + 1}" for number in range(32)]).rename(index=str))
+    cells.obs["population"] = populations.astype(str)
+    terms = [[f"CD{number + 1}{'-+'[bit]}" for number, bit in enumerate(pattern)] for pattern in patterns]
+    return cells, {f"type {number}": " ".join(own) for number, own in enumerate(terms)}
+
+
+def write_files(folder, n_files, n_events, cells=None):
     """Write the files, and return their sample table."""
-    cells, rng = resampled(max(2 * n_events, 100_000)), np.random.default_rng(0)
+    if cells is None:
+        cells = resampled(max(2 * n_events, 100_000))
+    rng = np.random.default_rng(0)
     channels = [f"FL{number + 1}-A" for number in range(cells.n_vars)]
     spillover = np.eye(cells.n_vars) + 0.1 * np.eye(cells.n_vars, k=1)
     keywords = {"SPILLOVER": ",".join(map(str, [cells.n_vars, *channels, *spillover.ravel()]))}
@@ -54,11 +71,11 @@ def figures(adata, folder):
         (scq.pl.differential, {}),
     ]:
         plot(adata, **options)
-        plt.savefig(folder / f"{plot.__name__}.png")
+        plt.gcf().savefig(folder / f"{plot.__name__}.png")
         plt.close()
 
 
-def study(folder, samples):
+def study(folder, samples, definitions="human_blood"):
     """Yield the name of each step when it is done."""
     adata = scq.io.read_fcs([folder / name for name in samples["file"]], samples=samples)
     yield "Read"
@@ -70,7 +87,7 @@ def study(folder, samples):
     yield "Base methods"
     scq.tl.geowave(adata)
     yield "Consensus"
-    scq.tl.identify(adata, "human_blood")
+    scq.tl.identify(adata, definitions)
     yield "Names"
     design = {"groupby": "condition", "pair_key": "donor", "key": "cell_type"}
     scq.tl.differential_abundance(adata, **design)
@@ -100,16 +117,29 @@ def measured(steps):
 def steps(args, folder):
     samples = write_files(folder, args.files, args.events)
     measured(study(folder, samples[:6]))  # which compiles and imports
-    tenth = measured(study(folder, samples[: 2 * (args.files // 20)]))
     whole = measured(study(folder, samples))
-    for table in (tenth, whole):
-        table.loc["All"] = [table["seconds"].sum(), table["peak"].max()]
+    whole.loc["All"] = [whole["seconds"].sum(), whole["peak"].max()]
     size = 4 * 32 * args.files * args.events
     rows = []
     for name, (seconds, peak) in whole.iterrows():
-        share, growth = seconds / whole.loc["All", "seconds"], seconds / tenth.loc[name, "seconds"]
-        rows.append([name, f"{seconds:.1f} s", f"{share:.0%}", f"{peak / size:.1f} x", f"{growth:.1f} x"])
-    print_table(["Step", "Time", "Share", "Peak memory, in matrices", "Against a tenth of the files"], rows)
+        rows.append([name, f"{seconds:.1f} s", f"{seconds / whole.loc['All', 'seconds']:.0%}", f"{peak / size:.1f} x"])
+    print_table(["Step", "Time", "Share", "Peak memory, in matrices"], rows)
+
+
+def growth(args, folder):
+    def seconds(n_files, n_events, cells=None, definitions="human_blood"):
+        with tempfile.TemporaryDirectory(dir=folder) as own:
+            samples = write_files(Path(own), n_files, n_events, cells)
+            return measured(study(Path(own), samples, definitions))["seconds"]
+
+    seconds(6, 30_000)  # which compiles and imports
+    ratios = {
+        "2M to 20M cells": seconds(20, 1_000_000) / seconds(20, 100_000),
+        "250 to 2,500 files": seconds(2500, 500) / seconds(250, 500),
+        "8 to 80 populations": seconds(20, 50_000, *with_populations(80)) / seconds(20, 50_000, *with_populations(8)),
+    }
+    rows = [[name, *(f"{ratio:.1f} x" for ratio in own)] for name, own in pd.DataFrame(ratios).iterrows()]
+    print_table(["Step", *ratios], rows)
 
 
 def large(args, folder):
@@ -140,16 +170,16 @@ def large(args, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["steps", "large"])
+    parser.add_argument("part", choices=["steps", "growth", "large"])
     parser.add_argument("--files", type=int, default=100)
     parser.add_argument("--events", type=int)
     parser.add_argument("--cap", type=float, default=2, help="new memory for `large`, in GB")
     args = parser.parse_args()
-    args.events = args.events or {"steps": 100_000, "large": 1_000_000}[args.part]
+    args.events = args.events or (1_000_000 if args.part == "large" else 100_000)
     scq.settings.progress = False
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
-        {"steps": steps, "large": large}[args.part](args, Path(folder))
+        {"steps": steps, "growth": growth, "large": large}[args.part](args, Path(folder))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.cluster import KMeans
 
 import scquorum as scq
+from scquorum._utils import kernel_threads, n_threads
 
 
 @pytest.fixture
@@ -194,3 +195,16 @@ def test_damaged_files_of_a_checkpoint_are_not_trusted(adata, tmp_path):
     (tmp_path / "checkpoint.json").write_text('{"data": ')
     with pytest.raises(scq.InputError, match="new or empty folder"):
         run()
+
+
+def test_one_job_holds_every_run_to_one_thread(adata):
+    seen = []
+
+    def pipeline(data):
+        seen.append(n_threads())
+        return data.X[:, 0] > np.median(data.X[:, 0])
+
+    with kernel_threads(4):
+        scq.tl.stability(adata, pipeline, n_resamples=2, n_jobs=1)
+        scq.tl.stability(adata, pipeline, n_resamples=2)
+    assert seen == [1, 1, 1, 4, 4, 4]

@@ -48,3 +48,26 @@ def test_the_seed_decides_what_a_large_search_misses():
     first, again, other = (NeighborIndex(points, seed).nearest(queries) for seed in (0, 0, 1))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("n_queries", [0, 1, 7, 2049])
+def test_a_query_finds_the_same_whichever_others_it_is_scanned_with(n_queries):
+    points, queries = np.random.default_rng(0).random((2, 5000, 12), np.float32)
+    index = NeighborIndex(points)
+    for k in (1, 5):
+        together, alone = index.query(queries, k), index.query(queries[:n_queries][::-1], k)
+        assert np.array_equal(together[0][:n_queries], alone[0][::-1])
+        assert np.array_equal(together[1][:n_queries], alone[1][::-1])
+
+
+def test_a_full_scan_of_many_lists_is_exact():
+    rng = np.random.default_rng(0)
+    points, queries = rng.random((90_000, 5), np.float32), rng.random((33, 5), np.float32)
+    found, _ = NeighborIndex(points).query(queries, 4, n_to_scan=len(points))
+    assert np.array_equal(found, np.argsort(cdist(queries, points))[:, :4])
+
+
+def test_of_equal_points_the_first_is_the_nearest():
+    points = np.tile(np.random.default_rng(0).random((50, 3)), (40, 1))
+    for n_points in (100, 2000):
+        assert np.array_equal(NeighborIndex(points[:n_points]).nearest(points[:50]), np.arange(50))

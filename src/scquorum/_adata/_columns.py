@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from scquorum._utils import InputError, MissingResultError, StaleResultError, suggest
+from scquorum._utils import InputError, MissingResultError, StaleResultError, suggest, without_unused
 
 from ._keys import STAMP_SUFFIX
 from ._lineage import identity
@@ -43,7 +43,7 @@ def obs_column(data: Data, key: str, argument: str) -> pd.Series:
 
 def group_codes(data: Data, key: str, argument: str) -> tuple[np.ndarray, np.ndarray]:
     """Return the codes and names of a column that must put every row in a group, such as its sample."""
-    groups = pd.Categorical(obs_column(data, key, argument)).remove_unused_categories()
+    groups = without_unused(obs_column(data, key, argument))
     n_missing = int(groups.isna().sum())
     if n_missing:
         raise InputError(f"`obs[{key!r}]` is empty for {n_missing:,} rows. Fill it in, or drop those rows.")

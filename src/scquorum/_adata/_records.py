@@ -4,6 +4,7 @@ anndata saves each value and each column of a table as an array of its own, whic
 """
 
 import json
+from collections import UserDict
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,14 +32,20 @@ def _as_lists(table: pd.DataFrame) -> dict[str, Any]:
     return {"index": table.index.tolist(), "columns": table.columns.tolist(), "data": table.to_numpy().tolist()}
 
 
+class _ParsedRecord(UserDict[str, Any]):
+    """A record from JSON text. Its tables are slow to build, so that waits until they are asked for."""
+
+    def __getitem__(self, name: str) -> Any:
+        value = self.data[name]
+        return pd.DataFrame(**value) if name in _TABLES else value
+
+
 def file_records(data: Data) -> dict[str, Mapping[str, Any]]:
-    """Return each file's record as a dict."""
+    """Return each file's record."""
     stored = data.uns.get(FCS)
     if not isinstance(stored, Mapping):
         return {}
-    return {name: _parsed(record) if isinstance(record, str) else record for name, record in stored.items()}
-
-
-def _parsed(text: str) -> dict[str, Any]:
-    record = json.loads(text)
-    return record | {name: pd.DataFrame(**record[name]) for name in _TABLES if name in record}
+    return {
+        name: _ParsedRecord(json.loads(record)) if isinstance(record, str) else record
+        for name, record in stored.items()
+    }

@@ -55,11 +55,14 @@ def looks_compensated(values: np.ndarray, fractions: np.ndarray) -> bool:
     n_bright = max(_LEAST_BRIGHT, int(_BRIGHTEST * len(values)))
     if len(values) < 10 * n_bright:
         return False
-    noise = -np.quantile(values, 0.02, axis=0)
-    is_lacking = []
-    for dye, shares in enumerate(fractions):
-        bright = values[np.argpartition(values[:, dye], -n_bright)[-n_bright:]]
-        expected = shares * np.median(bright[:, dye])
-        is_visible = (shares >= _REAL) & (noise > 0) & (expected > _VISIBLE * noise) & (shares < 1)
-        is_lacking += list((np.quantile(bright, 0.25, axis=0) < _LACKING * expected)[is_visible])
-    return len(is_lacking) > 0 and bool(np.mean(is_lacking) >= _OF_PAIRS)
+    by_channel = np.ascontiguousarray(values.T)
+    noise = -np.quantile(by_channel, 0.02, axis=1)
+    brightest = np.argpartition(by_channel, -n_bright, axis=1)[:, -n_bright:]
+    brightness = np.median(np.take_along_axis(by_channel, brightest, axis=1), axis=1)
+    expected = fractions * brightness[:, None]
+    is_visible = (fractions >= _REAL) & (fractions < 1) & (noise > 0) & (expected > _VISIBLE * noise)
+    dyes, detectors = np.nonzero(is_visible)
+    if len(dyes) == 0:
+        return False
+    measured = np.quantile(by_channel[detectors[:, None], brightest[dyes]], 0.25, axis=1)
+    return bool(np.mean(measured < _LACKING * expected[is_visible]) >= _OF_PAIRS)

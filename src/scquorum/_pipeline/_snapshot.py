@@ -11,7 +11,7 @@ from anndata import AnnData, settings
 from scipy import sparse
 
 from scquorum._adata import Data, is_mudata, is_stamp, modalities
-from scquorum._utils import count, require
+from scquorum._utils import require, without_unused
 
 _SLOTS = ("layers", "obsm", "obsp", "varm", "varp", "uns")
 
@@ -152,10 +152,7 @@ def _take_obs(obs: pd.DataFrame, rows: np.ndarray, copies: np.ndarray, id_keys: 
         for key in obs.columns.intersection(id_keys):
             obs[key] = pd.Categorical(_with_copy_number(obs[key].astype(str), copies))
     for key in obs.select_dtypes("category"):
-        # pandas would sort the column to find out whether a category is unused.
-        sizes = count(obs[key].array.codes, len(obs[key].cat.categories))
-        if not sizes.all():
-            obs[key] = obs[key].cat.remove_unused_categories()
+        obs[key] = without_unused(obs[key])
     return obs
 
 

@@ -107,11 +107,6 @@ class Rows:
         values_read_per_block = self._block_rows * max(1, n_stored_columns)
         self._chunk_rows = self._block_rows * max(1, _READ_VALUES // values_read_per_block)
 
-        if isinstance(matrix, np.ndarray) and not self._is_ready_array():
-            # One converted copy is cheaper than converting in each of many passes.
-            self.matrix = self.load()
-            self.columns = None
-
     def __len__(self) -> int:
         return self.shape[0]
 
@@ -125,6 +120,7 @@ class Rows:
 
         With a `description`, slow work shows a bar.
         """
+        self._convert_array()
         run = partial(_map_chunk, function, self.columns, self.dtype, self._block_rows)
         if isinstance(self.matrix, np.ndarray):
             return run(self.matrix, *aligned, description=description)
@@ -132,6 +128,7 @@ class Rows:
 
     def map_chunks(self, function: Callable[..., R], *aligned: np.ndarray) -> list[R]:
         """Do the same for each chunk, with a function that spreads its own work over the threads."""
+        self._convert_array()
         return self._by_chunk(partial(_map_chunk, function, self.columns, self.dtype, self._chunk_rows), aligned)
 
     def _by_chunk(
@@ -187,7 +184,8 @@ class Rows:
 
     def load(self) -> np.ndarray:
         """Return every row in one array, without a copy where the matrix already is one."""
-        if self._is_ready_array():
+        self._convert_array()
+        if isinstance(self.matrix, np.ndarray):
             return _dense(self.matrix, None, self.dtype)
         out = np.empty(self.shape, self.dtype)
         for span, chunk in zip(self._spans(), self.chunks(), strict=True):
@@ -202,11 +200,18 @@ class Rows:
     def _is_in_memory(self) -> bool:
         return isinstance(self.matrix, np.ndarray) or sparse.issparse(self.matrix)
 
-    def _is_ready_array(self) -> bool:
-        """Tell whether kernels can use the matrix as it is."""
-        if not isinstance(self.matrix, np.ndarray) or self.columns is not None:
-            return False
-        return self.matrix.dtype == self.dtype and self.matrix.flags.c_contiguous
+    def _convert_array(self) -> None:
+        """Replace an array that kernels can't use as it is. One copy is cheaper than converting in each pass."""
+        matrix = self.matrix
+        if not isinstance(matrix, np.ndarray):
+            return
+        if self.columns is None and matrix.dtype == self.dtype and matrix.flags.c_contiguous:
+            return
+        converted = np.empty(self.shape, self.dtype)
+        _map_chunk(
+            lambda block, out: np.copyto(out, block), self.columns, self.dtype, self._block_rows, matrix, converted
+        )
+        self.matrix, self.columns = converted, None
 
     def _spans(self) -> list[slice]:
         """Return the rows of each chunk."""

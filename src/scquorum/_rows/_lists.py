@@ -64,8 +64,9 @@ def sort_into_lists(X: np.ndarray, seed: int) -> Lists:
     n_lists = len(X) / list_size
     n_groups = round(n_lists**0.5) if n_lists > _MOST_IN_ONE_GROUP else 1
     group_centres, groups = _kmeans(X, n_groups, seed)
-    used, groups = np.unique(groups, return_inverse=True)
-    members = rows_by_code(groups.astype(np.int16))  # which NumPy sorts in one pass
+    group_sizes = np.bincount(groups)
+    used = np.flatnonzero(group_sizes)
+    members = [rows for rows in rows_by_code(groups) if len(rows)]
 
     def split(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centres, lists = _kmeans(X[rows], math.ceil(len(rows) / list_size), seed)
@@ -79,7 +80,7 @@ def sort_into_lists(X: np.ndarray, seed: int) -> Lists:
     starts = np.append(0, np.cumsum(np.ceil(sizes / WIDTH).astype(np.intp)))
     result = Lists(
         group_centres=as_tiles(group_centres[used]),
-        group_sizes=np.bincount(groups),
+        group_sizes=group_sizes[used],
         centres=np.concatenate(centres, out=empty_tiles(group_starts[-1], X.shape[1])),
         group_starts=group_starts,
         sizes=sizes,

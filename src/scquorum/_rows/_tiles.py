@@ -74,8 +74,7 @@ def _tile_distances(term: Any) -> Any:
     return intrinsic(typed)
 
 
-@intrinsic
-def nearest_to_pair(context: Any, X: Any, i: Any, j: Any, tiles: Any, t: Any, out: Any) -> Any:
+def _nearest_to_pair(context: Any, X: Any, i: Any, j: Any, tiles: Any, t: Any, out: Any) -> Any:
     """Put the squared distances from `X[i]` and `X[j]` to `tiles[t]` in `out[0]` and `out[1]`.
 
     Return each row's nearest point as one integer, with the bits of its distance in the upper half and its place among
@@ -187,6 +186,7 @@ def _call(builder: Any, name: str, return_type: Any, argument: Any) -> Any:
 
 squared_distances = _tile_distances(_square)
 manhattan_distances = _tile_distances(_absolute)
+nearest_to_pair: Any = intrinsic(_nearest_to_pair)
 
 
 @kernel

@@ -24,6 +24,7 @@ from ._labels import (
     rows_by_code,
     size_order,
     without_gaps,
+    without_unused,
 )
 from ._progress import logger, progress, settings
 from ._sampling import balanced_sample
@@ -66,4 +67,5 @@ __all__ = [
     "thread_map",
     "warn",
     "without_gaps",
+    "without_unused",
 ]

@@ -28,6 +28,14 @@ def encode(labels: Any) -> tuple[np.ndarray, np.ndarray]:
     return relabel(categorical.codes, new_codes), names[is_kept]
 
 
+def without_unused(labels: Any) -> pd.Categorical:
+    """Return labels as a categorical whose categories are all used. pandas alone would sort them to find that out."""
+    categorical = pd.Categorical(labels)
+    if count(categorical.codes, len(categorical.categories)).all():
+        return categorical
+    return categorical.remove_unused_categories()
+
+
 def code_dtype(n_codes: int) -> np.dtype:
     """Return the smallest type in use here for codes below `n_codes` and for -1."""
     if n_codes < np.iinfo(np.int16).max:
@@ -47,6 +55,7 @@ def count(codes: np.ndarray, n_codes: int = 0) -> np.ndarray:
 def rows_by_code(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
     """Return the positions that hold each of the codes from 0."""
     ends = np.cumsum(np.bincount(codes, minlength=n_codes))
+    codes = codes.astype(code_dtype(len(ends)), copy=False)  # 16 bits sort in one pass
     return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 

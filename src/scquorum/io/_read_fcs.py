@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, settings
 from natsort import natsorted
 
 from scquorum._adata import EVENT, FCS, FILE_ID, MALFORMED, SPILLOVER, records_to_store, stamp_as_read
 from scquorum._channels import parse_spillover, spills
 from scquorum._tables import Table
-from scquorum._utils import InputError, Seed, as_seed, check_choice, check_count, derive_seed, listing, progress
+from scquorum._utils import InputError, Seed, as_seed, check_choice, check_count, derive_seed, listing, thread_map
 
 from ._file import FcsFile
 from ._panel import match_panel
@@ -102,17 +102,25 @@ def read_fcs(
     sizes = [min(file.n_events, max_events or file.n_events) for file in files.values()]
     X = np.empty((sum(sizes), len(matched.table)), np.float32)
     events = np.empty(len(X), np.uint32)
-    records, row = {}, 0
-    for (name, file), size in progress(zip(files.items(), sizes, strict=True), "Reading", len(files)):
-        chosen = np.arange(size)
-        if size < file.n_events:
-            chosen = np.sort(np.random.default_rng(derive_seed(seed, name)).choice(file.n_events, size, replace=False))
-        events[row : row + size] = chosen
-        positions = matched.positions[name]
+    starts = dict(zip(files, np.cumsum([0, *sizes]), strict=False))
+
+    def read(name: str) -> None:
+        file, row = files[name], starts[name]
+        if max_events is None or max_events >= file.n_events:
+            chosen = np.arange(file.n_events)
+        else:
+            generator = np.random.default_rng(derive_seed(seed, name))
+            chosen = np.sort(generator.choice(file.n_events, max_events, replace=False))
+        events[row : row + len(chosen)] = chosen
         for block in file.blocks(chosen):
-            X[row : row + len(block)] = block[:, positions]
+            X[row : row + len(block)] = block.take(matched.positions[name], axis=1)
             row += len(block)
-        names_in_panel = dict(zip(np.array(file.channels)[positions], matched.table["channel"], strict=True))
+
+    thread_map(read, files, "Reading")
+    records = {}
+    for name, file in files.items():
+        own_names = np.array(file.channels)[matched.positions[name]]
+        names_in_panel = dict(zip(own_names, matched.table["channel"], strict=True))
         records[name] = _record(file, offsets) | _spillover(file, names_in_panel)
 
     in_spillover = {name for record in records.values() if SPILLOVER in record for name in record[SPILLOVER].index}
@@ -120,7 +128,8 @@ def read_fcs(
     table[FILE_ID] = pd.Categorical([record["sha256"][:12] for record in records.values()])
     obs = pd.DataFrame({name: column.array.repeat(sizes) for name, column in table.items()} | {EVENT: events})
     obs.index = pd.Index(np.fromiter(map(str, range(len(X))), object, len(X)))
-    adata = AnnData(X, obs=obs, var=var, uns={FCS: records_to_store(records)})
+    with settings.override(check_uniqueness=False):  # which would take as long as the reading
+        adata = AnnData(X, obs=obs, var=var, uns={FCS: records_to_store(records)})
     adata.obsm.update(stamp_as_read(adata))
     return adata
 
@@ -151,8 +160,9 @@ def _find(given: list[Path]) -> dict[str, Path]:
 
 def _check_no_copies(files: Mapping[str, FcsFile]) -> None:
     name_of: dict[str, str] = {}
-    for name, file in files.items():
-        first = name_of.setdefault(file.checksum, name)
+    checksums = thread_map(lambda file: file.checksum, files.values(), "Checking")
+    for name, checksum in zip(files, checksums, strict=True):
+        first = name_of.setdefault(checksum, name)
         if first != name:
             raise InputError(f"{name!r} and {first!r} are copies of one file, and no two samples. Leave one out.")
 

@@ -12,7 +12,7 @@ import numpy as np
 from anndata import AnnData
 
 from scquorum._adata import EVENT, file_records, group_codes, obs_column, origin_of, source_files
-from scquorum._utils import InputError, progress
+from scquorum._utils import InputError, thread_map
 
 from ._codes import CODES, NO_LABEL, Codes
 from ._file import FcsFile
@@ -103,7 +103,8 @@ def write_fcs(
         labels[:, position] = codes.encode(key, column, origin)
         channels.append(LabelChannel(key, np.fmax.reduce(labels[:, position], initial=0), origin))
 
-    files = {name: _reopen(record, sources) for name, (record, _) in progress(records.items(), "Checking")}
+    reopened = thread_map(lambda name: _reopen(records[name][0], sources), records, "Checking")
+    files = dict(zip(records, reopened, strict=True))
     source_paths = [file.path for file in files.values()]
     source_paths += [Path(record["path"]) for record in file_records(adata).values()]
     replaced = [*parts, CODES] if codes.is_new else list(parts)
@@ -112,10 +113,14 @@ def write_fcs(
     folder.mkdir(parents=True, exist_ok=True)
     events = adata.obs[EVENT].to_numpy(np.int64)
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        for name, part in progress(parts.items(), "Writing"):
+
+        def write(name: str) -> None:
+            part = parts[name]
             file = files[part.source]
             own_events, own_labels = _in_order_of_acquisition(file, events[part.rows], labels[part.rows], all_events)
             write_labelled(Path(scratch, name), file, own_events, own_labels, channels)
+
+        thread_map(write, parts, "Writing")
         write_table(codes.table(), Path(scratch, CODES))
         for name in [*parts, CODES]:
             Path(scratch, name).replace(folder / name)

@@ -10,7 +10,9 @@ from scipy import sparse
 
 from scquorum._adata import is_mudata, matrix_of
 from scquorum._channels import compensation_column, recorded_history, transform_column
-from scquorum._utils import InputError
+from scquorum._utils import InputError, thread_map
+
+_VALUES_PER_TASK = 2**22
 
 
 def changeable_matrix(adata: AnnData, layer: str | None) -> Any:
@@ -33,8 +35,14 @@ def dense_copy(matrix: Any) -> np.ndarray:
     """Return a matrix as an array that can be written to."""
     dtype = float_type(matrix)
     if sparse.issparse(matrix):
-        matrix = matrix.toarray()
-    return np.array(matrix, dtype=dtype, order="C")
+        return matrix.toarray(order="C").astype(dtype, copy=False)
+    source = np.asarray(matrix)
+    result = np.empty(source.shape, dtype)
+    # Most of the time goes to touching new memory, which threads can share.
+    n_parts = 1 + source.size // _VALUES_PER_TASK
+    parts = zip(np.array_split(result, n_parts), np.array_split(source, n_parts), strict=True)
+    thread_map(lambda pair: np.copyto(*pair), parts)
+    return result
 
 
 def replace_matrix(

@@ -208,7 +208,7 @@ def _apply_to_columns(matrix: Any, columns: np.ndarray, function: Callable[[np.n
 
     def apply_to_block(start: int) -> None:
         block = result[start : start + block_rows]
-        block[:, columns] = function(block[:, columns].astype(np.float64))
+        block[:, columns] = function(block.take(columns, axis=1).astype(np.float64))
 
     thread_map(apply_to_block, range(0, len(result), block_rows))
     return result
