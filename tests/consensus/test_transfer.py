@@ -104,6 +104,6 @@ def test_a_subset_in_the_tail_of_a_population_is_a_crowd_and_an_expansion_is_not
     X = centres[codes] + rng.normal(size=(4000, 8))
     queries = centres[origins] + rng.normal(size=(4000, 8)) * np.where(origins == 2, 0.6, 1)[:, None]
     found = LabelTransfer(X, codes).predict(Rows(queries))
-    is_crowded = in_crowds(Rows(queries), found.codes, X, codes, 0)
+    is_crowded = in_crowds(Rows(queries), found.codes, X, codes, np.zeros_like(codes), 0)
     assert found.is_novel[origins == 2].mean() < 0.2  # so the distance alone misses it
     assert is_crowded[origins == 2].mean() > 0.8 and is_crowded[origins < 2].mean() < 0.01

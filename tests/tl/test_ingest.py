@@ -165,3 +165,23 @@ def test_a_record_left_as_linear_by_another_package_is_not_believed(reference, n
     new.X = np.sinh(new.X) * 5
     with pytest.raises(InputError, match="linear in the new cells"):
         scq.tl.ingest(new, reference, key="population")
+
+
+def test_one_donor_is_no_crowd_where_donors_have_places_of_their_own():
+    cells = scq.datasets.simulate(30_000, n_donors=20, donor_shift=0.4)
+    is_new = (cells.obs["sample"] == "donor0").to_numpy() & (np.arange(cells.n_obs) % 2 == 0)
+    new, reference = cells[is_new].copy(), cells[1::2].copy()
+    scq.tl.ingest(new, reference, key="population", key_added="found")
+    assert new.obs["found_novel"].mean() < 0.03
+
+
+def test_a_marker_that_was_not_measured_in_the_new_cells_is_refused():
+    cells = scq.datasets.simulate(1000)
+    reference, new = cells[:500].copy(), cells[500:].copy()
+    new.X[:, 3] = 0
+    with pytest.raises(scq.InputError, match="'marker3' is 0 in all new cells"):
+        scq.tl.ingest(new, reference, key="population", key_added="found")
+    others = list(cells.var_names.drop("marker3"))
+    scq.tl.ingest(new, reference, key="population", key_added="found", mask_var=others)
+    reference.X[:, 3] = 0
+    scq.tl.ingest(new, reference, key="population", key_added="found")

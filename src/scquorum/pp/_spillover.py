@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import FCS, MALFORMED, SPILLOVER, channel_positions, foreign_matrix, source_files
+from scquorum._adata import FCS, FILE_ID, MALFORMED, SPILLOVER, channel_positions, foreign_matrix, source_files
 from scquorum._tables import Table
 from scquorum._utils import InputError, listing, suggest
 
@@ -61,6 +61,11 @@ def stored_spillovers(adata: AnnData) -> list[Spillover]:
                 "acquisition software, and pass it as `spillover`."
             )
     lacking = [name for name, (record, _) in files.items() if SPILLOVER not in record]
+    if not files and FILE_ID in adata.obs:
+        raise InputError(
+            "The files' records in `uns` are gone, and any spillover matrix with them. Join objects with "
+            "`anndata.concat(..., merge='same', uns_merge='unique')`, or pass a matrix as `spillover`."
+        )
     if lacking or not files:
         raise InputError(
             f"There is no spillover matrix in {listing(lacking) or 'the object'}. Pass one as `spillover`. "

@@ -4,7 +4,7 @@ import numpy as np
 from anndata import AnnData
 
 from scquorum._adata import SCALING, Data, Features, MaskVar, feature_params, matrix_of, read_features
-from scquorum._channels import LINEAR, compensated, is_transformed, looks_transformed, transforms
+from scquorum._channels import ENOUGH_CELLS, LINEAR, compensated, is_transformed, looks_transformed, transforms
 from scquorum._rows import unordered_fingerprint
 from scquorum._utils import InputError, balanced_sample, listing
 
@@ -15,6 +15,7 @@ COFACTOR_RATIO = 1.5
 
 _N_PROBED = 20_000
 _CENTRED = 1e-5
+_MOST_MARKERS, _LEAST_VARYING = 100, 0.2
 _SCALED_APART = (
     "The new data and the reference were each centred or scaled on itself, which erases what sets the new rows apart: "
     "a cohort of one subtype would be spread over all. Apply the reference's scaling, as with "
@@ -90,6 +91,20 @@ def check_not_centred_apart(new: Features, old: Features) -> None:
             return
     if unordered_fingerprint(new.rows) != unordered_fingerprint(old.rows):
         raise InputError(_SCALED_APART)
+
+
+def check_no_dead_marker(new: Features, old: Features) -> None:
+    """Refuse a marker that has one value in all new cells, though it varies in the reference."""
+    _, new_values = new.rows.spaced
+    if len(new_values) < ENOUGH_CELLS or len(new.names) > _MOST_MARKERS:  # a gene may well be off in some cells
+        return
+    _, old_values = old.rows.spaced
+    for marker in np.flatnonzero(np.ptp(new_values, axis=0) == 0):
+        if np.mean(old_values[:, marker] != np.median(old_values[:, marker])) > _LEAST_VARYING:
+            raise InputError(
+                f"{new.names[marker]!r} is {new_values[0, marker]:g} in all new cells, as if it hadn't been measured, "
+                "so cells that express it would get other labels. Leave it out with `mask_var`, or pass `force=True`."
+            )
 
 
 def check_history(adata: AnnData, new: Features, reference: AnnData, old: Features) -> bool:

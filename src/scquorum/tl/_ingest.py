@@ -23,13 +23,14 @@ from scquorum._adata import (
     why_not_ready,
     writer_of,
 )
-from scquorum._utils import InputError, Seed, as_seed, check_count, limit_threads, warn
+from scquorum._utils import InputError, Seed, as_seed, check_count, encode, limit_threads, warn
 from scquorum.consensus import NOVEL_SHARE, LabelTransfer, in_crowds
 
 from ._comparable import (
     COFACTOR_RATIO,
     SCALE_RATIO,
     check_history,
+    check_no_dead_marker,
     check_not_centred_apart,
     check_range,
     check_scaling_records,
@@ -78,7 +79,7 @@ def ingest(
     n_neighbors
         The number of reference cells that vote.
     force
-        Go on even if the two seem to differ in transform, compensation or scaling.
+        Go on even if the two seem to differ in transform, compensation or scaling, or a new marker is constant.
     n_jobs
         The number of threads.
     rng
@@ -93,8 +94,8 @@ def ingest(
     - `obs[key_added]`, with the reference's categories and colours;
     - `obs[f"{key_added}_confidence"]`, the label's share of the vote;
     - `obs[f"{key_added}_novel"]`, true for a cell further from the reference than 99% of that population's own
-      cells are from their neighbours, or in a cluster of new cells where the reference has few. It still gets the
-      nearest label;
+      cells are from their neighbours, or in a cluster of new cells where the reference, and each of its samples in
+      `obs["sample"]`, has few. It still gets the nearest label;
     - for nested names, `obs[f"{key_added}_lineage"]`, and the nesting for :func:`scquorum.get.frequencies`;
     - `uns[key_added]["params"]`.
 
@@ -128,6 +129,7 @@ def ingest(
         check_finite(adata, new)
         if not force:
             check_not_centred_apart(new, old)
+            check_no_dead_marker(new, old)
         # Where the transforms aren't on record, only the values can show that they differ.
         must_judge_values = False
         if not force and old.use_rep is None:
@@ -139,7 +141,7 @@ def ingest(
             raise InputError(f"{problem} If the values are meant as they are, pass `force=True`.")
         X, own_codes = old.rows.load(), labels.codes.astype(np.int32)
         codes, confidence, is_far = LabelTransfer(X, own_codes, n_neighbors, seed).predict(new.rows)
-        is_novel = is_far | in_crowds(new.rows, codes, X, own_codes, seed)
+        is_novel = is_far | in_crowds(new.rows, codes, X, own_codes, _samples(reference), seed)
 
     if must_judge_values and is_far.mean() > _MOSTLY_NOVEL:
         check_range(new, old, COFACTOR_RATIO)
@@ -172,6 +174,13 @@ def ingest(
     if colors is not None:
         adata.uns[keys.colors_key(key_added)] = list(colors)
     return adata if copy else None
+
+
+def _samples(reference: Data) -> np.ndarray:
+    """Return the code of each reference cell's sample, from 0."""
+    if "sample" not in reference.obs:
+        return np.zeros(reference.n_obs, np.int8)
+    return encode(reference.obs["sample"])[0] + 1
 
 
 def _replaceable_kind(adata: Data, reference: Data, key: str) -> str:
