@@ -11,6 +11,8 @@ from anndata import AnnData
 from scquorum._channels import MARKER, judge_names, transform_column
 from scquorum._utils import InputError
 
+from ._cache import cache_folder
+
 _URL = "https://raw.githubusercontent.com/lmweber/benchmark-data-Levine-{n_markers}-dim/master/data/{name}"
 #: Cells and gated populations, by number of markers.
 _EXPECTED = {13: (167_044, 24), 32: (265_627, 14)}
@@ -27,7 +29,8 @@ def levine13(*, cache_dir: str | Path | None = None) -> AnnData:
     Parameters
     ----------
     cache_dir
-        The folder that keeps the files. By default, "scquorum" in the system's cache folder.
+        The folder that keeps the files. By default, the one that the environment variable `SCQUORUM_CACHE` names, or
+        else "scquorum" in the system's cache folder.
 
     Returns
     -------
@@ -51,7 +54,8 @@ def levine32(*, cache_dir: str | Path | None = None) -> AnnData:
     Parameters
     ----------
     cache_dir
-        The folder that keeps the files. By default, "scquorum" in the system's cache folder.
+        The folder that keeps the files. By default, the one that the environment variable `SCQUORUM_CACHE` names, or
+        else "scquorum" in the system's cache folder.
 
     Returns
     -------
@@ -85,9 +89,7 @@ def _load(n_markers: int, cache_dir: str | Path | None) -> AnnData:
 
 def _download(n_markers: int, cache_dir: str | Path | None) -> tuple[str, str]:
     """Return the paths of the FCS file and of the populations' names, downloading those that aren't in the cache."""
-    if cache_dir is None:
-        cache_dir = pooch.os_cache("scquorum")
-    folder = Path(cache_dir).expanduser().resolve()
+    folder = cache_folder(cache_dir)
     fcs_file = f"Levine_{n_markers}dim.fcs"
     names_file = f"population_names_Levine_{n_markers}dim.txt"
     fcs_url = _URL.format(n_markers=n_markers, name=fcs_file)

@@ -1,14 +1,9 @@
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
-from types import SimpleNamespace
-
 import flowio
 import numpy as np
 import pytest
 
 import scquorum as scq
-from scquorum.datasets import _download
+from scquorum.datasets import _levine
 
 N = 40
 LABELS = np.resize([2, 1, np.nan, 3], N)
@@ -21,9 +16,10 @@ AFTER = {13: [], 32: ["Viability", "file_number", "event_number"]}
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch):
-    """Serve small files of the published form on loopback."""
-    host = SimpleNamespace(root=tmp_path / "host", cache=tmp_path / "cache", requests=[], X={}, is_down=False)
+def host(server, monkeypatch):
+    """Serve small files of the published form."""
+    host = server
+    host.X = {}
     for n, markers in MARKERS.items():
         (folder := host.root / str(n)).mkdir(parents=True)
         rng = np.random.default_rng(n)
@@ -34,19 +30,9 @@ def host(tmp_path, monkeypatch):
             flowio.create_fcs(file, np.column_stack(list(columns.values())).ravel().tolist(), list(columns))
         (folder / f"population_names_Levine_{n}dim.txt").write_text("label\tpopulation\n1\tpDCs\n2\tCD16+_NK\n3\tB\n")
 
-    class Handler(SimpleHTTPRequestHandler):
-        def do_GET(self):
-            host.requests.append(self.path)
-            if not host.is_down:
-                super().do_GET()
-
-    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=host.root)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(_download, "_URL", f"http://127.0.0.1:{server.server_port}/{{n_markers}}/{{name}}")
-        monkeypatch.setattr(_download, "_EXPECTED", dict.fromkeys(MARKERS, (N, 3)))
-        yield host
-        server.shutdown()
+    monkeypatch.setattr(_levine, "_URL", host.url + "/{n_markers}/{name}")
+    monkeypatch.setattr(_levine, "_EXPECTED", dict.fromkeys(MARKERS, (N, 3)))
+    return host
 
 
 @pytest.mark.parametrize("n", [13, 32])
@@ -75,7 +61,7 @@ def test_offline_error_says_where_to_put_the_files_and_that_works(host):
 
 
 def test_another_shape_is_refused(host, monkeypatch):
-    monkeypatch.setitem(_download._EXPECTED, 13, (N + 1, 3))
+    monkeypatch.setitem(_levine._EXPECTED, 13, (N + 1, 3))
     with pytest.raises(scq.InputError, match=r"\(13, 41, 3\).*\(13, 40, 3\).*Delete"):
         scq.datasets.levine13(cache_dir=host.cache)
 
