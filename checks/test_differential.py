@@ -1,11 +1,9 @@
 """The differential tests against limma and edgeR, and the study of Bodenmiller et al. (2012) as the manual tests it."""
 
-import re
 import shutil
 import subprocess
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,17 +14,8 @@ HERE = Path(__file__).parent
 
 
 @pytest.fixture(scope="module")
-def bodenmiller(data_dir, tmp_path_factory):
-    """Run the manual's example, with few reruns."""
-    folder, variables = tmp_path_factory.mktemp("study"), {}
-    (folder / "fcs").symlink_to(data_dir / "studies/bodenmiller_fcs")
-    (folder / "samples.csv").symlink_to(data_dir / "studies/bodenmiller_samples.csv")
-    code = re.search(r"```python\n(.*?)```", (HERE.parent / "docs/differences.md").read_text("utf-8"), re.S)[1]
-    assert len(code.splitlines()) <= 12
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        exec(code.replace("n_resamples=20", "n_resamples=4"), variables)
-    plt.close("all")
+def bodenmiller(run_page):
+    _, variables = run_page("docs/differences.md")
     adata = variables["adata"]
     adata.obs["donor"], adata.obs["population"] = adata.obs["patient"], adata.obs["geowave"]
     return adata

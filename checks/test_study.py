@@ -1,11 +1,8 @@
 """The study of Bodenmiller et al. (2012), from a folder of files to labelled files, as the manual runs it."""
 
-import re
 import warnings
-from pathlib import Path
 
 import anndata
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,17 +13,8 @@ from scquorum._channels import default_markers
 
 
 @pytest.fixture(scope="module")
-def study(data_dir, tmp_path_factory):
-    """Run the manual's first example, and return its folder and variables."""
-    folder, variables = tmp_path_factory.mktemp("study"), {}
-    (folder / "fcs").symlink_to(data_dir / "studies/bodenmiller_fcs")
-    (folder / "samples.csv").symlink_to(data_dir / "studies/bodenmiller_samples.csv")
-    code = re.search(r"```python\n(.*?)```", (Path(__file__).parents[1] / "docs/study.md").read_text("utf-8"), re.S)[1]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        exec(code, variables)
-    plt.close("all")
-    return folder, variables
+def study(run_page):
+    return run_page("docs/study.md")
 
 
 def test_values_match_another_reading(study, data_dir):
@@ -37,7 +25,7 @@ def test_values_match_another_reading(study, data_dir):
 
 
 def test_table_plot_and_files(study):
-    folder, adata = study[0], study[1]["adata"]
+    folder, adata, sources = study[0], study[1]["adata"], study[1]["folder"]
     table = pd.read_excel(folder / "frequencies.xlsx", index_col=0)
     assert table.pop("condition").value_counts().tolist() == [8, 8] and table.pop("patient").nunique() == 8
     for siblings in [adata.obs["cell_type_lineage"].cat.categories, ["CD4 T", "CD8 T"]]:
@@ -45,8 +33,8 @@ def test_table_plot_and_files(study):
     assert 0.3 < table["T cells"].median() < 0.85 and 0.01 < table["B cells"].median() < 0.2
     assert (folder / "shares.png").stat().st_size > 10_000
 
-    again = scq.io.read_fcs(folder / "labelled", samples=folder / "samples.csv")
-    np.testing.assert_array_equal(again.X[:, :-2], scq.io.read_fcs(folder / "fcs").X)
+    again = scq.io.read_fcs(folder / "labelled", samples=sources / "samples.csv")
+    np.testing.assert_array_equal(again.X[:, :-2], scq.io.read_fcs(sources).X)
     names = pd.read_csv(folder / "labelled/codes.csv").query("key == 'cell_type'").set_index("code")["label"]
     assert list(names[again[:, "cell_type"].X.ravel().astype(int)]) == list(adata.obs["cell_type"])
     assert again.var["is_marker"].sum() == 24
@@ -69,7 +57,7 @@ def test_ingest_from_a_saved_reference(study):
     folder, adata = study[0], study[1]["adata"]
     is_new = (adata.obs["patient"] == "patient8").to_numpy()
     adata[~is_new].copy().write_h5ad(folder / "reference.h5ad")
-    new = scq.io.read_fcs(folder / "fcs")
+    new = scq.io.read_fcs(study[1]["folder"])
     scq.pp.arcsinh(new, cofactor=5)
     scq.tl.ingest(new, anndata.read_h5ad(folder / "reference.h5ad"))
     same = (new.obs["geowave"].astype(str) == adata.obs["geowave"].astype(str)).to_numpy()

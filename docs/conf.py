@@ -1,5 +1,6 @@
 """Sphinx settings. The build needs no network and runs no notebook."""
 
+import textwrap
 from importlib.metadata import version as installed_version
 
 project = "scquorum"
@@ -7,7 +8,14 @@ author = "The scquorum developers"
 copyright = "2026, the scquorum developers"
 release = installed_version("scquorum")
 
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon", "sphinx_copybutton"]
+extensions = [
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.napoleon",
+    "sphinx_copybutton",
+    "matplotlib.sphinxext.plot_directive",
+]
 templates_path = ["_templates"]
 exclude_patterns = ["_build", "**/.ipynb_checkpoints"]
 default_role = "literal"
@@ -28,3 +36,20 @@ html_theme = "sphinx_book_theme"
 html_title = project
 html_theme_options = {"navigation_with_keys": False, "use_download_button": False}
 copybutton_exclude = ".linenos, .gp, .go"
+
+plot_formats = [("png", 90)]
+plot_include_source = True
+plot_html_show_formats = plot_html_show_source_link = False
+plot_pre_code = "import scquorum; scquorum.settings.progress = False"
+
+
+def draw_example(app, what, name, obj, options, lines):
+    """Have the example of each plotting function run, and its figure shown below it."""
+    if not name.startswith("scquorum.pl."):
+        return
+    start = next(number for number, line in enumerate(lines) if line.startswith(">>>"))
+    lines[start:] = [".. plot::", "", *textwrap.indent("\n".join(lines[start:]), "   ").split("\n"), ""]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", draw_example, priority=600)  # after napoleon

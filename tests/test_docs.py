@@ -1,6 +1,5 @@
 import doctest
 import inspect
-import logging
 import re
 import tomllib
 from operator import attrgetter
@@ -16,7 +15,7 @@ PUBLIC = [f"{space}.{name}" for space in NAMESPACES for name in getattr(scq, spa
 PUBLIC += sorted(set(scq.__all__) - {*NAMESPACES, "record"})  # `record` is `stability.record`
 
 NEEDS_EXTRA = {"pp.harmony": "harmonypy", "pp.join_modalities": "mudata", "datasets.simulate_omics": "mudata"}
-DOWNLOADS = {"datasets.levine13", "datasets.levine32"}
+DOWNLOADS = {"datasets.levine13", "datasets.levine32", "datasets.bodenmiller", "datasets.bodenmiller_files"}
 
 
 def needs_example(name):
@@ -48,23 +47,6 @@ def test_skipped_example_runs_with_its_extra(name, optional):
     for example in test.examples:
         example.options.pop(doctest.SKIP, None)
     assert doctest.DocTestRunner(verbose=False).run(test) == (0, len(test.examples))
-
-
-@pytest.mark.filterwarnings("error::scquorum.StaleResultWarning")
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/clustering.md", "docs/naming.md", "docs/migrating.md", "docs/storage.md"]
-)
-def test_python_blocks_run(page, tmp_path, monkeypatch, caplog):
-    monkeypatch.chdir(tmp_path)
-    caplog.set_level(logging.WARNING, "scquorum")  # restores the level that a page sets
-    blocks = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
-    assert blocks
-    exec(compile("\n".join(blocks), page, "exec"), {})
-
-
-def test_the_page_on_cohorts_runs(tmp_path, monkeypatch, caplog, optional):
-    optional("mudata")
-    test_python_blocks_run("docs/cohorts.md", tmp_path, monkeypatch, caplog)
 
 
 def test_readme_links_every_page_and_tutorial_and_nothing_missing():

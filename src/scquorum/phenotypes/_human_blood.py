@@ -1,6 +1,6 @@
 """The usual populations of human blood, fitted to the markers that a panel has.
 
-These definitions are model-written. docs/naming.md gives their sources.
+These definitions are model-written. docs/definitions.md gives their sources.
 """
 
 from typing import NamedTuple

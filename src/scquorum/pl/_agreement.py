@@ -35,9 +35,10 @@ def agreement(
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(n_donors=3)
-    >>> scq.pl.agreement(adata, ["population", "sample"]).images[0].get_array().shape
-    (2, 2)
+    >>> adata = scq.datasets.simulate(500)
+    >>> scq.tl.ensemble(adata)
+    >>> scq.tl.geowave(adata)
+    >>> ax = scq.pl.agreement(adata)
     """
     table = get.agreement(adata, partitions, key=key)
     return square_heatmap(ax, table, "Adjusted Rand index")

@@ -60,7 +60,8 @@ def biaxial(
     Examples
     --------
     >>> import scquorum as scq
-    >>> ax = scq.pl.biaxial(scq.datasets.simulate(), "marker0", "marker1", key="population", groups="pop1")
+    >>> adata = scq.datasets.levine32_h2()
+    >>> ax = scq.pl.biaxial(adata, "CD4", "CD8", key="population", groups=["CD4_T_cells", "CD8_T_cells"])
     """
     if x == y:
         raise InputError(f"`x` and `y` must be two markers, but both are {x!r}.")

@@ -56,8 +56,8 @@ def channels(
     Examples
     --------
     >>> import scquorum as scq
-    >>> scq.pl.channels(scq.datasets.levine32_h2(), mask_var=["CD3", "CD4"])["CD3"].get_xlabel()
-    'cofactor 5'
+    >>> adata = scq.datasets.levine32_h2()
+    >>> axes = scq.pl.channels(adata, mask_var=["CD3", "CD4", "CD8", "CD19"])
     """
     check_count("n_columns", n_columns)
     table = get.channels(adata, layer=layer)

@@ -62,8 +62,9 @@ def coclustering(
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(100)
-    >>> scq.tl.stability(adata, lambda a: a.X[:, 0] > a.X[:, 0].mean(), n_resamples=4)
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.simulate(200, n_populations=4)
+    >>> scq.tl.stability(adata, KMeans(5), n_resamples=8)  # one cluster too many
     >>> ax = scq.pl.coclustering(adata)
     """
     is_annotated = labels is not None or len(annotations) > 0

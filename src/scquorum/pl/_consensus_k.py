@@ -37,8 +37,10 @@ def consensus_k(adata: Any, *, key: str = "geowave", ax: Axes | None = None) -> 
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(500, n_populations=6)
-    >>> scq.tl.geowave(adata, ["population"], n_clusters="consensus", k_range=(2, 4))
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.simulate(500)
+    >>> scq.tl.ensemble(adata, {"k10": KMeans(10), "k15": KMeans(15)})
+    >>> scq.tl.geowave(adata, n_clusters="consensus", k_range=(2, 9))
     >>> list(scq.pl.consensus_k(adata))
     ['cdf', 'area', 'delta_area', 'pac']
     """

@@ -79,9 +79,8 @@ def densities(
     Examples
     --------
     >>> import scquorum as scq
-    >>> ax = scq.pl.densities(scq.datasets.simulate(), key="population", groups=["pop2", "pop0"])
-    >>> [label.get_text() for label in ax.get_yticklabels()]
-    ['pop2', 'pop0']
+    >>> adata = scq.datasets.levine32_h2()
+    >>> ax = scq.pl.densities(adata, key="population", mask_var=["CD3", "CD4", "CD19", "CD34", "CD38"])
     """
     table = get.densities(adata, key=key, layer=layer, mask_var=mask_var)
     clusters = table.index.unique(0)

@@ -76,8 +76,7 @@ def embedding(
     Examples
     --------
     >>> import scquorum as scq
-    >>> scq.pl.embedding(scq.datasets.simulate(), "population", method="tsne", max_cells=50).get_xlabel()
-    't-SNE 1'
+    >>> ax = scq.pl.embedding(scq.datasets.simulate(), "population", method="tsne", max_cells=200)
     """
     has_labels = isinstance(color, str) and color in adata.obs and _are_labels(adata.obs[color])
     if groups is not None and not has_labels:

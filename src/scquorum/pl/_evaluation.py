@@ -50,8 +50,10 @@ def evaluation(
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(500)
-    >>> scq.tl.evaluate(adata, "population", ["population", "sample"])
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.levine32_h2()[::20].copy()
+    >>> scq.tl.ensemble(adata, {"k5": KMeans(5), "k10": KMeans(10), "k20": KMeans(20)})
+    >>> scq.tl.evaluate(adata, "population")
     >>> list(scq.pl.evaluation(adata))
     ['ari', 'fmi', 'ami']
     """
@@ -122,8 +124,10 @@ def matched_scores(adata: Any, *, key: str = "evaluation", ax: Axes | None = Non
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(500)
-    >>> scq.tl.evaluate(adata, "population", ["population", "sample"])
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.levine32_h2()[::20].copy()
+    >>> scq.tl.ensemble(adata, {"k5": KMeans(5), "k10": KMeans(10), "k20": KMeans(20)})
+    >>> scq.tl.evaluate(adata, "population")
     >>> ax = scq.pl.matched_scores(adata)
     """
     table = get.evaluation(adata, key=key)
@@ -162,8 +166,10 @@ def population_f1(adata: Any, *, key: str = "evaluation", ax: Axes | None = None
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(500)
-    >>> scq.tl.evaluate(adata, "population", ["population", "sample"])
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.levine32_h2()[::20].copy()
+    >>> scq.tl.ensemble(adata, {"k5": KMeans(5), "k10": KMeans(10), "k20": KMeans(20)})
+    >>> scq.tl.evaluate(adata, "population")
     >>> list(scq.pl.population_f1(adata))
     ['f1', 'size', 'colorbar']
     """
@@ -228,10 +234,11 @@ def confusion(
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(500)
-    >>> adata.obs["high"] = adata.X[:, 0] > 2
-    >>> scq.tl.evaluate(adata, "population", ["high"])
-    >>> ax = scq.pl.confusion(adata)
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.levine32_h2()[::20].copy()
+    >>> scq.tl.ensemble(adata, {"k5": KMeans(5), "k10": KMeans(10), "k20": KMeans(20)})
+    >>> scq.tl.evaluate(adata, "population")
+    >>> ax = scq.pl.confusion(adata, "ensemble_k10")
     """
     table = get.confusion(adata, column, normalize=normalize, key=key)
     ax = one_axes(ax, heatmap_size(table))

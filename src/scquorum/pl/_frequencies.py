@@ -78,9 +78,8 @@ def frequencies(
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(n_donors=6)
-    >>> adata.obs["treated"] = adata.obs["sample"].isin(["donor0", "donor1", "donor2"])
-    >>> ax = scq.pl.frequencies(adata, "treated", key="population")
+    >>> adata = scq.datasets.simulate_study(fold_changes={"pop3": 3})
+    >>> ax = scq.pl.frequencies(adata, "condition", key="population", pair_key="donor")
     """
     check_choice("kind", kind, ("points", "stacked"))
     if kind == "stacked":

@@ -52,7 +52,8 @@ def markers(
     Examples
     --------
     >>> import scquorum as scq
-    >>> ax = scq.pl.markers(scq.datasets.simulate(), key="population")
+    >>> adata = scq.datasets.levine32_h2()
+    >>> ax = scq.pl.markers(adata, key="population")
     """
     table = get.marker_medians(adata, key=key, nested=False, layer=layer, mask_var=mask_var)
     table = table.dropna(how="all")

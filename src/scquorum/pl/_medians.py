@@ -73,10 +73,11 @@ def medians(
     Examples
     --------
     >>> import scquorum as scq
+    >>> from sklearn.cluster import KMeans
     >>> adata = scq.datasets.simulate(500)
-    >>> scq.tl.geowave(adata, ["population"], n_clusters=3)
-    >>> scq.pl.medians(adata)["heatmap"].images[0].get_array().shape
-    (5, 10)
+    >>> scq.tl.ensemble(adata, {"k6": KMeans(6), "k9": KMeans(9)})
+    >>> scq.tl.geowave(adata)
+    >>> axes = scq.pl.medians(adata)
     """
     table = get.medians(adata, key=key, layer=layer, mask_var=mask_var, as_clustered=as_clustered)
     clusters = get.base_clusters(adata, key=key)

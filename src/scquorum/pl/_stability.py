@@ -40,8 +40,9 @@ def stability(data: Any, *, metric: str = "ari", key: str = "stability", ax: Axe
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(100)
-    >>> scq.tl.stability(adata, lambda a: a.X[:, 0] > a.X[:, 0].mean(), n_resamples=4)
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.simulate(200, n_populations=4)
+    >>> scq.tl.stability(adata, KMeans(5), n_resamples=8)  # one cluster too many
     >>> ax = scq.pl.stability(adata)
     """
     result = get.stability(data, key=key)
@@ -101,8 +102,9 @@ def stability_overlap(data: Any, *, metric: str = "ari", key: str = "stability",
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(100)
-    >>> scq.tl.stability(adata, lambda a: a.X[:, 0] > a.X[:, 0].mean(), n_resamples=4)
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.simulate(200, n_populations=4)
+    >>> scq.tl.stability(adata, KMeans(5), n_resamples=8)  # one cluster too many
     >>> ax = scq.pl.stability_overlap(adata)
     """
     result = get.stability(data, key=key)
@@ -159,8 +161,9 @@ def stability_clusters(data: Any, *, arm: str = REFIT, key: str = "stability", a
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(100)
-    >>> scq.tl.stability(adata, lambda a: a.X[:, 0] > a.X[:, 0].mean(), n_resamples=4)
+    >>> from sklearn.cluster import KMeans
+    >>> adata = scq.datasets.simulate(200, n_populations=4)
+    >>> scq.tl.stability(adata, KMeans(5), n_resamples=8)  # one cluster too many
     >>> ax = scq.pl.stability_clusters(adata)
     """
     result = get.stability(data, key=key)

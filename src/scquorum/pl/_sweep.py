@@ -48,7 +48,7 @@ def sweep(data: Any, *, key: str = "sweep", ax: Axes | None = None) -> dict[str,
     >>> import scquorum as scq
     >>> from sklearn.cluster import KMeans
     >>> adata = scq.datasets.simulate(150, n_populations=3)
-    >>> scq.tl.sweep(adata, {k: KMeans(k) for k in (2, 3)}, n_resamples=4, n_null=0)
+    >>> scq.tl.sweep(adata, {k: KMeans(k) for k in (2, 3, 4)}, n_resamples=4, n_null=0)
     >>> list(scq.pl.sweep(adata))
     ['stability', 'tree']
     """

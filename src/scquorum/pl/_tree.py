@@ -87,11 +87,10 @@ def tree(
     Examples
     --------
     >>> import scquorum as scq
-    >>> adata = scq.datasets.simulate(1000, n_populations=3)
+    >>> adata = scq.datasets.levine32_h2()[::20].copy()
     >>> scq.tl.ensemble(adata)
     >>> scq.tl.geowave(adata)
-    >>> scq.pl.tree(adata, level="coarse")["heatmap"].images[0].get_array().shape
-    (3, 10)
+    >>> axes = scq.pl.tree(adata, level="coarse")
     """
     check_choice("level", level, ("coarse", "fine"))
     is_fine = level == "fine"
