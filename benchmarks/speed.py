@@ -88,7 +88,9 @@ def status(field):
 
 
 def default(adata):
-    adata.uns.pop("geowave", None)
+    adata.obs = adata.obs.filter(["population"])  # as before a first run
+    adata.uns.clear()
+    adata.obsm.clear()
     scq.tl.ensemble(adata)
     scq.tl.geowave(adata)
     return adata.obs["geowave"]
@@ -108,7 +110,7 @@ def at_k(adata, partitions, k, *, again=False):
 
 def row(work, ours, peer, theirs, note=""):
     ratio = ours / theirs
-    ratio = f"{ratio:.3g} x" if ratio > 0.05 else f"1/{1 / ratio:,.0f}"
+    ratio = f"{ratio:.3g} x" if ratio > 0.02 else f"1/{1 / ratio:,.0f}"
     print(f"| {work} | {ours:.3g} s | {peer} | {theirs:.3g} s | {ratio} | {note} |", flush=True)
 
 
@@ -152,7 +154,7 @@ def million(args):
         peer, (unit, found) = "flowsom", run_flowsom(adata.X)
         against = f" against {scores(adata, found)}"
 
-    ours, labels = timed(lambda: default(adata), 3)
+    ours, labels = timed(lambda: default(adata), 5)
     row("Default ensemble and consensus, 1M", ours, peer, unit, scores(adata, labels) + against)
     if args.pyflowsom:
         row(

@@ -16,6 +16,7 @@ MAX_RANK = 10_000
 _N_TRIALS = 3
 _MAX_STRETCH = 2
 _MIN_LENGTH = 1e-9
+_RANKED_AT_ONCE = 2**20
 
 
 def check_size(n: int, p: int) -> None:
@@ -33,7 +34,7 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
     # First reduce the data to as few rows as its rank allows. Centring took away one degree of freedom, and
     # Helmert's contrasts drop just that one.
     if n_columns < n_rows:
-        reduced = np.linalg.qr(centred, mode="r")
+        _, reduced = linalg.qr(np.array(centred, order="F"), mode="raw", overwrite_a=True)
     else:
         reduced = linalg.helmert(n_rows) @ centred
     _, vectors = np.linalg.eigh(reduced @ reduced.T)
@@ -45,9 +46,10 @@ def _random_cloud(kept: np.ndarray, axes: np.ndarray, rng: np.random.Generator) 
     """Draw Gaussian rows with exactly the cross-products of `axes`, and no correlation with the columns of `kept`."""
     axes = axes[: len(kept) - kept.shape[1]]  # the others have no length
     # `scipy.stats.ortho_group` would draw a whole n x n rotation, of which only one column for each axis is needed.
-    normal = rng.standard_normal((len(kept), len(axes)))
-    q, r = np.linalg.qr(normal - kept @ (kept.T @ normal))
-    rotation = q * np.sign(np.diag(r))  # QR picks signs by a convention, which would favour some rotations
+    normal = np.asfortranarray(rng.standard_normal((len(kept), len(axes))))  # which SciPy factorises in place
+    normal -= kept @ (kept.T @ normal)
+    rotation, r = linalg.qr(normal, mode="economic", overwrite_a=True)
+    rotation *= np.sign(np.diag(r))  # QR picks signs by a convention, which would favour some rotations
     return rotation @ axes
 
 
@@ -118,23 +120,30 @@ class NullModel:
             is_present = ~self.missing[:, own].all(axis=1)
             levels = np.ones((len(X), 1))
             if is_present.any():
-                residuals = values[:, own] - self.kept[0] @ self.effects[:, own]
-                levels[is_present, 0] = noise_levels(residuals[is_present])
+                fitted = self.kept[0][is_present] @ self.effects[:, own]
+                levels[is_present, 0] = noise_levels(np.subtract(values[is_present, own], fitted, out=fitted))
+                del fitted
             self.noise.append((own, levels))
 
         self.axes = self._measure_axes(values)
+        del values
         if self.marginal.any():
             self._stretch_axes()
+
+    def _marginal_columns(self) -> list[np.ndarray]:
+        """Return their positions a few at a time, since ranking makes many copies."""
+        columns = np.flatnonzero(self.marginal)
+        step = max(1, _RANKED_AT_ONCE // len(self.X))
+        return [columns[start : start + step] for start in range(0, len(columns), step)]
 
     def _centred(self, X: np.ndarray) -> np.ndarray:
         """Return the values or normal scores of the columns that vary, with a mean of 0."""
         n_rows = len(X)
         n_present = (~self.missing).sum(axis=0)
         values = X[:, self.varies].astype(float)
-        if self.marginal.any():
-            ranks = stats.rankdata(values[:, self.marginal], axis=0, nan_policy="omit")
-            quantiles = (ranks - 0.5) / n_present[self.marginal]
-            values[:, self.marginal] = special.ndtri(quantiles)
+        for columns in self._marginal_columns():
+            ranks = stats.rankdata(values[:, columns], axis=0, nan_policy="omit")
+            values[:, columns] = special.ndtri((ranks - 0.5) / n_present[columns])
 
         # A missing value is set to the mean. That shrinks the column's variance, so the others are scaled up.
         values -= np.nanmean(values, axis=0)
@@ -182,12 +191,12 @@ class NullModel:
             values += shifts[self.units]
         for columns, levels in self.noise:
             values[:, columns] *= levels
-        values += self.kept[0] @ self.effects + self.mean
+        values += self.kept[0] @ self.effects
+        values += self.mean
         values[self.missing] = np.nan
 
-        if self.marginal.any():
-            observed = self.X[:, self.varies[self.marginal]]
-            values[:, self.marginal] = _in_order_of(observed, values[:, self.marginal])
+        for columns in self._marginal_columns():
+            values[:, columns] = _in_order_of(self.X[:, self.varies[columns]], values[:, columns])
 
         null = self.X.copy()
         null[:, self.varies] = values

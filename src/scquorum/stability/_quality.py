@@ -28,21 +28,24 @@ def detection_rate(values: np.ndarray) -> np.ndarray | None:
 def noise_levels(centred: np.ndarray) -> np.ndarray:
     """Return each row's noise relative to the typical, drawn towards 1 as far as chance explains the differences."""
     spreads = centred.std(axis=0)
-    values = centred[:, spreads > 0] / spreads[spreads > 0]
-    lengths = np.linalg.norm(values, axis=1)
+    values = centred[:, spreads > 0]
+    values /= spreads[spreads > 0]
+    lengths = np.sqrt(np.einsum("ij,ij->i", values, values))
     has_values = lengths > 0
 
     # On rows of one length, no outlier gets an axis of its own.
-    directions = (values[has_values] / lengths[has_values, None])[:: 1 + len(values) // _MOST_ROWS_FOR_AXES]
+    probed = np.flatnonzero(has_values)[:: 1 + len(values) // _MOST_ROWS_FOR_AXES]
+    directions = values[probed] / lengths[probed, None]
     axes = np.linalg.svd(directions, full_matrices=False)[2][: min(_N_SIGNAL_AXES, min(directions.shape) // 4)]
-    squares = (values - values @ axes.T @ axes)[has_values] ** 2
-    variances = squares.mean(axis=1)
+    values -= values @ axes.T @ axes
+    squares = np.square(values, out=values)  # in place, since the matrix may fill much of the memory
+    variances = squares.mean(axis=1)[has_values]
     levels = np.ones(len(values))
     if len(variances) < 2 or variances.min() <= 0:
         return levels
 
     logs = np.log(variances / np.median(variances))
-    by_chance = np.mean(squares.var(axis=1) / variances**2) / squares.shape[1]
+    by_chance = np.mean(squares.var(axis=1)[has_values] / variances**2) / squares.shape[1]
     reliability = max(0, 1 - by_chance / max(logs.var(), by_chance))
     levels[has_values] = np.exp(reliability * logs / 2)
     return levels
