@@ -45,12 +45,20 @@ def test_nk_and_cd8_t_cells_lie_where_a_person_would_gate_them(study):
     cells, names = adata.to_df(), adata.obs["cell_type"]
     in_gates = {
         "NK cells": cells.eval("CD7 > 2.5 and CD3 < 0.5 and CD20 < 1"),
-        "CD8 T": cells.eval("CD3 > 2 and CD4 < 0.7 and CD14 < 1"),  # monocytes have a background of CD3
+        "CD8 T": cells.eval("CD3 > 2 and CD7 > 2 and CD4 < 0.7"),  # monocytes have a background of CD3
     }
     for name, is_inside in in_gates.items():
         assert (names[is_inside] == name).mean() > 0.97
     assert (cells["CD3"][names == "NK cells"] > 1.5).mean() < 0.01
     assert (cells["CD3"][names == "CD8 T"] < 0.5).mean() < 0.01
+
+
+def test_human_blood_takes_no_nk_cell_for_a_monocyte(study):
+    adata = study[1]["adata"].copy()
+    with pytest.warns(scq.ScquorumWarning, match="resolve"):
+        scq.tl.identify(adata, "human_blood", key_added="blood")
+    cd7 = adata.to_df()["CD7"][adata.obs["blood_lineage"] == "Monocytes"]
+    assert len(cd7) > 5000 and (cd7 > 2.5).mean() < 0.03
 
 
 def test_ingest_from_a_saved_reference(study):

@@ -25,4 +25,6 @@ def breast_cancer() -> AnnData:
     source = load_breast_cancer()
     diagnosis = pd.Categorical(source.target_names[source.target].tolist())
     obs = pd.DataFrame({"diagnosis": diagnosis}, index=[f"patient{row + 1}" for row in range(len(diagnosis))])
-    return AnnData(source.data, obs=obs, var=pd.DataFrame(index=source.feature_names.tolist()))
+    # Or else names such as "mean perimeter" would be taken for an imaging cytometer's own columns.
+    var = pd.DataFrame({"is_marker": True}, index=source.feature_names.tolist())
+    return AnnData(source.data, obs=obs, var=var)

@@ -28,7 +28,7 @@ class _Entry(NamedTuple):
 _NOT_T_OR_B = "CD3- CD19- CD20- Lineage-"
 _NOT_GRANULOCYTE = "CD66b-"
 _NK = f"{_NOT_T_OR_B} CD14- CD33- CD123- HLA-DR- {_NOT_GRANULOCYTE}"
-_MONOCYTE = f"{_NOT_T_OR_B} {_NOT_GRANULOCYTE}"
+_MONOCYTE = f"{_NOT_T_OR_B} CD7- {_NOT_GRANULOCYTE}"
 
 
 def _memory_subsets(parent: str) -> list[_Entry]:
@@ -70,7 +70,7 @@ _ENTRIES = [
     _Entry("Monocytes/classical monocytes", ("CD14+ CD16-",), _MONOCYTE),
     _Entry("Monocytes/CD14lo monocytes", ("CD64+ CD14- CD16- HLA-DR",), _MONOCYTE, is_minor=True),
     _Entry("Monocytes/intermediate monocytes", ("CD14+ CD16+",), _MONOCYTE),
-    _Entry("Monocytes/non-classical monocytes", ("CD14- CD16+ HLA-DR+",), f"{_MONOCYTE} CD56- CD7-"),
+    _Entry("Monocytes/non-classical monocytes", ("CD14- CD16+ HLA-DR+",), f"{_MONOCYTE} CD56-"),
     _Entry(
         "Dendritic cells",
         ("HLA-DR+ CD14- CD3- CD19-", "HLA-DR+ CD14- CD3- CD20-", "HLA-DR+ CD14- Lineage-"),
