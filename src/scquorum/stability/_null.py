@@ -195,8 +195,8 @@ class NullModel:
         values += self.mean
         values[self.missing] = np.nan
 
-        for columns in self._marginal_columns():
-            values[:, columns] = _in_order_of(self.X[:, self.varies[columns]], values[:, columns])
+        for ranked in self._marginal_columns():
+            values[:, ranked] = _in_order_of(self.X[:, self.varies[ranked]], values[:, ranked])
 
         null = self.X.copy()
         null[:, self.varies] = values
