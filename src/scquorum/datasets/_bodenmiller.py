@@ -62,7 +62,7 @@ def bodenmiller(*, cache_dir: str | Path | None = None) -> AnnData:
 
 
 def bodenmiller_files(*, cache_dir: str | Path | None = None) -> Path:
-    """Download the files of :func:`bodenmiller`, to read them as you would your own.
+    """Download the files of :func:`scquorum.datasets.bodenmiller`, to read them as you would your own.
 
     Parameters
     ----------

@@ -13,7 +13,7 @@ from scquorum import get
 from scquorum._utils import InputError, listing, suggest
 from scquorum.differential import FALSE_DISCOVERY_RATE, ROBUST
 
-from ._heatmap import heatmap, heatmap_size
+from ._heatmap import heatmap, heatmap_size, text_color_on
 from ._labels import label_inches, q_text, short_name, short_names
 from ._layout import label_axes, legend, name_rows, panel_grid, write_column
 from ._style import BLUE, FONT_SIZE, GREY, RED
@@ -31,8 +31,8 @@ def differential(
     """Plot the effects of a differential test, and which of them are findings.
 
     For abundance, each population has its log2 fold change and 95% interval, in colour if q < 0.05. For state, a tile
-    is a marker's change within a population, with a dot if q < 0.05. In both, a finding that under 80% of the reruns
-    gave is hollow. The numbers are those of :func:`scquorum.get.differential`.
+    is a marker's change within a population, with a dot if q < 0.05. A finding that under 80% of the reruns gave is
+    hollow in the first, and a cross in the second. The numbers are those of :func:`scquorum.get.differential`.
 
     Parameters
     ----------
@@ -143,13 +143,15 @@ def _draw_states(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
 
     y, x = np.nonzero(_tiles(rows, "q").to_numpy() < FALSE_DISCOVERY_RATE)
     is_fragile = _tiles(rows, "robustness").to_numpy()[y, x] < ROBUST
-    faces, edges = np.where(is_fragile, "white", "black"), np.where(is_fragile, "black", "white")
-    ax.scatter(x, y, s=18, facecolors=list(faces), edgecolors=list(edges), linewidths=0.6, gid="findings")
+    tile_colors = ax.images[-1].to_rgba(effects.to_numpy()[y, x])
+    colors = np.array([text_color_on(color) for color in tile_colors], dtype=str)
+    for is_drawn, marker in [(~is_fragile, "o"), (is_fragile, "x")]:
+        ax.scatter(x[is_drawn], y[is_drawn], s=12, c=list(colors[is_drawn]), marker=marker, linewidths=0.8)
 
-    dot: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.6, "linestyle": ""}
-    handles: list[Any] = [Line2D([], [], label=f"q < {FALSE_DISCOVERY_RATE}", **dot)]
+    mark: dict[str, Any] = {"color": "black", "markersize": 3.6, "linestyle": ""}
+    handles: list[Any] = [Line2D([], [], label=f"q < {FALSE_DISCOVERY_RATE}", marker="o", **mark)]
     if is_fragile.any():
-        handles.append(Line2D([], [], label=f"in < {ROBUST:.0%} of reruns", markerfacecolor="white", **dot))
+        handles.append(Line2D([], [], label=f"in < {ROBUST:.0%} of reruns", marker="x", **mark))
     if effects.isna().any(axis=None):
         handles.append(Patch(color=GREY, label="no test"))
     spacing = {"handlelength": 0.8, "handletextpad": 0.4, "columnspacing": 1, "borderaxespad": 0}

@@ -55,9 +55,9 @@ def stability_features(
     --------
     >>> import functools, scquorum as scq
     >>> from sklearn.cluster import KMeans
-    >>> adata = scq.datasets.simulate(100)
-    >>> steps = [("select", functools.partial(scq.pp.select_features, n_top=4)), ("cluster", KMeans(2))]
-    >>> scq.tl.stability(adata, steps, n_resamples=4)
+    >>> adata = scq.datasets.simulate(60, n_markers=30)
+    >>> steps = [("select", functools.partial(scq.pp.select_features, n_top=8)), ("cluster", KMeans(5))]
+    >>> scq.tl.stability(adata, steps, n_resamples=10)
     >>> ax = scq.pl.stability_features(adata)
     """
     result = get.stability(data, key=key)
@@ -135,8 +135,8 @@ def stability_tuning(
     --------
     >>> import scquorum as scq
     >>> from sklearn.cluster import KMeans
-    >>> adata = scq.datasets.simulate(100)
-    >>> scq.tl.stability(adata, [("kmeans", scq.cluster.SelectK(KMeans(), [2, 3]))], n_resamples=4)
+    >>> adata = scq.datasets.simulate(100, spread=1.2)
+    >>> scq.tl.stability(adata, [("kmeans", scq.cluster.SelectK(KMeans(), range(2, 7)))], n_resamples=10)
     >>> list(scq.pl.stability_tuning(adata))
     ['n_clusters', 'kmeans.n_clusters']
     """
