@@ -1,6 +1,7 @@
 """Names from marker definitions, against manual gates."""
 
 import anndata
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
@@ -49,3 +50,13 @@ def test_naive_share_of_cd8_t_cells(data_dir, definitions):
     ours = scq.get.frequencies(adata, key="cell_type", of="parent")["CD8 T naive"]
     errors = ours - manual["CD8 Naive"] / manual.sum(axis=1)
     assert errors.count() == 9 and errors.abs().max() <= 0.08
+
+
+def test_a_dim_population_between_negative_and_bright_cells_is_positive(data_dir):
+    adata = anndata.read_h5ad(data_dir / "gated/spectre_mouse_cns.h5ad")
+    adata = anndata.AnnData(150 * np.sinh(adata.X), obs=adata.obs, var=adata.var[[]])
+    scq.pp.arcsinh(adata, cofactor="auto")  # under which the microglia's CD11b is nearer to negative than to bright
+    scq.tl.ensemble(adata)
+    scq.tl.geowave(adata)
+    scq.tl.identify(adata, data_dir / "definitions/spectre_mouse_cns.csv")
+    assert f1_score(adata.obs["population"] == "Microglia", adata.obs["cell_type"] == "Microglia") > 0.9

@@ -1,3 +1,4 @@
+import flowio
 import pytest
 
 import scquorum as scq
@@ -62,3 +63,11 @@ def test_the_closest_match_counts_and_a_tie_is_refused():
     assert (find("cd8"), find("CD8A"), find("CD4-PE")) == ("CD8", "CD8a", "CD4 PE")
     with pytest.raises(scq.InputError, match="'CD4 FITC', 'CD4 PE'"):
         find("CD4")
+
+
+@pytest.mark.parametrize("label", ["B220", "B220 PE", "APC-B220"])
+def test_b220_is_a_marker_and_b530_a_detector(label, tmp_path):
+    with (tmp_path / "mouse.fcs").open("wb") as file:
+        channels = ["FL1-A", "FL2-A", "FL3-A", "FL4-A", "FL5-A"]
+        flowio.create_fcs(file, list(range(10)), channels, ["CD3", "CD4", "Ly6G", label, "B530"])
+    assert scq.io.read_fcs(tmp_path).var["is_marker"].tolist() == [True, True, True, True, False]

@@ -268,7 +268,9 @@ def test_many_rare_populations_do_not_outvote_the_cells():
     assert set(table["relative_to"]) == {"all cells"} and (table.loc[rare[:4], "q"] < 0.05).all()
 
 
-@pytest.mark.parametrize("names", [["HIV-", "HIV+"], ["D7", "D14"], ["isotype control", "anti-CD3"], [False, True]])
+@pytest.mark.parametrize(
+    "names", [["HIV-", "HIV+"], ["D7", "D14"], ["PBS", "High"], ["isotype control", "anti-CD3"], [False, True]]
+)
 def test_the_default_reference(study, names):
     study.obs["condition"] = by_sample(study, names * 6)
     assert set(abundance(study)["reference"]) == {str(names[0])}

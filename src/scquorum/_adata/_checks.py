@@ -35,10 +35,13 @@ def stored(data: Data, key: str, *kinds: str) -> Result:
     result = find_result(data, key)
     if result is None or result.kind not in kinds:
         others = [other.key for other in whole_results(data) if other.kind in kinds]
-        hint = f"Run `scq.tl.{kinds[0]}` first."
+        kind = next(
+            (kind for kind in kinds if kind.endswith(f"_{key}")), kinds[0]
+        )  # "state" is of `differential_state`
+        hint = f"Run `scq.tl.{kind}` first."
         if others:
             hint = f"The object has such results under {listing(others)}."
-        raise MissingResultError(f"There is no result of `tl.{kinds[0]}` under the key {key!r}. {hint}")
+        raise MissingResultError(f"There is no result of `tl.{kind}` under the key {key!r}. {hint}")
     if result.is_newer:
         raise InputError(f"`uns[{key!r}]` was written by a newer scquorum. Upgrade scquorum to read it.")
     if not result.is_whole:

@@ -178,4 +178,6 @@ def restates(label: str, channel: str) -> bool:
 def is_only_a_dye(label: str) -> bool:
     """Tell whether a label names a dye or a detector, and no target."""
     words = _PULSE_SUFFIX.sub("", _COMPENSATED.sub("", words_of(label.replace("\u2122", ""))))
+    if any(map(is_known_antigen, words.split())):  # B220 reads like a detector
+        return False
     return _ONLY_DYES.fullmatch(words) is not None or re.fullmatch(TAG, _spaced(label), re.IGNORECASE) is not None

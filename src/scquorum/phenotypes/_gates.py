@@ -18,6 +18,8 @@ _SHARPNESS = 6.0
 _LARGEST_MARGIN = 3.0
 #: A fixed cut is this many times as sharp, which makes it exact.
 _EXACT = 1e6
+#: A cut runs through a cloud at this share of its greatest density. A cloud lies above a place bar this share of it.
+_THROUGH_A_CLOUD, _FEW_BELOW = 0.5, 0.2
 #: Below this log fit, a rough value will do.
 _HOPELESS = -14.0
 
@@ -64,6 +66,8 @@ def in_valleys(gate: Gate, cells: Sample) -> Gate:
             wider = _in_valley(bound, cells, meets_positive / meets_this, WIDER_VALLEY)
             if wider.basis == WIDER_VALLEY:
                 threshold = wider
+            else:
+                threshold = _below_the_cloud(bound, cells, meets_all / meets_this)
         moved.append(replace(bound, threshold=threshold))
     return moved
 
@@ -78,6 +82,23 @@ def _in_valley(bound: Bound, cells: Sample, memberships: np.ndarray, basis_if_pl
     if depth < DIP:
         return replace(threshold, cut=threshold.value_at(place))
     return threshold
+
+
+def _below_the_cloud(bound: Bound, cells: Sample, memberships: np.ndarray) -> Threshold:
+    """Move a positive cut that halves the cells which meet the other bounds, if all of those lie above a valley.
+
+    With negative, dim and bright cells, the lower of two levels may be mostly the dim ones.
+    """
+    threshold = bound.threshold
+    places = threshold.places(cells.X[:, bound.marker])
+    own = Density.of(places, cells.weights, memberships)
+    if own.relative_height(0) < _THROUGH_A_CLOUD:
+        return threshold
+    place, depth = Density.of(places, cells.weights).valley_below_the_levels()
+    if depth >= DIP or own.share_below(place) > _FEW_BELOW:
+        return threshold
+    cut = threshold.value_at(place)
+    return Threshold(cut - threshold.half_step, cut + threshold.half_step, cut, WIDER_VALLEY)
 
 
 class Gates:

@@ -61,6 +61,19 @@ class Density:
             best = self._foot_above(best)
         return float(_PLACES[best]), depth
 
+    def valley_below_the_levels(self) -> tuple[float, float]:
+        """Return the place and depth of the deepest valley that is too low for `best_cut`."""
+        deepest = int(np.argmin(np.where(_PLACES <= -_REACH, self.depths, np.inf)))
+        return float(_PLACES[deepest]), float(self.depths[deepest])
+
+    def relative_height(self, place: float) -> float:
+        """Return the density at a place as a share of the greatest."""
+        return float(np.interp(place, _PLACES, self.heights) / (self.heights.max() + 1e-9))
+
+    def share_below(self, place: float) -> float:
+        """Return the share of the cells below a place."""
+        return float(self.heights[place > _PLACES].sum() / (self.heights.sum() + 1e-9))
+
     def _foot_above(self, valley: int) -> int:
         """Return the foot of a tall peak above a valley, if its floor is wide. A person gates close round that peak."""
         above = self.heights[valley:]

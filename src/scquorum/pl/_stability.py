@@ -173,11 +173,13 @@ def stability_clusters(data: Any, *, arm: str = REFIT, key: str = "stability", a
     if matches.empty:
         raise InputError("The pipeline returned one cluster or none, so there are no clusters to match.")
 
+    assessed = result.params["pipeline"]
+    parents = set(get.populations(data, key=assessed)["parent"]) if f"{assessed}_lineage" in data.obs else set()
     rows = {}
     for name, size in zip(clusters["cluster"], clusters["size"], strict=True):
-        rows[f"{name} (n = {size:,})"] = matches.loc[matches["cluster"] == name, "jaccard"]
+        label = f"Other {name}" if name in parents else name  # these are the cells that fit no child
+        rows[f"{label} (n = {size:,})"] = matches.loc[matches["cluster"] == name, "jaccard"]
     colors = get.colors(data, key)
-    assessed = result.params["pipeline"]
     if result.design["ari_stored"] == 1 and assessed in data.obs and list(colors.index) != list(clusters["cluster"]):
         colors = get.colors(data, assessed)  # whose new names the clusters have taken
     colors = colors.reindex(clusters["cluster"], fill_value=GREY)

@@ -42,7 +42,8 @@ def differential_abundance(
     groupby
         An `obs` column with each sample's group, such as its condition. Each group is set against the reference.
     reference
-        A value of `groupby`. By default the one with a name such as "control" or "reference", or else the first.
+        A value of `groupby`. By default the one with a name such as "control" or "reference", or else the first
+        category, which for text is the first in alphabetical order.
     pair_key
         An `obs` column, such as the donor, within whose values the groups are compared. Samples that share both the
         pair and the group are pooled, and one with no partner is left out. Both give a warning.

@@ -19,7 +19,7 @@ MAX_SAMPLES = 10_000
 #: What people call the group that others are set against.
 _CONTROLS = (
     "control ctrl ctl reference ref baseline healthy hc hd normal wt wildtype untreated unstimulated unstim vehicle "
-    "mock placebo pre before neg negative"
+    "mock placebo pre before neg negative pbs saline dmso sham naive uninfected isotype medium media unvaccinated"
 )
 #: Whole numbers that repeat, and have no more values than this, are codes, as of batches.
 _MOST_CODES = 10
