@@ -229,3 +229,9 @@ def test_other_plots_take_the_names(named):
     for plot in (scq.pl.markers, scq.pl.densities):
         assert [text.get_text() for text in plot(named, key="cell_type").get_yticklabels()] == present
     assert scq.get.colors(named, "cell_type")["Unassigned"] == "#d3d3d3"
+
+
+def test_the_plot_of_reruns_tells_a_parents_own_cells_from_the_whole_parent(named):
+    labels = [label.get_text() for label in scq.pl.stability_clusters(named).get_yticklabels()]
+    assert f"Other T (n = {(named.obs['cell_type'] == 'T').sum()})" in labels
+    assert any(label.startswith("CD4 T (") for label in labels)

@@ -42,6 +42,7 @@ def test_states_are_populations_by_markers(tested, assert_legible):
     table, ax = scq.get.differential(tested, key="state"), scq.pl.differential(tested, key="state")
     np.testing.assert_allclose(ax.images[0].get_array(), table.pivot(index="population", columns="marker")["effect"])
     assert first(ax, PathCollection).get_offsets().tolist() == [[0, 1]]
+    assert first(ax, PathCollection).get_facecolor().tolist() == [[1, 1, 1, 1]]  # on the darkest tile
     assert_legible(ax.figure)
 
 
