@@ -34,6 +34,7 @@ def test_table_plot_and_files(study):
     assert (folder / "shares.png").stat().st_size > 10_000
 
     again = scq.io.read_fcs(folder / "labelled", samples=sources / "samples.csv")
+    assert list(again.obs["sample"]) == list(adata.obs["sample"])
     np.testing.assert_array_equal(again.X[:, :-2], scq.io.read_fcs(sources).X)
     names = pd.read_csv(folder / "labelled/codes.csv").query("key == 'cell_type'").set_index("code")["label"]
     assert list(names[again[:, "cell_type"].X.ravel().astype(int)]) == list(adata.obs["cell_type"])

@@ -186,3 +186,18 @@ def test_cluster_numbers_of_two_runs_do_not_share_a_table_of_codes(study, tmp_pa
     scq.io.write_fcs(second, tmp_path / "out", keys="cell_type")
     labelled = scq.tl.ingest(adata[300:].copy(), first, copy=True)
     scq.io.write_fcs(labelled, tmp_path / "out", keys="geowave", overwrite=True)
+
+
+def test_labelled_files_are_read_with_the_table_of_their_sources(tmp_path):
+    for name in ("tube1", "tube2"):
+        with (tmp_path / f"{name}.fcs").open("wb") as file:
+            flowio.create_fcs(file, [int(name[-1]), 5], ["CD3"])
+    samples = pd.DataFrame({"file": ["tube1.fcs", "tube2.fcs"], "sample": ["before", "after"], "dose": [0, 10]})
+    adata = scq.io.read_fcs(tmp_path, samples=samples)
+    adata.obs["label"] = ["a", "b", "a", "b"]
+    scq.io.write_fcs(adata, tmp_path / "labelled", keys=["label"])
+    again = scq.io.read_fcs(tmp_path / "labelled", samples=samples).obs[::2]
+    assert again[["sample", "source_file", "dose"]].to_numpy().tolist() == [
+        ["after", "tube2.fcs", 10],
+        ["before", "tube1.fcs", 0],
+    ]

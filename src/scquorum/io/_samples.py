@@ -104,6 +104,8 @@ def _rename_for_obs(table: pd.DataFrame) -> pd.DataFrame:
 def _obs_name(heading: str) -> str:
     if plain(heading) == "sample":
         return "sample"
+    if heading == FILE:  # then another column names these files, as the samples name those of `write_fcs`
+        return "source_file"
     return heading.replace("/", "_")  # h5ad can't store it
 
 
