@@ -35,9 +35,8 @@ def stored(data: Data, key: str, *kinds: str) -> Result:
     result = find_result(data, key)
     if result is None or result.kind not in kinds:
         others = [other.key for other in whole_results(data) if other.kind in kinds]
-        kind = next(
-            (kind for kind in kinds if kind.endswith(f"_{key}")), kinds[0]
-        )  # "state" is of `differential_state`
+        # The key "state" is that of `differential_state`.
+        kind = next((kind for kind in kinds if kind.endswith(f"_{key}")), kinds[0])
         hint = f"Run `scq.tl.{kind}` first."
         if others:
             hint = f"The object has such results under {listing(others)}."

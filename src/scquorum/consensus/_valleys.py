@@ -114,7 +114,7 @@ def _mean_and_variance(places: np.ndarray, weights: np.ndarray) -> tuple[float, 
 
 @kernel
 def _solve(matrix: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Solve a positive definite system by elimination, in place. At this size, LAPACK takes several times as long."""
+    """Solve a positive definite system by elimination, in place, from within another kernel."""
     n = len(target)
     solution = target.copy()
     for pivot in range(n):

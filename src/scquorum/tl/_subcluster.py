@@ -33,7 +33,7 @@ from scquorum._adata import (
 )
 from scquorum._pipeline import stored_methods
 from scquorum._rows import Rows
-from scquorum._utils import InputError, Seed, as_seed, encode, limit_threads, listing, suggest
+from scquorum._utils import InputError, Seed, as_seed, encode, limit_threads, listing, suggest, without_unused
 from scquorum.cluster import Methods, TrainSize, fit_ensemble, resolve_methods
 from scquorum.consensus import Grouping, Pool, fit_consensus
 
@@ -102,7 +102,7 @@ def subcluster(
     {'0': 510, '1-2,0': 306, '1-2,1': 184}
     """
     adata = target(adata, key_added, "subcluster", copy=copy)
-    old_labels = pd.Categorical(obs_column(adata, key, "key")).remove_unused_categories().rename_categories(str)
+    old_labels = without_unused(obs_column(adata, key, "key")).rename_categories(str)
     named, chosen = _chosen_labels(old_labels, groups, key, nesting(adata, key))
     cells = np.flatnonzero(old_labels.isin(chosen))
     own_columns = [key_added, keys.fine_column(key_added)]
