@@ -9,8 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import scquorum as scq
 from scquorum._rows import Rows
+from scquorum._transfer import LabelTransfer
 from scquorum._utils import InputError, ScquorumWarning
-from scquorum.consensus._transfer import LabelTransfer
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """Consensus of several partitions, on arrays."""
 
 from ._consensus import Consensus, Level, Nodes, fit_consensus
-from ._crowds import in_crowds
 from ._dendrogram import link_by_population
 from ._geowave import GeoWaVe
 from ._grouping import Grouping
@@ -10,7 +9,6 @@ from ._phenotypes import phenotypes
 from ._pool import Pool
 from ._population_tree import PopulationTree
 from ._scan import IndexScan, values_to_try
-from ._transfer import NOVEL_SHARE, LabelTransfer
 from ._tree import Tree, best_matches
 from ._vote import vote
 

@@ -23,8 +23,8 @@ from scquorum._adata import (
     why_not_ready,
     writer_of,
 )
+from scquorum._transfer import NOVEL_SHARE, LabelTransfer, overrepresented
 from scquorum._utils import InputError, Seed, as_seed, check_count, encode, limit_threads, warn
-from scquorum.consensus import NOVEL_SHARE, LabelTransfer, in_crowds
 
 from ._comparable import (
     COFACTOR_RATIO,
@@ -141,7 +141,7 @@ def ingest(
             raise InputError(f"{problem} If the values are meant as they are, pass `force=True`.")
         X, own_codes = old.rows.load(), labels.codes.astype(np.int32)
         codes, confidence, is_far = LabelTransfer(X, own_codes, n_neighbors, seed).predict(new.rows)
-        is_novel = is_far | in_crowds(new.rows, codes, X, own_codes, _samples(reference), seed)
+        is_novel = is_far | overrepresented(new.rows, codes, X, own_codes, _samples(reference), seed)
 
     if must_judge_values and is_far.mean() > _MOSTLY_NOVEL:
         check_range(new, old, COFACTOR_RATIO)

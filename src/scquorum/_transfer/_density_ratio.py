@@ -53,7 +53,7 @@ def _odds(shares: np.ndarray) -> np.ndarray:
     return (shares + _PRIOR) / (1 - shares + _PRIOR)
 
 
-def in_crowds(
+def overrepresented(
     rows: Rows, classes: np.ndarray, X: np.ndarray, own_classes: np.ndarray, own_samples: np.ndarray, seed: int
 ) -> np.ndarray:
     """Return the mask of the new `rows` that lie in a crowd, given their `classes`. `X` is the reference."""

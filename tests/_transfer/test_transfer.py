@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 from scquorum._rows import Rows
-from scquorum.consensus import LabelTransfer, _crowds, _transfer, in_crowds
+from scquorum._transfer import LabelTransfer, _density_ratio, _vote, overrepresented
 
 
 def dudani(X, codes):
@@ -39,7 +39,7 @@ def test_a_cell_is_novel_beyond_its_own_populations_limit():
 
 
 def test_a_rare_loose_population_does_not_raise_the_limit_of_the_others(monkeypatch):
-    monkeypatch.setattr(_transfer, "_N_PROBED", 40)  # in which the rare cells are 10%, and not 0.8%
+    monkeypatch.setattr(_vote, "_N_PROBED", 40)  # in which the rare cells are 10%, and not 0.8%
     X = np.append(np.arange(500), [2000, 3000, 4000, 5000])[:, None].astype(float)
     found = LabelTransfer(X, np.repeat([0, 1], [500, 4])).predict(Rows(np.array([[250.5], [-20]])))
     assert found.is_novel.tolist() == [False, True]
@@ -66,7 +66,7 @@ def test_neighbours_that_are_all_equally_far_weigh_the_same():
 @pytest.fixture
 def common(monkeypatch):
     """Return cells that fill a square, and have them searched by short searches first."""
-    monkeypatch.setattr(_transfer, "_LARGE_REFERENCE", 4000)
+    monkeypatch.setattr(_vote, "_LARGE_REFERENCE", 4000)
     return np.random.default_rng(0).uniform(0, 100, (20_000, 2))
 
 
@@ -97,13 +97,13 @@ def test_cells_near_a_border_are_left_to_the_whole_reference(common):
 
 @pytest.mark.parametrize("n_drawn", [20_000, 1500])
 def test_a_subset_in_the_tail_of_a_population_is_a_crowd_and_an_expansion_is_not(n_drawn, monkeypatch):
-    monkeypatch.setattr(_crowds, "_N_DRAWN", n_drawn)
+    monkeypatch.setattr(_density_ratio, "_N_DRAWN", n_drawn)
     rng = np.random.default_rng(0)
     centres = np.array([[0] * 8, [20] * 8, [3.5] + [0] * 7])  # the last is the subset
     codes, origins = np.repeat([0, 1], [3900, 100]), np.repeat([0, 1, 2], [1700, 2000, 300])
     X = centres[codes] + rng.normal(size=(4000, 8))
     queries = centres[origins] + rng.normal(size=(4000, 8)) * np.where(origins == 2, 0.6, 1)[:, None]
     found = LabelTransfer(X, codes).predict(Rows(queries))
-    is_crowded = in_crowds(Rows(queries), found.codes, X, codes, np.zeros_like(codes), 0)
+    is_crowded = overrepresented(Rows(queries), found.codes, X, codes, np.zeros_like(codes), 0)
     assert found.is_novel[origins == 2].mean() < 0.2  # so the distance alone misses it
     assert is_crowded[origins == 2].mean() > 0.8 and is_crowded[origins < 2].mean() < 0.01
