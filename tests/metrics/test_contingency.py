@@ -18,7 +18,7 @@ def test_counts_any_integers_in_strided_read_only_arrays(dtype):
     edges = np.arange(int(codes.max()) + 2) - 0.5
     expected = np.histogram2d(a.astype(float), b.astype(float), bins=[edges, edges])[0]
     assert np.array_equal(contingency(a, b), expected)
-    assert len(_add_counts.signatures) <= 2
+    assert len(_add_counts.compiled.signatures) <= 2
 
 
 def test_shape_adds_unused_codes_and_ignores_cells_that_are_left_out():

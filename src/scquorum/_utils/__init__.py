@@ -13,6 +13,8 @@ from ._errors import (
     suggest,
     warn,
 )
+from ._interrupts import interrupts_deferred, interrupts_kept
+from ._kernels import kernel
 from ._labels import (
     as_categorical,
     by_size,
@@ -29,43 +31,4 @@ from ._labels import (
 from ._progress import logger, progress, settings
 from ._sampling import balanced_sample
 from ._seeds import Seed, as_seed, derive_seed, global_seed, seed_estimator
-from ._threads import kernel, kernel_threads, limit_threads, n_threads, thread_map
-
-__all__ = [
-    "InputError",
-    "MissingResultError",
-    "ScquorumWarning",
-    "Seed",
-    "StaleResultError",
-    "StaleResultWarning",
-    "as_categorical",
-    "as_seed",
-    "balanced_sample",
-    "by_size",
-    "check_choice",
-    "check_count",
-    "code_dtype",
-    "count",
-    "derive_seed",
-    "encode",
-    "full_size_order",
-    "global_seed",
-    "kernel",
-    "kernel_threads",
-    "limit_threads",
-    "listing",
-    "logger",
-    "n_threads",
-    "progress",
-    "relabel",
-    "require",
-    "rows_by_code",
-    "seed_estimator",
-    "settings",
-    "size_order",
-    "suggest",
-    "thread_map",
-    "warn",
-    "without_gaps",
-    "without_unused",
-]
+from ._threads import kernel_threads, limit_threads, n_threads, thread_map

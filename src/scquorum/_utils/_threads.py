@@ -1,4 +1,4 @@
-"""Compiled kernels and the threads that run them.
+"""The threads that run our kernels.
 
 Kernels are serial and release the GIL. Threads each take whole pieces of work whose bounds don't depend on the number
 of threads, and results are combined in order, so `n_jobs` never changes an answer.
@@ -10,29 +10,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import joblib
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from ._errors import InputError
 from ._progress import progress
 
 T = TypeVar("T")
 R = TypeVar("R")
-F = TypeVar("F", bound=Callable[..., Any])
+
+_OMP_PAUSE_SOFT = 1
 
 _n_cores = cache(joblib.cpu_count)  # it reads the container's limits from disk
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
-
-
-def kernel(function: F) -> F:
-    """Compile a function with numba on first use, and keep the code on disk."""
-    import numba
-
-    # Reordering sums lets the compiler use SIMD. NaN and infinity keep their meaning.
-    jit = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
-    return cast(F, jit(function))
 
 
 def n_threads() -> int:
@@ -60,15 +52,41 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
     count = int(n_jobs)
     if count < 0:  # as in joblib, -2 is every core but one
         count = max(1, _n_cores() + 1 + count)
+    with _numba_threads(count), kernel_threads(count), threadpool_limits(count):
+        yield
+
+
+@contextmanager
+def _numba_threads(count: int) -> Iterator[None]:
+    """Limit other packages' parallel kernels, if numba's threads are running. Asking for their number would start them.
+
+    Once they have started, numba aborts any forked worker that runs such a kernel.
+    """
     import numba
 
-    numba_before = numba.get_num_threads()
     try:
-        numba.set_num_threads(min(count, numba_before))  # for other packages' kernels
-        with kernel_threads(count), threadpool_limits(count):
-            yield
+        numba.threading_layer()
+    except ValueError:
+        before = None
+    else:
+        before = numba.get_num_threads()
+        numba.set_num_threads(min(count, before))
+    try:
+        yield
     finally:
-        numba.set_num_threads(numba_before)
+        if before is not None:
+            numba.set_num_threads(before)
+
+
+def _stop_openmp_threads() -> None:
+    """End GNU OpenMP's idle threads, as scikit-learn leaves them. A forked child would wait for them for ever."""
+    for library in ThreadpoolController().select(prefix="libgomp").lib_controllers:
+        if hasattr(library.dynlib, "omp_pause_resource_all"):  # since OpenMP 5.0
+            library.dynlib.omp_pause_resource_all(_OMP_PAUSE_SOFT)
+
+
+if hasattr(os, "register_at_fork"):  # Windows doesn't fork
+    os.register_at_fork(before=_stop_openmp_threads)
 
 
 @contextmanager
