@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import scquorum as scq
-from scquorum._adata import check_ready, read_features
+from scquorum._inputs import read_values
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_every_transformed_file_passes_the_raw_intensity_check(data_dir):
     paths = sorted(data_dir.rglob("*.h5ad"))
     assert len(paths) >= 11
     for adata in map(anndata.read_h5ad, paths):
-        check_ready(adata, read_features(adata))
+        read_values(adata)
 
 
 @pytest.mark.parametrize("path", ["gated/levine32_h2.h5ad", "gated/samusik_10k.h5ad", "studies/bodenmiller.h5ad"])
@@ -55,4 +55,4 @@ def test_the_same_cells_are_refused_with_the_transform_undone(data_dir, path):
     adata = anndata.read_h5ad(data_dir / path)
     adata.X = 5 * np.sinh(adata.X)
     with pytest.raises(scq.InputError, match="raw"):
-        check_ready(adata, read_features(adata))
+        read_values(adata)

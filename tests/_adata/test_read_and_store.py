@@ -5,7 +5,8 @@ from anndata import AnnData
 from scipy import sparse
 
 import scquorum as scq
-from scquorum._adata import check_ready, check_rows, read_features, read_partitions, store, stored, target
+from scquorum._inputs import read_values
+from scquorum._results import Partitions, Scan
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def adata():
 
 @pytest.mark.parametrize("mask", ["some", [False, True, False, True], ["marker1", "marker3"], {"marker3", "marker1"}])
 def test_every_form_of_mask_picks_the_same_columns(adata, mask):
-    features = read_features(adata, mask_var=mask)
+    features = read_values(adata, mask_var=mask)
     assert features.names == ["marker1", "marker3"]
     assert np.array_equal(features.rows.load(), adata.X[:, [1, 3]])
 
@@ -25,8 +26,8 @@ def test_every_form_of_mask_picks_the_same_columns(adata, mask):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"mask_var": ["marker1", "MARKER_2"]}, "Did you mean 'marker2'"),
-        ({"mask_var": "marker1"}, "pass a list"),
+        ({"mask_var": ["marker1", "makrer2"]}, "Did you mean 'marker2'"),
+        ({"mask_var": "sme"}, "no boolean column 'sme'.*Did you mean 'some'"),
         ({"mask_var": [True]}, "1 values, but there are 4"),
         ({"mask_var": []}, "No markers"),
         ({"layer": "counts"}, "no layer 'counts'"),
@@ -36,13 +37,13 @@ def test_every_form_of_mask_picks_the_same_columns(adata, mask):
 )
 def test_bad_choices_name_the_cause(adata, options, message):
     with pytest.raises(scq.InputError, match=message):
-        read_features(adata, **options)
+        read_values(adata, **options)
 
 
 def test_repeated_marker_names_are_refused(adata):
     adata.var_names = ["CD3", "CD3", "CD4", "CD8"]
     with pytest.raises(scq.InputError, match="var_names_make_unique"):
-        read_features(adata)
+        read_values(adata)
 
 
 @pytest.mark.parametrize("partitions", [[], ["sample", "sample"], ["empty"], ["ids"], ["populaton"], "ensemble"])
@@ -50,11 +51,11 @@ def test_columns_that_are_no_partitions_are_refused(partitions):
     adata = scq.datasets.simulate(2500)
     adata.obs = adata.obs.assign(empty=np.nan, ids=np.arange(2500))
     with pytest.raises(scq.InputError, match=r"each once|labels no cell|distinct values|Did you mean|Run `scq"):
-        read_partitions(adata, partitions)
+        Partitions.read(adata, partitions)
 
 
 def check(adata, **options):
-    check_ready(adata, read_features(adata, **options))
+    read_values(adata, **options)
 
 
 @pytest.mark.parametrize("kind", ["mass", "flow", "one marker", "most markers"])
@@ -90,10 +91,16 @@ def test_dim_values_are_refused_only_if_known_to_be_linear():
         check(adata)
 
 
+def demo(key, columns=None, **options):
+    result = Scan(key=key, n_clusters=1, scan=pd.DataFrame({"k": [1]}, ["a"]), **options)
+    result.columns = columns or {}
+    return result
+
+
 def test_awkward_parameters_survive_writing(adata, round_trip):
     params = {"none": None, "pair": (1, 2), "empty": (), "names": pd.Index(["a/b"]), "odd": {"a/b": 1}, "mix": [1, "a"]}
-    store(adata, "run", "demo", params=params)
-    back = stored(round_trip(adata), "run", "demo")["params"]
+    demo("run", arguments=params).save(adata)
+    back = Scan.load(round_trip(adata), "run").arguments
     assert (back["none"], back["odd"], back["mix"]) == (None, "{'a/b': 1}", "[1, 'a']")
     assert [list(back[name]) for name in ("pair", "empty", "names")] == [[1, 2], [], ["a/b"]]
 
@@ -101,19 +108,19 @@ def test_awkward_parameters_survive_writing(adata, round_trip):
 def test_a_result_never_takes_what_is_not_its_own(adata):
     adata.uns["mine"] = {"note": 1}
     with pytest.raises(scq.InputError, match="would erase"):
-        target(adata, "mine", "demo", copy=False)
-    store(adata, "first", "demo", params={}, obs={"column": np.zeros(300)})
-    with pytest.raises(scq.InputError, match="belongs to the result 'first'"):
-        store(adata, "second", "demo", params={}, obs={"column": np.ones(300)})
-    assert "second" not in adata.uns
+        Scan.target(adata, "mine")
+    demo("col", {"umn": np.zeros(300)}).save(adata)
+    with pytest.raises(scq.InputError, match="belongs to the result 'col'"):
+        demo("colu", {"mn": np.ones(300)}).save(adata)
+    assert "colu" not in adata.uns
     assert not adata.obs["column"].any()
 
 
 def test_subsets_and_newer_formats_are_noticed(adata):
-    store(adata, "run", "demo", params={})
-    check_rows(stored(adata, "run", "demo"), strict=True)
+    demo("run").save(adata)
+    Scan.load(adata, "run").check_rows(strict=True)
     with pytest.raises(scq.StaleResultError, match="300 observations"):
-        check_rows(stored(adata[:10], "run", "demo"), strict=True)
+        Scan.load(adata[:10], "run").check_rows(strict=True)
     adata.uns["run"]["schema_version"] += 1
     with pytest.raises(scq.InputError, match="Upgrade"):
-        stored(adata, "run", "demo")
+        Scan.load(adata, "run")

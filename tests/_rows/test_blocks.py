@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from scquorum._rows import Rows, fingerprint
+from scquorum._rows import Rows
 
 
 @pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, sparse.csr_array, sparse.csc_matrix, "dask"])
@@ -20,6 +20,6 @@ def test_fingerprint_sees_one_value_two_swapped_rows_and_one_label():
     nudged = X.copy()
     nudged[7, 1] = np.nextafter(X[7, 1], 2, dtype=np.float32)
     cases = [(X, codes), (nudged, codes), (X[[1, 0, *range(2, 50)]], codes), (X, np.eye(50, dtype=np.int16)[3])]
-    digests = [fingerprint(Rows(values), [labels]) for values, labels in cases]
+    digests = [Rows(values).fingerprint([labels]) for values, labels in cases]
     assert len(set(digests)) == 4
-    assert fingerprint(Rows(sparse.csr_array(X)), [codes]) == digests[0]
+    assert Rows(sparse.csr_array(X)).fingerprint([codes]) == digests[0]

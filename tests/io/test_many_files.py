@@ -4,7 +4,7 @@ import pytest
 from flowio import create_fcs
 
 import scquorum as scq
-from scquorum._adata import _records
+from scquorum._adata import _files
 
 
 def test_records_kept_as_text_do_all_that_dicts_do(tmp_path, monkeypatch, round_trip):
@@ -15,7 +15,7 @@ def test_records_kept_as_text_do_all_that_dicts_do(tmp_path, monkeypatch, round_
         with (folder / f"{number}.fcs").open("wb") as file:
             create_fcs(file, rng.uniform(0, 1000, 40).tolist(), ["FL1-A", "FL2-A"], ["CD3", "CD4"], keywords)
     as_dicts = scq.io.read_fcs(folder)
-    monkeypatch.setattr(_records, "_MOST_AS_DICTS", 2)
+    monkeypatch.setattr(_files, "_MOST_AS_DICTS", 2)
     as_text = round_trip(scq.io.read_fcs(folder))
     assert isinstance(as_text.uns["fcs"]["0.fcs"], str)
 

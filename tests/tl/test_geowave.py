@@ -9,8 +9,9 @@ from sklearn.metrics import adjusted_rand_score, homogeneity_score
 from sklearn.mixture import GaussianMixture
 
 import scquorum as scq
-from scquorum._pipeline._stored import stored_step
+from scquorum._results import GeoWaVeResult
 from scquorum.cluster import SPADE, FlowSOM
+from scquorum.stability import Subsample
 
 COLUMNS = ["ensemble_a", "ensemble_b", "ensemble_c"]
 
@@ -186,14 +187,13 @@ def test_scanpys_leiden_columns_are_partitions(adata):
 
 @pytest.mark.filterwarnings("ignore:Of the . groups")
 @pytest.mark.parametrize("options", [{"n_clusters": 7, "scale": True}, {"metaclusterer": KMeans(7)}, {}])
-def test_a_saved_run_is_rebuilt_as_an_estimator_with_the_same_labels(adata, options, tmp_path):
-    scq.tl.geowave(adata, rng=3, **options)
+def test_a_saved_run_is_made_again_with_the_same_labels_and_a_rule_for_other_cells(adata, options, tmp_path):
+    scq.tl.geowave(adata, rng=4, **options)
     adata.write_h5ad(tmp_path / "run.h5ad")
-    step = stored_step(anndata.read_h5ad(tmp_path / "run.h5ad"), "geowave")
-    estimator = step.estimator.set_params(random_state=step.stored_seed)
-    estimator.fit(adata.X, groups=adata.obs[step.sample_key])
-    assert np.array_equal(estimator.labels_, adata.obs["geowave"].cat.codes)
-    assert np.array_equal(estimator.predict(adata.X), estimator.labels_)
+    back = anndata.read_h5ad(tmp_path / "run.h5ad")
+    scq.tl.stability(back, "geowave", n_resamples=2, compare="assign", resampler=Subsample(1), vary_seed=False)
+    assert np.array_equal(back.obs["stability"], adata.obs["geowave"])
+    assert (adata.obs["geowave"].cat.codes.to_numpy() == back.obsm["stability_labels"].T).all()
 
 
 def test_runs_that_cannot_be_repeated_say_why(adata):
@@ -202,12 +202,12 @@ def test_runs_that_cannot_be_repeated_say_why(adata):
     scq.tl.geowave(adata, metaclusterer=np.arange(len(scq.get.medians(adata, key="mixture"))) % 2, key_added="own")
     for key, message in {"outside": "didn't all come", "mixture": "stored parameters", "own": "your own"}.items():
         with pytest.raises(scq.InputError, match=message):
-            stored_step(adata, key)
+            scq.tl.stability(adata, key)
 
 
 def test_stored_text_is_never_run_and_names_no_cache(adata, tmp_path):
     scq.tl.geowave(adata, metaclusterer=AgglomerativeClustering(4, memory=str(tmp_path)))
-    assert stored_step(adata, "geowave").estimator.metaclusterer.memory is None
+    assert GeoWaVeResult.load(adata, "geowave")._grouping().metaclusterer.memory is None
     adata.uns["geowave"]["params"]["metaclusterer"]["params"]["n_clusters"] = "len('four')"
     with pytest.raises(scq.InputError, match="stored parameters"):
-        stored_step(adata, "geowave")
+        scq.tl.stability(adata, "geowave")

@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ._source import Source
+from ._storable import from_entry, to_entry
+
 _ID_LENGTH = 16
 
 
@@ -24,6 +27,8 @@ class Lineage:
     inputs: list[str]
     #: For each column of labels that it wrote or read, the size of each label, in the order of the stamp's codes.
     digest: dict[str, dict[str, int]]
+    #: The values that it read, whose checksums are the last fields of the stamp.
+    values: list[Source]
 
     def to_entry(self) -> dict[str, Any]:
         """Return the form for `uns`. It has lists, since files keep no order of keys, and no key with a "/"."""
@@ -40,6 +45,7 @@ class Lineage:
             "parents": {"key": list(self.parents), "id": list(self.parents.values())},
             "inputs": self.inputs,
             "digest": {"column": columns, "label": labels, "size": sizes},
+            "values": {str(number): to_entry(source) for number, source in enumerate(self.values)},
         }
 
     @classmethod
@@ -50,7 +56,9 @@ class Lineage:
         digest: dict[str, dict[str, int]] = {}
         for column, label, size in zip(texts(table["column"]), texts(table["label"]), table["size"], strict=True):
             digest.setdefault(column, {})[label] = int(size)
-        return cls(str(entry["id"]), int(entry["origin"]), parents, texts(entry["inputs"]), digest)
+        sources = entry.get("values", {})
+        values = [from_entry(Source, sources[number]) for number in sorted(sources, key=int)]
+        return cls(str(entry["id"]), int(entry["origin"]), parents, texts(entry["inputs"]), digest, values)
 
 
 def texts(values: Iterable[Any]) -> list[str]:

@@ -4,7 +4,7 @@
 only a record there can tell a subset from a correction by hand, or two joined runs from one. It is an array and not a
 DataFrame, whose index would be saved a second time, and would break when `obs.index` is set.
 
-Its columns are `_MARK`, three bytes of the origin, and one for each field that the result wrote or read.
+Its columns are `_MARK`, three bytes of the origin, and one for each field and matrix that the result wrote or read.
 """
 
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ import numpy as np
 import pandas as pd
 
 from scquorum._utils import count, relabel, size_order
+
+from ._lineage import identity
 
 #: The origin of labels that no run of ours numbered, and that of rows which were added to the object without a stamp.
 UNKNOWN_ORIGIN, NO_ORIGIN = 0, -1
@@ -63,9 +65,14 @@ def checksums(values: Any) -> np.ndarray:
     return result
 
 
-def origin_of_id(identity: str) -> int:
+def origin_of_id(result_id: str) -> int:
     """Shorten a result's identity to the number that its stamp has room for."""
-    return max(int(identity[: 2 * _ORIGIN_BYTES], 16), UNKNOWN_ORIGIN + 1)
+    return max(int(result_id[: 2 * _ORIGIN_BYTES], 16), UNKNOWN_ORIGIN + 1)
+
+
+def origin_from(**facts: Any) -> int:
+    """Return an origin that is the same whenever the facts are."""
+    return origin_of_id(identity(facts))
 
 
 def make_stamp(origin: int, fields: Sequence[np.ndarray], n_rows: int) -> np.ndarray:

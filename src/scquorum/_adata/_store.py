@@ -7,62 +7,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._rows import unordered_fingerprint
-from scquorum._utils import InputError, listing, warn
+from scquorum._utils import InputError, count, listing, warn
 
 from ._keys import SCHEMA_VERSION, colors_key, stamp_key
 from ._lineage import Lineage, identity, paths
 from ._modalities import Data
-from ._read import Features
-from ._result import FieldChange, Result, find_result, whole_results
+from ._record import FieldChange, Record, find_record, whole_records
+from ._source import Checksums
 from ._stamps import Labels, checksums, is_stamp, make_stamp, origin_of_id
 from ._storable import is_storable_name, storable
+from ._transaction import all_or_nothing
 
 _VERSION = version("scquorum")
 
 
-def target(data: Data, key: str, kind: str, *, copy: bool) -> Data:
-    """Check, before any work, that a result of `kind` can go under `key`. Return the object to write it to."""
-    old = find_result(data, key)
+def check_key(data: Data, key: str, kind: str) -> None:
+    """Refuse a key under which a result of `kind` can't be stored."""
+    old = find_record(data, key)
     if not is_storable_name(key):
         raise InputError(f"`key_added` must be a name without '/', which h5ad can't store, not {key!r}.")
     if key in data.uns and (old is None or old.kind != kind):
         held = "something else" if old is None else f"something else, a result of `{old.kind}`"
         raise InputError(f"`uns[{key!r}]` holds {held}, which this would erase. Pass another `key_added`.")
-    if data.isbacked and copy:
-        raise InputError("A backed object can't be copied in memory. Leave `copy=False`, or call `.to_memory()` first.")
     if data.isbacked and data.is_view:
         raise InputError("A view of a backed object can't hold results. Call `.to_memory()` on it first.")
-    return data.copy() if copy else data
 
 
 def store(
     data: Data,
     key: str,
     kind: str,
-    *,
     params: Mapping[str, Any],
-    features: Features | None = None,
+    tables: Mapping[str, Any],
+    obs: Mapping[str, Any],
+    obsm: Mapping[str, Any],
+    *,
     inputs: Sequence[str] = (),
-    obs: Mapping[str, Any] | None = None,
-    obsm: Mapping[str, Any] | None = None,
-    tables: Mapping[str, Any] | None = None,
+    values: Checksums | None = None,
     parents: Mapping[str, str] | None = None,
     origin: int | None = None,
     outdated: Sequence[str] = (),
 ) -> None:
-    """Replace every field of the result under `key`. Call it once, when nothing else can fail.
+    """Replace every field of the result under `key`, or none.
 
     Parameters
     ----------
     data, key, kind
-        As for `target`.
-    params
-        The arguments that decide the result.
-    features, inputs
-        The matrix and the `obs` columns of labels that it was made from. The results that wrote them are its parents.
-    obs, obsm, tables
-        What to store. A column of labels is a Categorical.
+        As for `check_key`.
+    params, tables, obs, obsm
+        The arguments that decide the result, and what to store. A column of labels is a Categorical.
+    inputs, values
+        The `obs` columns of labels and the matrices that it was made from. The results that wrote them are its parents.
     parents
         The identities of further parents, by key.
     origin
@@ -70,33 +65,32 @@ def store(
     outdated
         Columns that an earlier run may have left, and that would be taken for this one's.
     """
-    obs = dict(obs or {})
-    obsm = dict(obsm or {})
     inputs = [column for column in dict.fromkeys(inputs) if column not in obs]
-    if features is not None:
-        params = {**features.params, **params}
+    read = {source: np.asarray(sums) for source, sums in (values or {}).items() if sums is not None}
     params = storable(params)
     check_free(data, key, obs, obsm)
 
-    # The stamp has a field for each column written, each array written and each column read, in that order.
-    labels = {column: Labels.of(values) for column, values in obs.items() if isinstance(values, pd.Categorical)}
+    # The stamp has a field for each column and array written, and then for each column and matrix read.
+    labels = {column: Labels.of(own) for column, own in obs.items() if isinstance(own, pd.Categorical)}
     labels |= {column: Labels.of(data.obs[column]) for column in inputs}
-    fields = [labels[column].codes if column in labels else checksums(values) for column, values in obs.items()]
-    array_checksums = [checksums(values) for values in obsm.values()]
+    fields = [labels[column].codes if column in labels else checksums(own) for column, own in obs.items()]
+    array_checksums = [checksums(array) for array in obsm.values()]
     fields += array_checksums
     fields += [labels[column].codes for column in inputs]
+    fields += read.values()
 
-    parents = {**_parents(data, key, inputs, params.get("use_rep") if features else None), **(parents or {})}
+    representations = [source.use_rep for source in read if source.modality is None]
+    parents = {**_parents(data, key, inputs, representations), **(parents or {})}
     facts = {
         "kind": kind,
         "params": params,
         "parents": parents,
         "sizes": [own.sizes for own in labels.values()],
-        "arrays": [np.bincount(sums) for sums in array_checksums],
-        # Two data sets can give clusters of the same sizes. A parent has taken its values into account already.
-        "values": None if features is None or parents else unordered_fingerprint(features.rows),
+        # Two data sets can give clusters of the same sizes. Counts don't depend on the order of the rows.
+        "arrays": [count(sums.view(np.uint8)) for sums in [*array_checksums, *read.values()]],
     }
     own_id = identity(facts)
+    has_own_numbers = origin is None
     if origin is None:
         origin = origin_of_id(own_id)
     digest = {column: dict(zip(own.names, own.sizes, strict=True)) for column, own in labels.items()}
@@ -106,36 +100,39 @@ def store(
         "n_obs": data.n_obs,
         "obs_columns": list(obs),
         "obsm_keys": list(obsm),
+        "has_own_numbers": has_own_numbers,
         "params": {**params, "version": _VERSION},
-        "lineage": Lineage(own_id, origin, parents, inputs, digest).to_entry(),
-        **storable(tables or {}),
+        "lineage": storable(Lineage(own_id, origin, parents, inputs, digest, list(read)).to_entry()),
+        **storable(tables),
     }
     entry["lineage"]["contents"] = list(paths(entry))
-    obsm[stamp_key(key)] = make_stamp(origin, fields, data.n_obs)
-    _replace_fields(data, key, entry, obs, obsm, outdated)
+    stamp = make_stamp(origin, fields, data.n_obs)
+    with all_or_nothing(data):
+        _replace_fields(data, key, entry, dict(obs), {**obsm, stamp_key(key): stamp}, outdated)
 
 
 def discard(data: Data, key: str, kind: str) -> None:
     """Remove the result under `key`, if it is of this kind. Fields that the user has changed are set aside."""
-    old = find_result(data, key)
+    old = find_record(data, key)
     if old is not None and old.kind == kind:
         _replace_fields(data, key, {}, {}, {}, [])
         del data.uns[key]
         data.obsm.pop(stamp_key(key), None)
 
 
-def _parents(data: Data, key: str, inputs: Collection[str], use_rep: str | None) -> dict[str, str]:
+def _parents(data: Data, key: str, inputs: Collection[str], representations: Collection[str | None]) -> dict[str, str]:
     parents = {}
-    for result in whole_results(data):
-        wrote_input = any(column in inputs for column in result.obs_columns)
-        if result.key != key and (wrote_input or use_rep in result.obsm_keys):
-            parents[result.key] = result.lineage.id
+    for other in whole_records(data):
+        wrote_input = any(column in inputs for column in other.obs_columns)
+        wrote_values = any(name in representations for name in other.obsm_keys)
+        if other.key != key and (wrote_input or wrote_values):
+            parents[other.key] = other.lineage.id
     return parents
 
 
 def check_free(data: Data, key: str, obs: Collection[str], obsm: Collection[str]) -> None:
     """Refuse fields that belong to another result than the one under `key`."""
-    for other in whole_results(data):
+    for other in whole_records(data):
         if other.key == key:
             continue
         taken = [column for column in other.obs_columns if column in obs and column in data.obs]
@@ -148,8 +145,8 @@ def _replace_fields(
     data: Data, key: str, entry: dict[str, Any], obs: dict[str, Any], obsm: dict[str, Any], outdated: Sequence[str]
 ) -> None:
     """Remove the old result's fields and write the new ones. Whatever is in the way and isn't ours is set aside."""
-    old = find_result(data, key)
-    others = {column for result in whole_results(data) if result.key != key for column in result.obs_columns}
+    old = find_record(data, key)
+    others = {column for other in whole_records(data) if other.key != key for column in other.obs_columns}
     old_columns = [*obs, *outdated, *(old.obs_columns if old else [])]
     old_columns = [column for column in dict.fromkeys(old_columns) if column in data.obs and column not in others]
     old_arrays = [*obsm, *(old.obsm_keys if old else [])]
@@ -183,7 +180,7 @@ def _replace_fields(
         data.obsm[name] = values
 
 
-def _is_our_column(old: Result | None, column: str, new_values: Any) -> bool:
+def _is_our_column(old: Record | None, column: str, new_values: Any) -> bool:
     """Tell whether a column can go: it is as an earlier run wrote it, names included."""
     if old is None or not old.is_whole or column not in old.obs_columns:
         return False
@@ -199,7 +196,7 @@ def _is_our_column(old: Result | None, column: str, new_values: Any) -> bool:
     return is_score and _goes_with_intact_labels(old, values, new_values)
 
 
-def _is_our_array(data: Data, old: Result | None, name: str, new_values: np.ndarray | None) -> bool:
+def _is_our_array(data: Data, old: Record | None, name: str, new_values: np.ndarray | None) -> bool:
     """Tell the same of an entry of `obsm`."""
     values = data.obsm[name]
     if is_stamp(values):
@@ -214,7 +211,7 @@ def _is_our_array(data: Data, old: Result | None, name: str, new_values: np.ndar
     return np.array_equal(values, new_values, equal_nan=True) or _goes_with_intact_labels(old, values, new_values)
 
 
-def _goes_with_intact_labels(old: Result, values: Any, new_values: Any) -> bool:
+def _goes_with_intact_labels(old: Record, values: Any, new_values: Any) -> bool:
     """Without a stamp, numbers are taken for ours if they have the type that we write, and their labels are ours."""
     if values.dtype != new_values.dtype or not old.obs_columns:
         return False

@@ -26,6 +26,18 @@ def compensation_column(layer: str | None) -> str:
     return "compensated" if layer is None else f"compensated_{layer}"
 
 
+def _name_column(layer: str | None) -> str:
+    return "transformed_by" if layer is None else f"transformed_by_{layer}"
+
+
+def _cofactor_column(layer: str | None) -> str:
+    return "arcsinh_cofactor" if layer is None else f"arcsinh_cofactor_{layer}"
+
+
+#: The functions that name a matrix's columns of history.
+HISTORY_COLUMNS = (transform_column, _name_column, _cofactor_column, compensation_column)
+
+
 def recorded_history(adata: AnnData, layer: str | None, column: Callable[[str | None], str]) -> pd.Series | None:
     """Return a `var` column of history. A layer with none of its own that is a copy of `X` shares that of `X`."""
     if layer is not None and column(layer) not in adata.var and column(None) in adata.var and adata.X is not None:
@@ -57,7 +69,35 @@ def is_transformed(history: np.ndarray) -> np.ndarray:
     return (history != "") & (history != LINEAR)
 
 
-def cofactors(adata: AnnData, layer: str | None) -> np.ndarray:
-    """Return the cofactor of each channel whose one transform is arcsinh, and NaN for the others."""
-    found = pd.Series(transforms(adata, layer), dtype=object).str.extract(r"^arcsinh\(cofactor=([^)]+)\)$")[0]
-    return found.to_numpy(dtype=float, na_value=np.nan)
+def last_transforms(adata: AnnData, layer: str | None) -> pd.DataFrame:
+    """Return the `name` of each channel's last transform, and its `cofactor` if its only one is arcsinh."""
+    history = transforms(adata, layer)
+    names, cofactors = (recorded_history(adata, layer, column) for column in (_name_column, _cofactor_column))
+    if names is None or cofactors is None:  # objects of schema 1 and 2 hold only the text
+        names = pd.Series(history).str.extract(r"(\w+)\([^()]*\)$")[0]
+        cofactors = pd.Series(history).str.extract(r"^arcsinh\(cofactor=([^)]+)\)$")[0]
+    was_transformed = is_transformed(history)
+    columns = {
+        "name": np.where(was_transformed, names.to_numpy(dtype=object, na_value=""), history),
+        "cofactor": np.where(was_transformed, cofactors.to_numpy(dtype=float, na_value=np.nan), np.nan),
+    }
+    return pd.DataFrame(columns, adata.var_names)
+
+
+def transform_record(
+    adata: AnnData, layer: str | None, name: str, parameters: pd.DataFrame, is_second: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the columns of `var` after a transform, whose `parameters` are indexed by the channels' positions.
+
+    `is_second` marks the channels whose earlier transform still holds.
+    """
+    history = transforms(adata, layer)
+    last = last_transforms(adata, layer)
+    names, cofactors = last["name"].to_numpy(dtype=object, copy=True), last["cofactor"].to_numpy(copy=True)
+    for position, own in parameters.to_dict("index").items():
+        arguments = ", ".join(f"{parameter}={value:.10g}" for parameter, value in own.items())
+        earlier = f"{history[position]}, " if is_second[position] else ""
+        history[position] = f"{earlier}{name}({arguments})"
+        names[position] = name
+        cofactors[position] = np.nan if is_second[position] else own.get("cofactor", np.nan)
+    return {transform_column(layer): history, _name_column(layer): names, _cofactor_column(layer): cofactors}

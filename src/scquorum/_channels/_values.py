@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from scquorum._rows import Rows
-from scquorum._utils import InputError, listing
+from scquorum._utils import listing
 
 from ._judge import MAX_CHANNELS
 from ._probe import probe
@@ -27,21 +25,6 @@ _LOG_SCALE_TOP = 20
 _BRIGHTEST = 0.01
 
 _TRANSFORM = 'Run `scq.pp.arcsinh(adata, cofactor="auto")` or `scq.pp.logicle(adata)` first.'
-
-
-def refuse_not_finite(values: Rows, names: list[str], obs: pd.DataFrame, sample_key: str | None = None) -> None:
-    """Refuse NaN and infinity, naming the markers and samples that hold them."""
-    if all(block.is_finite for block in values.digests()):
-        return
-    found = values.map(lambda block: (~np.isfinite(block).all(axis=0), ~np.isfinite(block).all(axis=1)))
-    markers = np.array(names)[np.any([columns for columns, _ in found], axis=0)]
-    rows = np.concatenate([rows for _, rows in found])
-    key = sample_key or "sample"
-    where = f"of sample {listing(obs[key][rows].unique())}" if key in obs else listing(obs.index[rows])
-    raise InputError(
-        f"Marker {listing(markers)} is NaN or infinite in {rows.sum():,} cells ({where}). "
-        "Drop those cells, or leave the marker out with `mask_var`."
-    )
 
 
 def looks_transformed(matrix: Any, columns: np.ndarray, unit: float = 1) -> bool:

@@ -5,17 +5,5 @@
 """
 
 from ._assess import Assessment, assess, assess_candidates
-from ._design import Design, EstimatorInput, as_names
+from ._design import Design, EstimatorInput
 from ._steps import applies_as
-from ._stored import stored_methods
-
-__all__ = [
-    "Assessment",
-    "Design",
-    "EstimatorInput",
-    "applies_as",
-    "as_names",
-    "assess",
-    "assess_candidates",
-    "stored_methods",
-]

@@ -1,6 +1,6 @@
 """An assessment from start to end: the run on all data, the arms, the null data sets and the tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import MAX_CLUSTERS, Data, obs_column
-from scquorum._utils import InputError, as_categorical, encode, relabel, size_order
+from scquorum._adata import Checksums, Data, Source, label_column
+from scquorum._inputs import all_sources
+from scquorum._results import RUN_LABELS, SCORE, NodeMatches, Stability
+from scquorum._utils import InputError, as_categorical, relabel, size_order
 from scquorum.stability import NOISE, REFIT, FeatureTables, Notes, Run, frozen_arm, null_row, null_table, summarise
 
 from ._arms import make_arms, steps_to_freeze
@@ -18,7 +20,6 @@ from ._design import Design, EstimatorInput
 from ._job import Fork, Job
 from ._nulls import Nulls, covariate_columns
 from ._parallel import run_all, threads_for
-from ._refining import StoredStep
 from ._report import (
     describe_design,
     first_failure,
@@ -28,7 +29,8 @@ from ._report import (
     warn_of_other_labels,
 )
 from ._setup import prepare
-from ._steps import as_steps, joined
+from ._steps import EstimatorStep, as_steps, joined
+from ._stored import StoredStep
 
 #: These decide how saved runs are compared, not what they are.
 _NOT_IN_CHECKPOINT = ("metrics", "min_shared")
@@ -38,15 +40,21 @@ _NOT_IN_CHECKPOINT = ("metrics", "min_shared")
 class Assessment:
     """What an assessment found, ready to be stored."""
 
-    #: The design, with the frozen steps in their order.
-    design: Design
-    #: The labels of the run on all data.
-    labels: pd.Categorical
-    #: How often each observation kept the company of its cluster.
-    score: np.ndarray
+    result: Stability
     #: Observations x runs.
     run_labels: np.ndarray
-    tables: dict[str, Any]
+    #: The values that the pipeline started from.
+    values: Checksums = field(default_factory=dict)
+
+    @property
+    def labels(self) -> pd.Categorical:
+        """The labels that were assessed."""
+        return self.result.columns[""]
+
+    def save(self, data: Data, inputs: Sequence[str] = (), **arguments: Any) -> None:
+        """Store it, with the columns of labels that it vouches for and further arguments for the record."""
+        self.result.arguments.update(arguments)
+        self.result.save(data, {RUN_LABELS: self.run_labels}, inputs=inputs, values=self.values)
 
 
 @dataclass
@@ -63,6 +71,7 @@ class _Runs:
 
 def assess(
     data: Data,
+    key: str,
     pipeline: Any,
     inputs: EstimatorInput,
     design: Design,
@@ -79,11 +88,14 @@ def assess(
     fork = Fork.of(prepare(data, pipeline, inputs, design))
     (runs,) = _run(data, fork, design, checkpoint, n_jobs)
     assessed = reference or (pipeline if isinstance(pipeline, str) else None)
-    found = _summarised(data, runs, _feature_tables(runs.job), assessed, given)
-    warn_about(runs.on_all_data, runs.arms, found.tables)
+    found = _summarised(data, key, runs, _feature_tables(runs.job), inputs, assessed, given)
+    found.result.pipeline = pipeline if isinstance(pipeline, str) else None
+    found.result.reference = reference
+    found.values.update(_values_read(data, runs.job, {}))
+    warn_about(runs.on_all_data, runs.arms, found.result)
     warn_of_dropped_selection(runs.job, [runs.on_all_data])
     if reference is not None:
-        warn_of_other_labels(reference, found.tables["design"]["ari_stored"])
+        warn_of_other_labels(reference, found.result.design["ari_stored"])
     return found
 
 
@@ -91,6 +103,7 @@ def assess_candidates(
     data: Data,
     shared: Any,
     candidates: Mapping[str, Any],
+    key_of: Mapping[str, str],
     inputs: EstimatorInput,
     design: Design,
     *,
@@ -107,10 +120,13 @@ def assess_candidates(
     assert first is not None
     all_runs = dict(zip(candidates, _run(data, Fork(first, endings), design, checkpoint, n_jobs), strict=True))
     features = _feature_tables(first)
-    found = {name: _summarised(data, runs, features, None, None) for name, runs in all_runs.items()}
+    found = {name: _summarised(data, key_of[name], runs, features, inputs) for name, runs in all_runs.items()}
+    known: Checksums = {}
+    for name, runs in all_runs.items():
+        found[name].values.update(_values_read(data, runs.job, known))
     warn_about_candidates(
         {name: [runs.on_all_data, *runs.arms[REFIT]] for name, runs in all_runs.items()},
-        pd.concat([assessment.tables["null"] for assessment in found.values()]),
+        pd.concat([assessment.result.null for assessment in found.values()]),
     )
     warn_of_dropped_selection(first, [runs.on_all_data for runs in all_runs.values()])
     return found
@@ -118,9 +134,7 @@ def assess_candidates(
 
 def _given_labels(data: Data, key: str) -> Run:
     """Return a column of labels as a run, whose clusters keep their names."""
-    codes, names = encode(obs_column(data, key, "reference"))
-    if not 0 < len(names) <= MAX_CLUSTERS:
-        raise InputError(f"`obs[{key!r}]` has {len(names):,} distinct values. Pass a column of labels as `reference`.")
+    codes, names = label_column(data, key, "reference")
     numbers = size_order(codes, len(names))
     return Run(relabel(codes, numbers), data.n_obs, Notes(), names=list(names[np.argsort(numbers)]))
 
@@ -162,7 +176,13 @@ def _feature_tables(job: Job) -> FeatureTables:
 
 
 def _summarised(
-    data: Data, runs: _Runs, features: FeatureTables, assessed: str | None, given: Run | None
+    data: Data,
+    key: str,
+    runs: _Runs,
+    features: FeatureTables,
+    inputs: EstimatorInput,
+    assessed: str | None = None,
+    given: Run | None = None,
 ) -> Assessment:
     """Compare one pipeline's runs. `assessed` names the labels that they vouch for, which may be `given` as a run."""
     design, job = runs.design, runs.job
@@ -171,24 +191,57 @@ def _summarised(
     tables, run_labels, score = summarise(
         reference, runs.arms, job.draws if counts_units else None, features, design.metrics, design.min_shared
     )
-    tables["null"] = null_table(runs.null_rows)
-    tables["design"] = describe_design(data, assessed, job, runs.on_all_data)
-    tables["design"]["null"] = None if runs.nulls is None else runs.nulls.kind
-    tables["design"]["null_keeps_quality"] = runs.nulls is not None and runs.nulls.keeps_quality
-    tables |= _nodes_in_reruns(job, runs.arms[REFIT])
+    facts = describe_design(data, assessed, job, runs.on_all_data)
+    facts["null"] = None if runs.nulls is None else runs.nulls.kind
+    facts["null_keeps_quality"] = runs.nulls is not None and runs.nulls.keeps_quality
+    result = Stability(
+        key=key,
+        source=_chosen_source(job, inputs),
+        arguments={**vars(design), **vars(inputs), "sample_key": getattr(job.steps[-1], "sample_key", None)},
+        unit_key=design.unit_key,
+        rng=design.rng,
+        design=facts,
+        null=null_table(runs.null_rows),
+        nodes=_nodes_in_reruns(job, runs.arms[REFIT]),
+        **tables,
+    )
     labels = as_categorical(np.maximum(reference.labels, NOISE))
     if reference.names is not None:
         labels = labels.rename_categories(reference.names)
-    return Assessment(design, labels, score, run_labels, tables)
+    result.columns = {"": labels, SCORE: score}
+    return Assessment(result, run_labels)
 
 
-def _nodes_in_reruns(job: Job, runs: list[Run]) -> dict[str, Any]:
-    """Return the table of how well each run matched each node of a stored tree, if one was repeated."""
+def _chosen_source(job: Job, inputs: EstimatorInput) -> Source | None:
+    """Return the values that the labels were made from, where the user's choice or a stored result tells."""
     step = job.steps[0]
-    if not isinstance(step, StoredStep) or step.stored_tree is None:
+    if isinstance(step, StoredStep):
+        return step.result.source
+    is_chosen = any(choice is not None for choice in (inputs.mask_var, inputs.layer, inputs.use_rep))
+    if not (is_chosen and isinstance(step, EstimatorStep)):
+        return None
+    return replace(step.values(job.state.build()).source, allow_raw=inputs.allow_raw)
+
+
+def _values_read(data: Data, job: Job, known: Checksums) -> Checksums:
+    """Return the checksums of what a pipeline starts from, and add them to `known`. A stored result has its own."""
+    step = job.steps[0]
+    if isinstance(step, StoredStep):
         return {}
-    jaccard = np.array([run.notes.node_jaccard for run in runs if not run.error], dtype=np.float32)
-    return {"nodes": {"tree": step.stored_tree.result_id, "jaccard": jaccard}}
+    if isinstance(step, EstimatorStep):
+        sources = [step.values(job.state.build()).source]
+    else:
+        sources = all_sources(data, list(job.state.slots["obsm"]))
+    known.update({source: source.checksums(data) for source in sources if source not in known})
+    return {source: known[source] for source in sources}
+
+
+def _nodes_in_reruns(job: Job, runs: list[Run]) -> NodeMatches | None:
+    """Return how well each run matched each node of a stored tree, if one was repeated."""
+    step = job.steps[0]
+    if not isinstance(step, StoredStep) or step.tree_id is None:
+        return None
+    return NodeMatches(step.tree_id, np.array([run.notes.node_jaccard for run in runs if not run.error], np.float32))
 
 
 def _open_checkpoint(
@@ -196,6 +249,6 @@ def _open_checkpoint(
 ) -> Checkpoint | None:
     if folder is None:
         return None
-    params = {name: value for name, value in design.params.items() if name not in _NOT_IN_CHECKPOINT}
+    params = {name: value for name, value in vars(design).items() if name not in _NOT_IN_CHECKPOINT}
     params["null_covariates"] = covariates
     return Checkpoint(folder, {"data": fork.job.state, "pipeline": [fork.shared, list(fork.endings.items())], **params})

@@ -148,6 +148,6 @@ def _content(value: Any) -> Any:
     if hasattr(value, "get_params"):
         return kind, _content(value.get_params(deep=False))
     if is_dataclass(value):
-        return kind, [_content(getattr(value, field.name)) for field in fields(value)]
+        return kind, [_content(getattr(value, field.name)) for field in fields(value) if field.compare]
     # Any other object, a function among them, shows in the run on all data.
     return kind, _content(getattr(value, "keywords", None))

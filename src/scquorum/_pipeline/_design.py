@@ -1,11 +1,11 @@
 """The options of an assessment, checked before any work."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
-from scquorum._adata import MaskVar
-from scquorum._utils import InputError, check_choice, check_count
+from scquorum._inputs import MaskVar
+from scquorum._utils import InputError, as_seed, check_choice, check_count
 from scquorum.stability import METRICS, Bootstrap, Subsample
 
 #: Every pair of runs is compared and stored.
@@ -42,6 +42,16 @@ class Design:
     keep: list[str]
     rng: int
 
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """Take the options from the arguments of a call."""
+        options = {field.name: arguments[field.name] for field in fields(cls)}
+        for name in ("freeze_through", "null_covariates", "keep"):
+            options[name] = as_names(options[name])
+        options["metrics"] = list(dict.fromkeys(["ari", *as_names(options["metrics"])]))
+        options.update(vary_seed=bool(options["vary_seed"]), rng=as_seed(options["rng"]))
+        return cls(**options)
+
     def __post_init__(self) -> None:
         if check_count("n_resamples", self.n_resamples, 2) > MAX_RESAMPLES:
             raise InputError(f"`n_resamples` may be up to {MAX_RESAMPLES:,}, since all pairs of runs are compared.")
@@ -53,22 +63,13 @@ class Design:
         for metric in self.metrics:
             check_choice("metrics", metric, METRICS)
 
-    @property
-    def params(self) -> dict[str, Any]:
-        """The fields by name."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
 
 @dataclass(frozen=True)
 class EstimatorInput:
     """What the first estimator of a pipeline reads, and the samples that the last is told of."""
 
-    layer: str | None = None
-    use_rep: str | None = None
-    mask_var: MaskVar = None
-    sample_key: str | None = None
-
-    @property
-    def params(self) -> dict[str, Any]:
-        """The fields by name."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    mask_var: MaskVar
+    layer: str | None
+    use_rep: str | None
+    allow_raw: bool
+    sample_key: str | None

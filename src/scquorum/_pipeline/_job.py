@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from scquorum._adata import MAX_CLUSTERS, Data
-from scquorum._utils import InputError, derive_seed, encode, global_seed, relabel, size_order
+from scquorum._results import Resample
+from scquorum._utils import InputError, derive_seed, encode, global_seed, interrupts_kept, relabel, size_order
 from scquorum.stability import DROPPED, FAILED, NOT_DRAWN, Draws, Notes, Run, expand, recording
 
-from ._outputs import labels_of, next_data
+from ._outputs import DERIVED, labels_of, next_data
 from ._parallel import caught_warnings, isolated
-from ._refining import gives_names
 from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step
+from ._stored import StoredStep
 from ._strip import Stripped
 from ._tracking import FIRST_NUMBER, RowTracker, row_names
 
@@ -26,7 +27,7 @@ AfterStep = Callable[[Step, Data, np.ndarray, Notes], None]
 
 
 @dataclass(frozen=True)
-class _Resample:
+class _Draw:
     #: How often each row of the original data is drawn.
     times: np.ndarray
     #: The number that the steps' seeds depend on, or `None` for the seeds of the run on all data.
@@ -67,20 +68,20 @@ class Job:
     stripped: Stripped
     notes: Notes = field(default_factory=Notes)
 
-    def _begin(self, resample: _Resample) -> _Stage:
+    def _begin(self, draw: _Draw) -> _Stage:
         """Return the stage before the first step."""
-        evaluation = None if resample.is_all_data else self.evaluation
-        data, rows = self._start(resample.times)
-        stage = _Stage(self._blank_run(resample, evaluation), data, rows)
+        evaluation = None if draw.is_all_data else self.evaluation
+        data, rows = self._start(draw.times)
+        stage = _Stage(self._blank_run(draw, evaluation), data, rows)
         if evaluation is not None:
             stage.evaluated, stage.evaluated_rows = self._start(evaluation.astype(np.int8))
         return stage
 
-    def _blank_run(self, resample: _Resample, evaluation: np.ndarray | None) -> Run:
+    def _blank_run(self, draw: _Draw, evaluation: np.ndarray | None) -> Run:
         """Return a run in which every row that is due a label counts as dropped until it gets one."""
-        is_due = resample.times > 0 if evaluation is None else evaluation
+        is_due = draw.times > 0 if evaluation is None else evaluation
         labels = np.where(is_due, np.int16(DROPPED), np.int16(NOT_DRAWN))
-        return Run(labels, int(resample.times.sum()), deepcopy(self.notes))
+        return Run(labels, int(draw.times.sum()), deepcopy(self.notes))
 
     def _start(self, times: np.ndarray) -> tuple[Data, np.ndarray]:
         """Return a private copy of the drawn rows, and the place of each in the original data."""
@@ -92,14 +93,12 @@ class Job:
             rows = rows[state.obs.index.get_indexer(data.obs_names)]
         return data, rows
 
-    def _seed(self, step: Step, resample: _Resample) -> int:
-        if resample.seed_number is not None:
-            return derive_seed(self.draws.seed, "step", step.name, resample.seed_number)
-        if isinstance(step, EstimatorStep) and step.stored_seed is not None:
-            return step.stored_seed
+    def _seed(self, step: Step, draw: _Draw) -> int:
+        if draw.seed_number is not None:
+            return derive_seed(self.draws.seed, "step", step.name, draw.seed_number)
         return derive_seed(self.draws.seed, "step", step.name)
 
-    def _advance(self, stage: _Stage, steps: list[Step], resample: _Resample, after_step: AfterStep | None) -> None:
+    def _advance(self, stage: _Stage, steps: list[Step], draw: _Draw, after_step: AfterStep | None) -> None:
         """Take a stage through some steps. On a resample an error becomes part of the record, and else it is raised."""
         run = stage.run
         if run.error:
@@ -108,14 +107,14 @@ class Job:
             try:
                 for step in steps:
                     run.failed_step = step.name
-                    self._take_step(stage, step, resample)
+                    self._take_step(stage, step, draw)
                     run.failed_step = ""
                     if after_step is not None and step is not self.steps[-1]:
                         after_step(step, stage.data, stage.rows, run.notes)
             except Exception as error:
                 if not run.failed_step:
                     raise
-                if resample.is_all_data:
+                if draw.is_all_data:
                     raise InputError(self._failure(run, error)) from error
                 run.labels[run.labels != NOT_DRAWN] = FAILED
                 run.error = _message(error)
@@ -128,11 +127,13 @@ class Job:
             message += f"\nRuns don't see {', '.join(self.stripped.removed)}, unless named in `keep`."
         return message
 
-    def _take_step(self, stage: _Stage, step: Step, resample: _Resample) -> None:
+    def _take_step(self, stage: _Stage, step: Step, draw: _Draw) -> None:
         data, run = stage.data, stage.run
-        tracker = self._tracker(step, data, resample)
+        tracker = self._tracker(step, data, draw)
         old_columns = data.obs.columns
-        output, evaluated = self._run_step(step, data, stage.evaluated, resample, run)
+        if draw.is_all_data and isinstance(step, EstimatorStep) and step.must_be_ready and DERIVED not in data.uns:
+            step.values(data).check_ready()
+        output, evaluated = self._run_step(step, stage, draw)
 
         if step is not self.steps[-1]:
             stage.data = next_data(output, data, tracker)
@@ -142,41 +143,43 @@ class Job:
             stage.evaluated = evaluated
         elif evaluated is None:
             labels = labels_of(output, data, old_columns)
-            _write_labels(run, labels, stage.rows[tracker.find(labels, data)], keep_names=gives_names(step))
+            gives_names = isinstance(step, StoredStep) and step.result.gives_names
+            _write_labels(run, labels, stage.rows[tracker.find(labels, data)], keep_names=gives_names)
         else:
             _write_labels(run, evaluated, stage.evaluated_rows)
 
-    def _run_step(self, step: Step, data: Data, evaluated: Any, resample: _Resample, run: Run) -> tuple[Any, Any]:
+    def _run_step(self, step: Step, stage: _Stage, draw: _Draw) -> tuple[Any, Any]:
         """Return the step's output, and what its fitted estimator makes of the evaluation set, if there is one."""
-        seed = self._seed(step, resample)
+        seed = self._seed(step, draw)
+        resample = Resample(stage.data, stage.rows, None if draw.seed_number is None else seed, stage.run.notes)
+        evaluated = stage.evaluated
         is_last = step is self.steps[-1]
         started = time.perf_counter()
         try:
-            with global_seed(seed):
-                output, fitted = step.run(data, seed, run.notes, last=is_last)
+            with interrupts_kept(), global_seed(seed):
+                output, fitted = step.run(resample, seed, last=is_last)
                 if evaluated is not None:
                     evaluated = step.apply(fitted, evaluated, last=is_last)
         finally:
-            run.seconds += time.perf_counter() - started
+            stage.run.seconds += time.perf_counter() - started
         return output, evaluated
 
-    def _tracker(self, step: Step, data: Data, resample: _Resample) -> RowTracker:
-        return RowTracker(data, partial(self._renumbers, step, resample))
+    def _tracker(self, step: Step, data: Data, draw: _Draw) -> RowTracker:
+        return RowTracker(data, partial(self._renumbers, step, draw))
 
-    def _renumbers(self, step: Step, resample: _Resample) -> bool:
+    def _renumbers(self, step: Step, draw: _Draw) -> bool:
         """Tell whether a step numbers its rows anew: if so, it returns a row "0" even when it is given none."""
-        trial = self._blank_run(resample, None)
-        with recording(trial.notes, self.n_features):
-            data, _ = self._start(resample.times)
+        trial = _Stage(self._blank_run(draw, None), *self._start(draw.times))
+        with recording(trial.run.notes, self.n_features):
             for earlier in self.steps:
                 if earlier is step:
                     break
-                tracker = self._tracker(earlier, data, resample)
-                output, _ = self._run_step(earlier, data, None, resample, trial)
-                data = next_data(output, data, tracker)
-            data = data[data.obs_names != FIRST_NUMBER].copy()
-            output, _ = self._run_step(step, data, None, resample, trial)
-        return FIRST_NUMBER in row_names(output, data)
+                tracker = self._tracker(earlier, trial.data, draw)
+                output, _ = self._run_step(earlier, trial, draw)
+                trial.data = next_data(output, trial.data, tracker)
+            trial.data = trial.data[trial.data.obs_names != FIRST_NUMBER].copy()
+            output, _ = self._run_step(step, trial, draw)
+        return FIRST_NUMBER in row_names(output, trial.data)
 
 
 @dataclass(frozen=True)
@@ -206,21 +209,21 @@ class Fork:
 
     def __call__(self, number: int) -> list[Run]:
         """Run on one resample. An error becomes part of the record."""
-        return self._run(_Resample(self.job.draws.of_rows(number), number if self.job.vary_seed else None), None)
+        return self._run(_Draw(self.job.draws.of_rows(number), number if self.job.vary_seed else None), None)
 
     def on_all_data(self, after_step: AfterStep) -> list[Run]:
         """Run on all data. An error ends the assessment. `after_step` sees the first pipeline."""
-        return self._run(_Resample(np.ones(len(self.job.rows), dtype=np.int8), None, is_all_data=True), after_step)
+        return self._run(_Draw(np.ones(len(self.job.rows), dtype=np.int8), None, is_all_data=True), after_step)
 
     @isolated()
-    def _run(self, resample: _Resample, after_step: AfterStep | None) -> list[Run]:
-        trunk = self.job._begin(resample)
-        self.job._advance(trunk, self.shared, resample, after_step)
+    def _run(self, draw: _Draw, after_step: AfterStep | None) -> list[Run]:
+        trunk = self.job._begin(draw)
+        self.job._advance(trunk, self.shared, draw, after_step)
         runs: list[Run] = []
         for job, (name, ending) in zip(self.jobs, self.endings.items(), strict=True):
             stage = trunk if len(runs) == len(self.endings) - 1 else trunk.copy()
             try:
-                job._advance(stage, ending, resample, None if runs else after_step)
+                job._advance(stage, ending, draw, None if runs else after_step)
             except InputError as error:
                 raise InputError(f"Candidate {name!r}: {error}") from error
             runs.append(stage.run)

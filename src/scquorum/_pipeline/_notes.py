@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import SELECTED, Data, is_selected, modalities
+from scquorum._adata import SELECTED, Data, modalities
+from scquorum._inputs import is_selected
 from scquorum.stability import Notes, plain
 
 #: An estimate with more values than this is kept as its quartiles, so that records stay small.

@@ -8,10 +8,13 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import Data, keys
+from scquorum._adata import FINE, Data
 from scquorum._utils import InputError
 
 from ._tracking import RowTracker, row_names
+
+#: The entry of `uns` that marks values which a step derived, and which are no longer the markers as measured.
+DERIVED = "derived_values"
 
 
 def as_data(matrix: Any, obs: pd.DataFrame, names: Any = None) -> AnnData:
@@ -22,8 +25,8 @@ def as_data(matrix: Any, obs: pd.DataFrame, names: Any = None) -> AnnData:
         names = range(matrix.shape[1])
     var = pd.DataFrame({"is_marker": True}, index=pd.Index(names).astype(str))
     if sparse.issparse(matrix):
-        return AnnData(matrix.tocsr(), obs=obs, var=var)
-    return AnnData(np.asarray(matrix), obs=obs, var=var)
+        return AnnData(matrix.tocsr(), obs=obs, var=var, uns={DERIVED: True})
+    return AnnData(np.asarray(matrix), obs=obs, var=var, uns={DERIVED: True})
 
 
 def next_data(output: Any, data: Data, tracker: RowTracker) -> Data:
@@ -62,6 +65,6 @@ def _stored_labels(data: Data, old_columns: Collection[str]) -> pd.Series | None
     obs: pd.DataFrame = data.obs
     new_columns = set(obs.select_dtypes(exclude="floating")) - set(old_columns)
     for key in new_columns.intersection(data.uns):
-        if new_columns <= {key, keys.fine_column(key)}:  # with any other new column, it would be a guess
+        if new_columns <= {key, key + FINE}:  # with any other new column, it would be a guess
             return data.obs[key]
     return None

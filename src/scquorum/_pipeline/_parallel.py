@@ -1,5 +1,6 @@
 """Running resamples here, in processes or on a Dask cluster."""
 
+import os
 import threading
 import uuid
 import warnings
@@ -17,6 +18,8 @@ from ._checkpoint import Checkpoint
 
 _Runner = Callable[[int], list[Run]]
 _one_at_a_time = threading.RLock()
+#: The processes that have started workers of their own. A forked child inherits the list.
+_have_workers: set[int] = set()
 
 
 @contextmanager
@@ -54,6 +57,7 @@ def run_all(
     runs = {} if checkpoint is None else checkpoint.load(arm, n_runs)
     lacking = [number for number in range(n_runs) if number not in runs]
     if lacking:
+        n_jobs = _usable(n_jobs)
         parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered")
         with _delivered(job, n_jobs) as handle, threads_for(n_jobs):
             finished = parallel(delayed(_numbered)(handle, number) for number in lacking)
@@ -63,6 +67,15 @@ def run_all(
                 if checkpoint is not None and not any(run.error for run in of_pipelines):
                     checkpoint.save(arm, number, of_pipelines)
     return [[runs[number][pipeline] for number in range(n_runs)] for pipeline in range(n_pipelines)]
+
+
+def _usable(n_jobs: int | None) -> int | None:
+    """Return 1 in a process that was forked from one with workers, for which joblib would wait in vain."""
+    if _have_workers - {os.getpid()}:
+        return 1
+    if effective_n_jobs(n_jobs) > 1:
+        _have_workers.add(os.getpid())
+    return n_jobs
 
 
 def _numbered(job: _Runner, number: int) -> tuple[int, list[Run]]:

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from scquorum._adata import SELECTED, Data, modalities
+from scquorum._results import Stability
 from scquorum._utils import encode, warn
 from scquorum.metrics import ari, contingency
 from scquorum.stability import COMPARED, REFIT, Run, value_columns
 
 from ._job import Job
-from ._refining import StoredStep
 from ._steps import EstimatorStep, Step, is_tuned, step_names
+from ._stored import StoredStep
 
 _MAX_KINDS_OF_WARNING = 5
 #: Two seeds of one pipeline seldom agree less than this.
@@ -38,6 +39,7 @@ def describe_design(data: Data, assessed: str | None, job: Job, reference: Run) 
         "ari_stored": ari_stored,
         "is_named": reference.names is not None,
         "steps": step_names(job.steps),
+        "refit": job.steps[0].refits if isinstance(job.steps[0], StoredStep) else [],
         "definitions": [step.definition for step in job.steps],
         "seeded": [step.name for step in job.steps if step.seed_name],
         "tuning": _tuning_rule(job.steps[-1]),
@@ -68,7 +70,7 @@ def first_failure(runs: Sequence[Run]) -> str:
     return f"in step {first.failed_step!r}, on {first.n_obs:,} observations: {first.error}"
 
 
-def warn_about(reference: Run, arms: Mapping[str, list[Run]], tables: Mapping[str, Any]) -> None:
+def warn_about(reference: Run, arms: Mapping[str, list[Run]], result: Stability) -> None:
     """Pass on the pipeline's own warnings, and warn of whatever makes the result say less than it seems to."""
     runs = [reference]
     for own_runs in arms.values():
@@ -78,9 +80,9 @@ def warn_about(reference: Run, arms: Mapping[str, list[Run]], tables: Mapping[st
     n_failed = sum(bool(run.error) for run in runs)
     if n_failed:
         warn(f"{n_failed} of {len(runs) - 1} runs failed, the first {first_failure(runs)}")
-    _warn_of_pairs_left_out(arms[REFIT], tables["pairs"])
-    _warn_of_plain_repeats(arms[REFIT], tables["design"])
-    _warn_of_failed_nulls(tables["null"])
+    _warn_of_pairs_left_out(arms[REFIT], result.pairs)
+    _warn_of_plain_repeats(arms[REFIT], result.design)
+    _warn_of_failed_nulls(result.null)
 
 
 def warn_about_candidates(runs: Mapping[str, Sequence[Run]], nulls: pd.DataFrame) -> None:

@@ -6,25 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata.utils import make_index_unique
+from sklearn.utils.validation import has_fit_parameter
 
-from scquorum._adata import (
-    Data,
-    check_matched,
-    group_codes,
-    is_mudata,
-    modalities,
-    obs_column,
-    orientation,
-    read_features,
-)
+from scquorum._adata import Data, check_matched, group_codes, is_mudata, modalities, obs_column, orientation
+from scquorum._inputs import SAMPLE, SampleTable, read_values
 from scquorum._utils import InputError
 from scquorum.stability import Draws
 
 from ._design import Design, EstimatorInput
 from ._job import Job
-from ._refining import StoredStep
 from ._steps import EstimatorStep, Step, as_steps, check_assigns
-from ._stored import stored_step
+from ._stored import StoredStep
 from ._strip import strip
 
 _LEAST_OBSERVATIONS = 3
@@ -40,15 +32,11 @@ def prepare(data: Data, pipeline: Any, inputs: EstimatorInput, design: Design) -
     evaluation = _evaluation_set(data, design)
     if evaluation is not None:
         check_assigns(steps)
-        if isinstance(steps[0], StoredStep) and (steps[0].refinements or steps[0].naming):
-            raise InputError('Cuts, subclusterings and names have no rule for other cells. Use `compare="overlap"`.')
     draws = _draws(data, design, evaluation)
 
     sample_key = getattr(steps[-1], "sample_key", None)
-    keep = [*design.keep, *_named_input(steps[0])]
+    keep = [*design.keep, *_named_input(data, steps[0])]
     state, stripped = strip(data, keep, needed=[design.unit_key, design.strata_key, sample_key])
-    if isinstance(steps[0], StoredStep):
-        state = replace(state, obs=state.obs.assign(**steps[0].guides))
     if state.obs.index.has_duplicates:
         state = replace(state, obs=state.obs.set_axis(make_index_unique(state.obs.index)))
 
@@ -70,37 +58,48 @@ def prepare(data: Data, pipeline: Any, inputs: EstimatorInput, design: Design) -
 
 def _steps(data: Data, pipeline: Any, inputs: EstimatorInput) -> list[Step]:
     """Return the steps, with the first estimator told what to read and the last told of the samples."""
-    steps: list[Step]
-    estimators: dict[int, EstimatorStep] = {}
-    if isinstance(pipeline, str):
-        steps = [stored_step(data, pipeline)]
-    else:
-        steps = as_steps(pipeline)
-        estimators = {position: step for position, step in enumerate(steps) if isinstance(step, EstimatorStep)}
+    steps: list[Step] = [StoredStep.of(data, pipeline)] if isinstance(pipeline, str) else [*as_steps(pipeline)]
+    estimators = {position: step for position, step in enumerate(steps) if isinstance(step, EstimatorStep)}
+    choice: dict[str, Any] = {"mask_var": inputs.mask_var, "layer": inputs.layer, "use_rep": inputs.use_rep}
     if not estimators:
-        for name, value in inputs.params.items():
-            if value is not None:
+        for name, value in {**choice, "sample_key": inputs.sample_key}.items():
+            if value is not None and value is not SAMPLE:
                 raise InputError(
                     f"`{name}` is for scikit-learn estimators. A function or a stored result chooses its own input."
                 )
         return steps
 
     first, last = min(estimators), max(estimators)
-    source: dict[str, Any] = {"layer": inputs.layer, "use_rep": inputs.use_rep, "mask_var": inputs.mask_var}
-    if first == 0:
-        read_features(data, **source)  # refuses a wrong choice, and logs the channels that are left out
-    estimators[first] = replace(estimators[first], **source)
-    if inputs.sample_key is not None:
-        _codes(data, inputs.sample_key, "sample_key")
+    must_be_ready = not inputs.allow_raw and all(_keeps_raw(data, step) for step in steps[first:-1])
+    if first == 0:  # whose input can be judged now, and with all that the object records of it
+        values = read_values(data, **choice, check=False)
+        if must_be_ready:
+            values.check_ready()
+    estimators[first] = replace(estimators[first], **choice, must_be_ready=must_be_ready and first > 0)
+    samples = SampleTable.find(data, inputs.sample_key)
+    if samples is not None and has_fit_parameter(estimators[last].estimator, "groups"):
         estimators[last] = replace(estimators[last], sample_key=inputs.sample_key)
     return [estimators.get(position, step) for position, step in enumerate(steps)]
 
 
-def _named_input(first: Step) -> list[str]:
+def _keeps_raw(data: Data, step: Step) -> bool:
+    """Tell a linear step, after which raw values are no fitter to be clustered. Any other may be their transform."""
+    if not isinstance(step, EstimatorStep):
+        return False
+    kind = type(step.estimator)
+    if kind.__name__.endswith("Scaler"):  # the cure for a table in mixed units, but none for a cytometer's values
+        return "channel" in data.var
+    return kind.__module__.startswith(("sklearn.decomposition", "sklearn.feature_selection"))
+
+
+def _named_input(data: Data, first: Step) -> list[str]:
     """Return the derived state that the first step is told to read, which no earlier step can have made."""
+    if isinstance(first, StoredStep):
+        return first.representations
     if not isinstance(first, EstimatorStep):
         return []
-    return [name for name in (first.use_rep, first.mask_var) if isinstance(name, str) and name != "X"]
+    names = [name for name in (first.use_rep, first.mask_var) if isinstance(name, str)]
+    return [name for name in names if name in data.obsm or name in data.var]
 
 
 def _evaluation_set(data: Data, design: Design) -> np.ndarray | None:
@@ -120,34 +119,14 @@ def _evaluation_set(data: Data, design: Design) -> np.ndarray | None:
 def _draws(data: Data, design: Design, evaluation: np.ndarray | None) -> Draws:
     units = np.arange(data.n_obs, dtype=np.int32)
     if design.unit_key is not None:
-        units = _codes(data, design.unit_key, "unit_key")
+        units, _ = group_codes(data, design.unit_key, "unit_key")
     strata = np.zeros(data.n_obs, dtype=np.int8)
     if design.strata_key is not None:
-        strata = _codes(data, design.strata_key, "strata_key")
+        strata, _ = group_codes(data, design.strata_key, "strata_key")
     may_be_drawn = np.ones(data.n_obs, dtype=bool)
     if evaluation is not None and design.evaluation_key is not None:
         may_be_drawn = ~evaluation
     return Draws(design.resampler, design.rng, units, strata, may_be_drawn)
-
-
-def _codes(data: Data, key: str, argument: str) -> np.ndarray:
-    if isinstance(key, str) and key not in data.obs:
-        _refuse_misplaced(data, key, argument)
-    codes, _ = group_codes(data, key, argument)
-    return codes
-
-
-def _refuse_misplaced(data: Data, key: str, argument: str) -> None:
-    """Say where a column is that `obs` lacks, if it is nearby."""
-    if key in data.var:
-        raise InputError(f"`{argument}`: {key!r} is a column of `var`, not of `obs`. {orientation(data)}")
-    for name, part in modalities(data).items():
-        own = key.removeprefix(f"{name}:")
-        if own in part.obs:
-            raise InputError(
-                f"`{argument}`: {own!r} is a column of the modality {name!r}, not of the MuData. Copy it with "
-                f"`mdata.obs[{key!r}] = mdata[{name!r}].obs[{own!r}]`."
-            )
 
 
 def _id_keys(unit_key: str | None, sample_key: str | None) -> list[str]:

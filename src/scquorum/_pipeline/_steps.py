@@ -1,7 +1,7 @@
 """Functions, estimators and lists of them as one kind of step."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,14 +13,16 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from scquorum._adata import Data, MaskVar, is_mudata, is_stamp, matrix_of, read_features, selected_positions
+from scquorum._adata import Data, is_mudata, is_stamp
 from scquorum._channels import MAX_CHANNELS
+from scquorum._inputs import MaskVar, SampleTable, Values, matrix_of, read_values, selected_positions
+from scquorum._results import Resample
 from scquorum._utils import InputError, listing, seed_estimator
 from scquorum.cluster import SelectK, fit_labels
-from scquorum.stability import Notes
 
 from ._notes import VarWatch, note_estimator
 from ._outputs import as_data
+from ._stored import StoredStep
 
 _SEED_NAMES = ("rng", "random_state")
 
@@ -69,13 +71,18 @@ class FunctionStep:
         """What applies the function's result to other observations, if anything does."""
         return getattr(getattr(self.function, "func", self.function), "apply_fitted", None)
 
+    def can_apply(self, *, last: bool) -> bool:
+        """Tell whether it has a rule for other observations."""
+        return self.assignment_rule is not None and not last
+
     def apply(self, fitted: Data, data: Data, *, last: bool) -> Data:
         """Treat other observations as those of `fitted` were."""
         assert self.assignment_rule is not None
         return self.assignment_rule(data, fitted, **self.bound_options)
 
-    def run(self, data: Data, seed: int, notes: Notes, *, last: bool) -> tuple[Any, Any]:
+    def run(self, resample: Resample, seed: int, *, last: bool) -> tuple[Any, Any]:
         """Return what the function returns, and the data that holds what it learned."""
+        data, notes = resample.data, resample.notes
         options = {} if self.seed_name is None else {self.seed_name: seed}
         watch = VarWatch(data)
         output = self.function(data, **options)
@@ -103,8 +110,8 @@ class EstimatorStep:
     sample_key: str | None = None
     #: `obsm` entries that were there before the first step.
     given: frozenset[str] = frozenset()
-    #: The seed of the run on all data, where it repeats a stored result.
-    stored_seed: int | None = None
+    #: Whether to refuse raw values in the run on all data.
+    must_be_ready: bool = False
 
     @property
     def seed_name(self) -> str | None:
@@ -127,20 +134,23 @@ class EstimatorStep:
         made = [key for key in embeddings(data) if key not in self.given]
         return made[-1] if made else None
 
-    def read(self, data: Data) -> _Input:
-        """Return the matrix that the estimator gets."""
+    def values(self, data: Data) -> Values:
+        """Return the values that it reads, unchecked."""
         rep = self.representation(data)
         if rep not in (None, "X") or is_mudata(data):
-            names = np.array(read_features(data, use_rep=rep).names, dtype=object)
-            X = data.obsm[str(rep)]
-            source = f"obsm[{rep!r}]"
+            return read_values(data, use_rep=rep, check=False)
+        return read_values(data, list(data.var_names[selected_positions(data, self.mask_var)]), self.layer, check=False)
+
+    def read(self, data: Data) -> _Input:
+        """Return the matrix that the estimator gets, in its own type and precision."""
+        source = self.values(data).source
+        names = np.array(source.markers, dtype=object)
+        if source.use_rep is not None:
+            X = data.obsm[source.use_rep]
         else:
-            positions = selected_positions(data, self.mask_var)
-            names = data.var_names[positions].to_numpy(object)
             X = matrix_of(data, self.layer)
-            if not np.array_equal(positions, range(data.n_vars)):
-                X = X[:, positions]
-            source = "X" if self.layer is None else f"layers[{self.layer!r}]"
+            if source.markers != tuple(data.var_names):
+                X = X[:, data.var_names.get_indexer(names)]
 
         # A narrow sparse matrix is made dense, so that it gives the very labels of a dense one.
         if not sparse.issparse(X):
@@ -149,19 +159,24 @@ class EstimatorStep:
             X = X.toarray(order="C")
         return _Input(X, names, f"{len(names):,} columns of {source}")
 
-    def run(self, data: Data, seed: int, notes: Notes, *, last: bool) -> tuple[Any, Any]:
+    def run(self, resample: Resample, seed: int, *, last: bool) -> tuple[Any, Any]:
         """Return the labels or the transformed data, and the fitted estimator."""
+        data, notes = resample.data, resample.notes
         X, names, description = self.read(data)
         notes.inputs[self.name] = description
         fitted = seed_estimator(clone(self.estimator), seed)
         output: Any
         if last:
-            samples = data.obs[self.sample_key] if self.sample_key else None
-            output = np.asarray(fit_labels(fitted, X, samples))
+            samples = SampleTable.find(data, self.sample_key)
+            output = np.asarray(fit_labels(fitted, X, None if samples is None else samples.codes))
         else:
             output = _transformed(fitted, fitted.fit_transform(X), data, names)
         note_estimator(fitted, names, self.name, notes, last=last)
         return output, fitted
+
+    def can_apply(self, *, last: bool) -> bool:
+        """Tell whether it has a rule for other observations."""
+        return hasattr(self.estimator, "predict" if last else "transform")
 
     def apply(self, fitted: Any, data: Data, *, last: bool) -> Any:
         """Pass other observations through the fitted estimator."""
@@ -183,7 +198,7 @@ def _transformed(fitted: Any, matrix: Any, data: Data, input_names: np.ndarray) 
     return as_data(matrix, data.obs, names)
 
 
-Step = FunctionStep | EstimatorStep
+Step = FunctionStep | EstimatorStep | StoredStep
 
 
 def is_tuned(step: Step) -> bool:
@@ -191,9 +206,9 @@ def is_tuned(step: Step) -> bool:
     return isinstance(step, EstimatorStep) and isinstance(step.estimator, SelectK)
 
 
-def as_steps(pipeline: Any) -> list[Step]:
+def as_steps(pipeline: Any) -> list[FunctionStep | EstimatorStep]:
     """Turn any kind of pipeline into a list of steps."""
-    steps: list[Step] = []
+    steps: list[FunctionStep | EstimatorStep] = []
     for pair in _named_actions(pipeline):
         if not (isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)):
             raise InputError('A list of steps must hold pairs such as `("scale", sc.pp.scale)`.')
@@ -230,12 +245,12 @@ def _named_actions(pipeline: Any) -> list[Any]:
     return [(name, pipeline)]
 
 
-def _flatten(name: str, action: Any) -> list[Step]:
+def _flatten(name: str, action: Any) -> list[FunctionStep | EstimatorStep]:
     if action is None or (isinstance(action, str) and action == "passthrough"):
         return []
     if isinstance(action, Pipeline):
         # The last step of a nested Pipeline takes its name, so that freezing through it freezes all of it.
-        steps: list[Step] = []
+        steps = []
         for inner_name, inner in action.steps[:-1]:
             steps += _flatten(f"{name}.{inner_name}", inner)
         return steps + _flatten(name, action.steps[-1][1])
@@ -248,14 +263,14 @@ def _flatten(name: str, action: Any) -> list[Step]:
     raise InputError(f"Step {name!r} must be a function of the data or a scikit-learn estimator, not {action!r}.")
 
 
-def tuning_name(steps: list[Step]) -> str | None:
+def tuning_name(steps: Sequence[Step]) -> str | None:
     """Name the tuning of a final `SelectK`, which counts as a step of its own."""
     if steps and is_tuned(steps[-1]):
         return f"{steps[-1].name}.tune"
     return None
 
 
-def step_names(steps: list[Step]) -> list[str]:
+def step_names(steps: Sequence[Step]) -> list[str]:
     """Name the steps, with that tuning before the last."""
     names = [step.name for step in steps]
     tuning = tuning_name(steps)
@@ -264,15 +279,11 @@ def step_names(steps: list[Step]) -> list[str]:
     return names
 
 
-def check_assigns(steps: list[Step]) -> None:
+def check_assigns(steps: Sequence[Step]) -> None:
     """Refuse a pipeline that can't label observations that it wasn't fitted on."""
     for step in steps:
         method = "predict" if step is steps[-1] else "transform"
-        if isinstance(step, EstimatorStep):
-            has_rule = hasattr(step.estimator, method)
-        else:
-            has_rule = step.assignment_rule is not None and step is not steps[-1]
-        if not has_rule:
+        if not step.can_apply(last=step is steps[-1]):
             raise InputError(
                 f'`compare="assign"` needs an assignment rule, but step {step.name!r} has no `{method}` method to '
                 'apply what it learned to other observations. Use `compare="overlap"`, or only estimators, '

@@ -1,171 +1,79 @@
-"""A stored consensus as a step that can be run again."""
+"""A stored result as a step that can be run again."""
 
-import ast
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
-import numpy as np
-import sklearn.cluster
-
-from scquorum import cluster, consensus
-from scquorum._adata import (
-    CONSENSUS_KINDS,
-    POPULATIONS,
-    Data,
-    Result,
-    check_inputs,
-    features_of,
-    find_result,
-    leaves_of,
-    pooling_run,
-    refined_by,
-    stored,
-    stored_consensus,
-    with_markers,
-    writer_of,
-)
-from scquorum._utils import InputError, warn
-from scquorum.consensus import GeoWaVe, Tree
-from scquorum.phenotypes import Definitions, Identifier
-
-from ._refining import Cut, Naming, StoredStep, StoredTree, Subcluster
-
-# Only these are ever built from stored text, so that opening someone's file can't run their code.
-_MODULES = {"scquorum": [cluster, consensus], "sklearn": [sklearn.cluster]}
-_CURE = "Pass a pipeline that makes them, such as `scq.consensus.GeoWaVe({name: estimator, ...})`."
-_GROUPING = ("n_clusters", "linkage", "metric", "scale")
+from scquorum._adata import Data
+from scquorum._results import Resample, Result
+from scquorum._utils import InputError, listing
 
 
-def stored_step(data: Data, key: str) -> StoredStep:
-    """Return the step that repeats a consensus or a naming. Its seed is left free, so that runs can vary it."""
-    result = find_result(data, key)
-    if result is not None and result.kind == "annotate":
-        raise InputError(
-            f"The names in {key!r} were given by hand to one run's clusters, so no rerun can give them. Assess "
-            f"{result.params['key']!r}, and pass `key={key!r}` to `scq.get.frequency_range`; or use `scq.tl.identify`."
-        )
-    if result is None and key in data.obs:
-        raise InputError(
-            f"`obs[{key!r}]` wasn't made by `scq.tl.geowave`, so there is no record of how to make it again. Pass the "
-            f"pipeline that did, with `reference={key!r}`."
-        )
-    if result is not None and result.kind == "identify":
-        return replace(_naming_step(stored(data, key, "identify")), name=key)
-    return replace(_step_of(stored_consensus(data, key)), name=key)
+@dataclass(frozen=True)
+class StoredStep:
+    """One column of a result's labels, with all that led to them. Its seed is left free, so that runs can vary it."""
 
+    seed_name: ClassVar[str] = "rng"
 
-def _naming_step(result: Result) -> StoredStep:
-    check_inputs(result, strict=True)
-    clusters = result.params["key"]
-    run = writer_of(result.data, clusters)
-    if run is None or run.key != clusters or run.kind not in CONSENSUS_KINDS:
-        raise InputError(
-            f"{result.key!r} was named from {clusters!r}, which is no consensus, so it can't be made again. Pass a "
-            "function that makes those clusters, calls `scq.tl.identify` and returns the names."
-        )
-    definitions = Definitions.from_tables(result[POPULATIONS], result["terms"])
-    panel = features_of(result.data, result.params)
-    markers = with_markers(result.data, panel, definitions.markers).names
-    identifier = Identifier(definitions, markers, panel.names, np.asarray(result["fixed"]))
-    step = _step_of(stored_consensus(result.data, clusters))
-    return replace(step, naming=Naming(identifier, panel.layer, int(result.params["rng"])))
+    name: str
+    identity: str
+    #: That of the tree whose nodes each run is to match, if any.
+    tree_id: str | None
+    result: Result = field(compare=False)
 
-
-def _step_of(run: Result) -> StoredStep:
-    if run.kind == "geowave":
-        _warn_of_earlier_default(run)
-        return _with_tree(_consensus_step(run), run)
-
-    parent = refined_by(run)
-    if parent is None:
-        raise InputError(
-            f"{run.key!r} divides labels that no consensus made, or that were edited or subset since, so it can't be "
-            "made again. Pass a function that makes those labels and then calls `scq.tl.subcluster`."
-        )
-    step = _step_of(parent)
-    if run.kind == "cut":
-        return replace(step, refinements=(*step.refinements, _cut(run, step)))
-
-    guide = f"{run.key}, chosen cells"
-    refinement = Subcluster(_consensus_step(run), guide)
-    guides = {**step.guides, guide: leaves_of(run) >= 0}
-    return _with_tree(replace(step, refinements=(*step.refinements, refinement), guides=guides), run)
-
-
-def _warn_of_earlier_default(run: Result) -> None:
-    if "fine" in run["levels"] and "tree" not in run.entry:
-        warn(
-            f"{run.key!r} was made by an earlier release's default, and the reruns use today's. To assess the labels "
-            "that you report, run `scq.tl.geowave` again first."
-        )
-
-
-def _cut(run: Result, step: StoredStep) -> Cut:
-    assert step.stored_tree is not None  # or it couldn't have been cut
-    nodes = run.params["nodes"]
-    if np.ndim(nodes) == 0:
-        return Cut(step.stored_tree, int(nodes), np.empty(0, np.intp))
-    return Cut(step.stored_tree, None, pooling_run(run)["tree"]["nodes"].index.get_indexer(nodes))
-
-
-def _with_tree(step: StoredStep, run: Result) -> StoredStep:
-    """Make a run's tree, if it has one, the one that the step's own is compared with."""
-    if "tree" not in run.entry:
+    @classmethod
+    def of(cls, data: Data, column: str) -> Self:
+        """Find the result behind a column, and refuse one that can't be made again."""
+        writer = Result.behind(data, column)
+        if writer is None and column in data.obs and column not in data.uns:
+            raise InputError(
+                f"`obs[{column!r}]` wasn't made by scquorum, so there is no record of how to make it again. Pass the "
+                f"pipeline that did, with `reference={column!r}`."
+            )
+        result = Result.load(data, column if writer is None else writer.key)
+        labels = [result.key + suffix for suffix in result.columns]
+        if column not in labels:
+            raise InputError(f"{column!r} is no column of labels. The result {result.key!r} has [{listing(labels)}].")
+        step = cls(column, result.record.lineage.id, result.tree_id, result.detached())
+        if not step.refits:
+            raise InputError(
+                f"Each cell has its label in {column!r} from a reference, whatever other cells are there, so reruns "
+                "would all agree. Assess the reference instead."
+            )
         return step
-    guide = f"{run.key}, leaves"
-    tree = Tree.of(run["tree"]["children"], run["tree"]["heights"])
-    stored_tree = StoredTree(tree, guide, run.lineage.id)
-    return replace(step, stored_tree=stored_tree, guides={**step.guides, guide: leaves_of(run).astype(np.intp)})
 
+    @property
+    def refits(self) -> list[str]:
+        """What each run learns anew, in words."""
+        return list(dict.fromkeys(part for result in self.result.chain() for part in result.refits))
 
-def _consensus_step(run: Result) -> StoredStep:
-    ensemble = run.params["ensemble"]
-    if ensemble is None:
-        raise InputError(
-            f"The partitions of {run.key!r} didn't all come from one `tl.ensemble` run on the same markers, or were "
-            f"edited, so they can't be made again. {_CURE}"
-        )
-    options = _grouping_options(run) if run.kind == "geowave" else {}
-    estimator = GeoWaVe(stored_methods(run.key, ensemble, _CURE), train_size=ensemble["train_size"], **options)
-    features = features_of(run.data, run.params)
-    return StoredStep(
-        run.key,
-        estimator,
-        layer=features.layer,
-        use_rep=features.use_rep,
-        mask_var=None if features.use_rep else features.names,
-        sample_key=ensemble["sample_key"],
-        stored_seed=int(ensemble["rng"]),
-    )
+    @property
+    def definition(self) -> str:
+        """The functions that it repeats, for the record."""
+        return ", then ".join(result.kind for result in self.result.chain())
 
+    @property
+    def sample_key(self) -> str | None:
+        """The column of samples that its clustering draws evenly from."""
+        return self.result.sample_key
 
-def _grouping_options(run: Result) -> dict[str, Any]:
-    metaclusterer = run.params["metaclusterer"]
-    if metaclusterer == "given":
-        raise InputError(
-            f"{run.key!r} used your own grouping of the medians, which doesn't apply to other medians. {_CURE}"
-        )
-    if isinstance(metaclusterer, Mapping):
-        metaclusterer = _build(metaclusterer, run.key, _CURE)
-    k_range = [int(k) for k in run.params["k_range"]]
-    return {**{name: run.params[name] for name in _GROUPING}, "metaclusterer": metaclusterer, "k_range": k_range}
+    @property
+    def representations(self) -> list[str]:
+        """The entries of `obsm` that it reads."""
+        sources = [result.source for result in self.result.chain()]
+        return [source.use_rep for source in sources if source is not None and source.use_rep is not None]
 
+    def run(self, resample: Resample, seed: int, *, last: bool) -> tuple[Any, Any]:
+        """Return the labels, and the result that was made anew."""
+        source = self.result.chain()[0].source
+        if source is not None:
+            resample.notes.inputs[self.name] = f"{len(source.markers):,} columns of {source}"
+        again = self.result.rerun(resample)
+        return again.columns[self.name.removeprefix(self.result.key)], again
 
-def stored_methods(key: str, ensemble: Mapping[str, Any], cure: str) -> dict[str, Any]:
-    """Build the base methods of a stored ensemble, by name."""
-    return {str(name): _build(ensemble["estimators"][name], key, cure) for name in ensemble["methods"]}
+    def can_apply(self, *, last: bool) -> bool:
+        """Tell whether it has a rule for other observations."""
+        return self.name == self.result.key and type(self.result).predict is not Result.predict
 
-
-def _build(description: Mapping[str, Any], key: str, cure: str) -> Any:
-    try:
-        kinds: list[Any] = [getattr(module, description["class"], None) for module in _MODULES[description["package"]]]
-        (kind,) = (kind for kind in kinds if hasattr(kind, "fit_predict"))
-        # `memory` names a folder of pickles, and changes no label.
-        params = {name: ast.literal_eval(text) for name, text in description["params"].items() if name != "memory"}
-        return kind(**params)
-    except (KeyError, AttributeError, TypeError, ValueError, SyntaxError) as error:
-        raise InputError(
-            f"{key!r} used an estimator that can't be made again from its stored parameters, as scquorum's and "
-            f"scikit-learn's clusterers with plain parameters can. {cure}"
-        ) from error
+    def apply(self, fitted: Result, data: Data, *, last: bool) -> Any:
+        """Label other observations."""
+        return fitted.predict(data)

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from scquorum._adata import Data, all_results, is_stamp, keys, modalities
+from scquorum._adata import Data, all_records, is_stamp, keys, modalities
+from scquorum._results import Result
 from scquorum._utils import InputError, suggest
 
 from ._snapshot import Snapshot
@@ -59,8 +60,8 @@ def _derived(data: Data, part: Snapshot, needed: Collection[str | None]) -> dict
     """List the derived state in each slot, bar the results' stamps."""
     learned = [key for key, entry in part.slots["uns"].items() if _is_learned(key, entry)]
     labels = set(learned)
-    for result in all_results(data):
-        labels.update(result.obs_columns)
+    for record in all_records(data):
+        labels.update(record.obs_columns)
     return {
         "obsm": [key for key, value in part.slots["obsm"].items() if not is_stamp(value)],
         "obsp": list(part.slots["obsp"]),
@@ -78,9 +79,9 @@ def _strip_part(
 ) -> Snapshot:
     # Listing an earlier assessment would only make the summary of a second call differ from that of the first.
     unlisted: set[str] = set()
-    for result in all_results(data):
-        if result.kind in ("stability", "sweep"):
-            unlisted.update([result.key], result.obs_columns, result.obsm_keys)
+    for result in Result.all(data):
+        if result.is_assessment:
+            unlisted.update([result.key], result.record.obs_columns, result.record.obsm_keys)
 
     going: dict[str, list[str]] = {}
     for slot, names in _derived(data, part, needed).items():

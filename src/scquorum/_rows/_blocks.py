@@ -1,7 +1,8 @@
 """One way to read a matrix, whether it is dense, sparse, on disk or a Dask array."""
 
+import hashlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -159,19 +160,24 @@ class Rows:
         if self._is_in_memory():
             return _dense(self.matrix[index], self.columns, self.dtype)
         # On disk and in Dask, one pass in order is far faster than fetching scattered rows.
+        spaced = self._spaced_positions()
         is_wanted = np.zeros(len(self), dtype=bool)
-        is_wanted[index] = True
+        is_wanted[index] = is_wanted[spaced] = True
         kept, digests = zip(*self.map(_kept_and_digest, is_wanted), strict=True)
-        self._digests = list(digests)  # which saves a pass of their own
-        in_stored_order = np.concatenate(kept)
-        places = np.searchsorted(np.flatnonzero(is_wanted), index)
-        return _dense(in_stored_order[places], None, self.dtype)
+        in_stored_order, positions = np.concatenate(kept), np.flatnonzero(is_wanted)
+        # Which saves these a pass of their own.
+        self._digests = list(digests)
+        self.spaced = spaced, _dense(in_stored_order[np.searchsorted(positions, spaced)], None, self.dtype)
+        return _dense(in_stored_order[np.searchsorted(positions, index)], None, self.dtype)
+
+    def _spaced_positions(self) -> np.ndarray:
+        n_rows = min(len(self), _SPACED_ROWS, max(_LEAST_SPACED_ROWS, _SPACED_VALUES // self.shape[1]))
+        return np.linspace(0, len(self) - 1, n_rows).astype(np.intp)
 
     @cached_property
     def spaced(self) -> tuple[np.ndarray, np.ndarray]:
         """The positions of some evenly spaced rows, and those rows."""
-        n_rows = min(len(self), _SPACED_ROWS, max(_LEAST_SPACED_ROWS, _SPACED_VALUES // self.shape[1]))
-        positions = np.linspace(0, len(self) - 1, n_rows).astype(np.intp)
+        positions = self._spaced_positions()
         return positions, self.take(positions)
 
     def digests(self) -> list[Digest]:
@@ -181,6 +187,18 @@ class Rows:
         if self._digests is None:
             self._digests = self.map(digest)
         return self._digests
+
+    def checksums(self) -> np.ndarray:
+        """Return a byte for each row, which nearly any change to its values changes."""
+        return np.concatenate([block.of_rows for block in self.digests()])
+
+    def fingerprint(self, codes: Iterable[np.ndarray]) -> str:
+        """Return a digest of every value and of some label codes, in order."""
+        summary = np.array([*self.shape, *(block.of_block for block in self.digests())], dtype=np.int64)
+        found = hashlib.sha256(summary.tobytes())
+        for labels in codes:
+            found.update(np.ascontiguousarray(labels).data)
+        return found.hexdigest()
 
     def load(self) -> np.ndarray:
         """Return every row in one array, without a copy where the matrix already is one."""

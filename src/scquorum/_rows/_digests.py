@@ -9,31 +9,42 @@ from scquorum._utils import kernel
 # Odd multipliers from the SplitMix64 generator, which spread a change in one bit over the whole word.
 _FIRST_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _SECOND_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
+_NEGATIVE_ZERO = np.uint32(0x80000000)
 
 
 class Digest(NamedTuple):
-    """A block in three values."""
+    """A block in a number, and in a byte for each row."""
 
-    in_order: int
-    in_any_order: int
+    of_block: int
+    #: It depends on the row's own values alone, and misses one change in 256.
+    of_rows: np.ndarray
     is_finite: bool
 
 
 @kernel
-def _sums(words: np.ndarray) -> tuple[int, int]:
-    """Sum the words scrambled with their positions, and as they are. `hashlib` would outlast the vote."""
-    scrambled = np.uint64(0)
-    plain = np.uint64(0)
-    for i in range(len(words)):
-        plain += np.uint64(words[i])
-        word = np.uint64(words[i]) | (np.uint64(i) << np.uint64(32))  # the position fills the upper half
-        word *= _FIRST_MULTIPLIER
-        word ^= word >> np.uint64(29)
-        scrambled += word * _SECOND_MULTIPLIER
-    return int(scrambled >> np.uint64(1)), int(plain)  # the shift makes it fit a signed integer
+def _mixed(word: np.uint64) -> np.uint64:
+    word *= _FIRST_MULTIPLIER
+    word ^= word >> np.uint64(29)
+    return word * _SECOND_MULTIPLIER
+
+
+@kernel
+def _hash(words: np.ndarray, of_rows: np.ndarray) -> int:
+    """Sum each row's words, mixed with their columns, and then the rows, mixed with their places."""
+    of_block = np.uint64(0)
+    for row in range(len(words)):
+        of_row = np.uint64(0)
+        for column in range(words.shape[1]):
+            word = words[row, column]
+            if word == _NEGATIVE_ZERO:  # which a sparse matrix gives back as 0
+                word = np.uint32(0)
+            of_row += _mixed(np.uint64(word) | (np.uint64(column) << np.uint64(32)))
+        of_rows[row] = np.int8(of_row >> np.uint64(56))
+        of_block += _mixed(of_row + np.uint64(row))
+    return int(of_block >> np.uint64(1))  # the shift makes it fit a signed integer
 
 
 def digest(block: np.ndarray) -> Digest:
-    """Digest a contiguous block."""
-    in_order, in_any_order = _sums(block.ravel().view(np.uint32))
-    return Digest(in_order, in_any_order, bool(np.isfinite(block).all()))
+    """Digest a contiguous block. `hashlib` would take longer than most of the work done on it."""
+    of_rows = np.empty(len(block), np.int8)
+    return Digest(_hash(block.view(np.uint32), of_rows), of_rows, bool(np.isfinite(block).all()))

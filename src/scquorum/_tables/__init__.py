@@ -3,5 +3,3 @@
 from ._grids import Grid, grid_width, read_grids
 from ._read import Table, read_table
 from ._text import FORMULA, check_spelling, plain, tidy
-
-__all__ = ["FORMULA", "Grid", "Table", "check_spelling", "grid_width", "plain", "read_grids", "read_table", "tidy"]

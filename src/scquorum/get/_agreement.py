@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, check_data, check_inputs, read_partitions
+from scquorum._adata import Data, check_data
+from scquorum._results import Partitions
 from scquorum.metrics import ari, contingency
 
 from ._run import find_run
@@ -40,24 +41,11 @@ def agreement(adata: Data, partitions: str | Sequence[str] | None = None, *, key
     """
     check_data(adata)
     if partitions is None:
-        partitions = _partitions_of_run(adata, key)
-    base = read_partitions(adata, partitions)
+        run = find_run(adata, key)
+        partitions = "ensemble" if run is None else run.partitions()  # whose absence is then reported
+    base = Partitions.read(adata, partitions)
     scores = np.eye(len(base.codes))
     for a, b in itertools.combinations(range(len(scores)), 2):
         table = contingency(base.codes[a], base.codes[b])
         scores[a, b] = scores[b, a] = ari(table) if table.sum() > 1 else np.nan
     return pd.DataFrame(scores, base.columns, base.columns)
-
-
-def _partitions_of_run(adata: Data, key: str | None) -> str | list[str]:
-    run = find_run(adata, key)
-    if run is None:
-        return "ensemble"  # whose absence is then reported
-    if run.kind == "ensemble":
-        return run.key
-    check_inputs(run, strict=True)
-    if run.kind in ("cut", "subcluster"):
-        refined = run.params["key"]
-        earlier = _partitions_of_run(adata, refined) if run.params["refines_consensus"] else [refined]
-        return [*earlier, run.key]
-    return [*run.lineage.inputs, run.key]

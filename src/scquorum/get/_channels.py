@@ -3,8 +3,9 @@
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import check_data, compensated_channels, is_mudata
-from scquorum._channels import MARKER, cofactors, default_markers, state_markers, transforms, verdicts
+from scquorum._adata import check_data, is_mudata
+from scquorum._channels import MARKER, default_markers, last_transforms, state_markers, transforms, verdicts
+from scquorum._inputs import compensated_channels
 from scquorum._utils import InputError
 
 
@@ -48,5 +49,10 @@ def channels(adata: AnnData, *, layer: str | None = None) -> pd.DataFrame:
     table.loc[is_overruled, "reason"] += "; overruled by var['is_marker']"
     table["compensated"] = compensated_channels(adata, layer)
     table["transform"] = transforms(adata, layer)
-    table["cofactor"] = cofactors(adata, layer)
+    table["cofactor"] = last_transforms(adata, layer)["cofactor"].to_numpy()
     return table
+
+
+def transform_names(adata: AnnData, layer: str | None) -> pd.Series:
+    """Return the name of each channel's last transform, "linear" if it has had none, or "" if that isn't known."""
+    return last_transforms(adata, layer)["name"]

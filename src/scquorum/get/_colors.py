@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from scquorum._adata import Data, keys, obs_column
+from scquorum.phenotypes import UNASSIGNED
 
 
 def colors(adata: Data, key: str = "geowave") -> pd.Series:
@@ -32,8 +33,6 @@ def colors(adata: Data, key: str = "geowave") -> pd.Series:
     '#1f77b4'
     """
     from matplotlib.colors import to_hex
-
-    from scquorum.phenotypes import UNASSIGNED
 
     categories = _categories(obs_column(adata, key, "key"))
     stored = adata.uns.get(keys.colors_key(key), [])

@@ -1,16 +1,16 @@
 """The distribution of each marker in each cluster."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import CONSENSUS_KINDS, Data, MaskVar, keys, writer_of
+from scquorum._adata import FINE, Data
+from scquorum._inputs import MaskVar
+from scquorum._results import Consensus
 from scquorum._utils import StaleResultError, check_count, rows_by_code, thread_map
 
 from ._labels import label_codes
 from ._markers import markers_or_representation
-from ._support import support
+from ._support import support_table
 
 #: A cluster with fewer cells can't stretch a marker's range far beyond that of the others.
 _MIN_CELLS = 50
@@ -62,8 +62,8 @@ def densities(
     """
     n_bins = check_count("n_bins", n_bins)
     codes, labels = label_codes(adata, key)
-    features = markers_or_representation(adata, key, layer, mask_var)
-    values = features.rows.load()
+    shown = markers_or_representation(adata, key, layer, mask_var)
+    values = shown.rows.load()
     rows_of_label = rows_by_code(codes, len(labels))
     in_use = [code for code, rows in enumerate(rows_of_label) if len(rows)]
 
@@ -74,10 +74,10 @@ def densities(
 
     # Once the values are sorted, quantiles and counts are both look-ups.
     clusters = thread_map(sort_markers, in_use)
-    shape = (len(clusters), len(features.names), n_bins)
+    shape = (len(clusters), len(shown.names), n_bins)
     counts = np.empty(shape, np.int64)
-    edges = np.empty((len(features.names), n_bins + 1))
-    for marker in range(len(features.names)):
+    edges = np.empty((len(shown.names), n_bins + 1))
+    for marker in range(len(shown.names)):
         samples = [_finite_part(cluster[marker]) for cluster in clusters]
         edges[marker] = np.linspace(*_range_of(samples), n_bins + 1)
         inner_edges = edges[marker, 1:-1]
@@ -85,37 +85,28 @@ def densities(
             n_below = sample.searchsorted(inner_edges)
             counts[row, marker] = np.diff(n_below, prepend=0, append=len(sample))
 
-    levels = [labels[in_use], features.names, range(n_bins)]
+    levels = [labels[in_use], shown.names, range(n_bins)]
     # With codes in order, pandas can look rows up without sorting the names.
     index = pd.MultiIndex(levels, np.indices(shape).reshape(3, -1), names=[key, "marker", "bin"])
     left = np.broadcast_to(edges[:, :-1], shape)
     right = np.broadcast_to(edges[:, 1:], shape)
     table = pd.DataFrame({"left": left.ravel(), "right": right.ravel(), "count": counts.ravel()}, index)
-    mixed_on = _mixed_on(adata, key).reindex(labels[in_use], fill_value="")
-    table["mixed"] = np.repeat(_is_mixed(mixed_on, features.names), n_bins)
+    mixed_on = _mixed_on(adata, key)
+    is_mixed = [np.isin(shown.names, mixed_on.get(label, [])) for label in labels[in_use]]
+    table["mixed"] = np.repeat(is_mixed, n_bins)
     return table
 
 
-def _mixed_on(adata: Data, key: str) -> pd.Series:
-    """Return `mixed_on` by label, or nothing unless `obs[key]` holds a consensus as it was made."""
-    nothing = pd.Series(dtype=object)
-    run = writer_of(adata, key)
-    if run is None or run.kind not in CONSENSUS_KINDS or key not in (run.key, keys.fine_column(run.key)):
-        return nothing
+def _mixed_on(adata: Data, key: str) -> dict[str, list[str]]:
+    """Return the markers on which each cluster has two modes, if `obs[key]` holds a consensus as it was made."""
+    run = Consensus.behind(adata, key)
+    if run is None or key not in (run.key, run.key + FINE):
+        return {}
     try:
-        table = support(adata, key=run.key, level="coarse" if key == run.key else "fine")
+        table = support_table(Consensus.load(adata, run.key), "coarse" if key == run.key else "fine")
     except StaleResultError:
-        return nothing
-    return table.get("mixed_on", nothing)  # an earlier release stored none
-
-
-def _is_mixed(mixed_on: pd.Series, markers: Sequence[str]) -> np.ndarray:
-    """Return the mask, clusters x markers, of the markers that each cluster's `mixed_on` names."""
-    mask = np.zeros((len(mixed_on), len(markers)), dtype=bool)
-    for row, listed in enumerate(mixed_on):
-        # The list isn't split, since a marker's name may hold a comma.
-        mask[row] = [f", {marker}, " in f", {listed}, " for marker in markers]
-    return mask
+        return {}
+    return dict(table.get("mixed_on", pd.Series()).dropna())  # schema 1 stored none
 
 
 def _finite_part(ascending: np.ndarray) -> np.ndarray:

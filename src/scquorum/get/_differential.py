@@ -5,24 +5,10 @@ import textwrap
 
 import pandas as pd
 
-from scquorum._adata import (
-    Data,
-    FieldChange,
-    Result,
-    RowChange,
-    changed_inputs,
-    check_tables,
-    naming_result,
-    present_names,
-    renewal,
-    stored,
-    whole_results,
-)
-from scquorum._utils import StaleResultError
+from scquorum._adata import Data, RowChange
+from scquorum._results import Abundance, Differential
 
-from ._differential_text import ALL_CELLS, WITHOUT, methods_paragraph
-
-KINDS = ("differential_abundance", "differential_state")
+from ._differential_text import denominator_text, methods_paragraph
 
 
 class DifferentialTable(pd.DataFrame):
@@ -75,54 +61,36 @@ def differential(adata: Data, *, key: str = "abundance") -> pd.DataFrame:
     >>> print(scq.get.differential(adata))
     Differential abundance of 8 populations ('population') was tested between 'treated' (6 samples)...
     """
-    result = stored(adata, key, *KINDS)
-    check_tables(result, strict_inputs=True)
-    for name in map(str, result.params["covariates"]):
-        if name not in list(result["design"]["classes"]) and result.change(name) is FieldChange.RENAMED:
-            raise StaleResultError(f"The covariate {name!r} has other values than in the test. {renewal(result)}.")
-    populations = _present_populations(result)
-    groups = result.names(result.params["groupby"])
-    reference = groups.get(result.params["reference"], result.params["reference"])
+    result = Differential.load(adata, key)
+    result.check_current()
+    populations = result.present_populations()
+    groups = result.record.names(result.groupby)
 
-    table = result["tests"].reset_index(drop=True)
+    table = result.tests.reset_index(drop=True)
     for column in table.select_dtypes(exclude="number"):
         table[column] = table[column].astype(object).fillna("")
-    if "bases" in result.entry:
-        table.insert(table.columns.get_loc("n_samples"), "relative_to", _bases(result, populations, table))
-    table.insert(table.columns.get_loc("mean_reference"), "reference", reference)
+    if isinstance(result, Abundance):
+        texts = [denominator_text(*row) for row in result.denominators().itertuples(index=False)]
+        table.insert(table.columns.get_loc("n_samples"), "relative_to", texts)
+    table.insert(table.columns.get_loc("mean_reference"), "reference", groups.get(result.reference, result.reference))
     table["population"] = [populations.get(name, name) for name in table["population"]]
     table["group"] = [groups.get(name, name) for name in table["group"]]
 
     printed = DifferentialTable(table)
-    printed.attrs = {name: result.params.get(name) for name in ("groupby", "key", "sample_key", "pair_key", "of")}
+    printed.attrs = {name: result.arguments.get(name) for name in ("groupby", "key", "sample_key", "pair_key", "of")}
     printed.attrs["methods"] = methods_paragraph(result, table, groups)
     return printed
 
 
-def abundance_tests(adata: Data, **params: str) -> pd.DataFrame | None:
-    """Return the table of a current test of abundance that had these arguments, if there is one."""
-    for result in whole_results(adata, "differential_abundance"):
-        is_current = result.row_change is RowChange.NONE and not changed_inputs(result)
-        if is_current and all(result.params[name] == value for name, value in params.items()):
-            return differential(adata, key=result.key)
+def denominators(adata: Data, key: str) -> pd.DataFrame:
+    """Return, for each test of abundance, its `whole` ("" for all cells) and the labels it is `without`."""
+    return Abundance.load(adata, key).denominators()
+
+
+def abundance_key(adata: Data, **arguments: str) -> str | None:
+    """Return the key of a current test of abundance that had these arguments, if there is one."""
+    for result in Abundance.all(adata):
+        is_current = result.record.row_change is RowChange.NONE and not result.record.changed_inputs()
+        if is_current and all(result.arguments[name] == value for name, value in arguments.items()):
+            return result.key
     return None
-
-
-def _present_populations(result: Result) -> dict[str, str]:
-    """Return what the tested populations are called now."""
-    column = result.params["key"]
-    naming = naming_result(result.data, column)
-    return ({} if naming is None else present_names(naming)) | result.names(column)
-
-
-def _bases(result: Result, present: dict[str, str], table: pd.DataFrame) -> list[str]:
-    """Say for each row what its population was set against."""
-    texts = {}
-    for test, rows in result["bases"].astype(object).fillna("").groupby(["population", "group"]):
-        whole = rows["whole"].iloc[0]
-        text = present.get(whole, whole) or ALL_CELLS
-        without = [present.get(name, name) for name in rows["without"] if name]
-        if without:
-            text += WITHOUT + ", ".join(without)
-        texts[test] = text
-    return [texts[test] for test in zip(table["population"], table["group"], strict=True)]

@@ -1,67 +1,70 @@
 """A paragraph for a methods section, on a family of tests."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Result
+from scquorum._results import Abundance, Differential, State
 from scquorum._utils import listing
 from scquorum.differential import FALSE_DISCOVERY_RATE, ROBUST
 
-#: It stands between a whole and the labels that were left out of it.
-WITHOUT = ", without "
-ALL_CELLS = "all cells"
+_ALL_CELLS = "all cells"
 _MANY_CELLS = 100_000
 
 
-def methods_paragraph(result: Result, table: pd.DataFrame, group_names: Mapping[str, str]) -> str:
+def denominator_text(whole: str, without: Sequence[str]) -> str:
+    """Say what a population was set against."""
+    return (whole or _ALL_CELLS) + (f", without {', '.join(without)}" if without else "")
+
+
+def methods_paragraph(result: Differential, table: pd.DataFrame, group_names: Mapping[str, str]) -> str:
     """Say what was compared, how, and what was found."""
     sentences = _comparison(result, table, group_names)
-    if result.kind == "differential_abundance":
+    if isinstance(result, Abundance):
         sentences += _abundance_method(result, table)
-    else:
+    elif isinstance(result, State):
         sentences += _state_method(result, table)
     sentences += _findings(table)
     sentences += _reruns(result, table)
     return " ".join(sentences)
 
 
-def _comparison(result: Result, table: pd.DataFrame, group_names: Mapping[str, str]) -> list[str]:
-    params, design = result.params, result["design"]
+def _comparison(result: Differential, table: pd.DataFrame, group_names: Mapping[str, str]) -> list[str]:
+    design = result.design
     groups = []
-    for name, n_samples in zip(design["groups"], design["n_samples"], strict=True):
+    for name, n_samples in zip(design.groups, design.n_samples, strict=True):
         groups.append(f"{group_names.get(name, str(name))!r} ({n_samples} samples)")
-    subject = f"{_counted(table['population'].nunique(), 'population')} ({params['key']!r})"
+    subject = f"{_counted(table['population'].nunique(), 'population')} ({result.labels_key!r})"
     if "marker" in table:
         subject = f"state of {_counted(table['marker'].nunique(), 'marker')} in {subject}"
     else:
         subject = f"abundance of {subject}"
     text = f"Differential {subject} was tested between {', '.join(groups[1:])} and the reference {groups[0]}"
-    if params["pair_key"] is not None:
-        text += f", paired by {params['pair_key']!r} ({design['n_pairs']} pairs)"
+    if result.pair_key is not None:
+        text += f", paired by {result.pair_key!r} ({design.n_pairs} pairs)"
     covariates = []
-    for name in map(str, params["covariates"]):
-        covariates.append(f"{name!r} ({'as classes' if name in list(design['classes']) else 'linear'})")
+    for name in result.covariates:
+        covariates.append(f"{name!r} ({'as classes' if name in design.classes else 'linear'})")
     if covariates:
         text += f", allowing for {', '.join(covariates)}"
 
-    sentences = [f"{text}, with the sample as the unit (scquorum {params['version']})."]
-    if design["n_pooled"]:
+    sentences = [f"{text}, with the sample as the unit (scquorum {result.arguments['version']})."]
+    if design.n_pooled:
         sentences.append("Replicates within a pair and group were pooled.")
-    if len(design["unpaired"]):
-        sentences.append(f"{listing(design['unpaired'])} had no partner, and took no part.")
+    if design.unpaired:
+        sentences.append(f"{listing(design.unpaired)} had no partner, and took no part.")
     return sentences
 
 
-def _abundance_method(result: Result, table: pd.DataFrame) -> list[str]:
-    of = result.params["of"]
-    whole = {"all": ALL_CELLS, "parent": "each population's parent"}.get(of, repr(of))
+def _abundance_method(result: Abundance, table: pd.DataFrame) -> list[str]:
+    of = result.share_of
+    whole = {"all": _ALL_CELLS, "parent": "each population's parent"}.get(of, repr(of))
     sentences = [
         f"Counts, as shares of {whole}, were fitted by negative binomial regression and tested by a moderated "
         "quasi-likelihood F-test (Lund et al. 2012). Effects are log2 fold changes."
     ]
-    bases = table.loc[table["relative_to"].str.contains(WITHOUT), "relative_to"].unique()
+    bases = table.loc[result.denominators()["without"].map(bool), "relative_to"].unique()
     if len(bases):
         sentences.append(
             "Most populations moved together, as shares do when others expand or shrink, so effects are relative to "
@@ -72,27 +75,27 @@ def _abundance_method(result: Result, table: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def _state_method(result: Result, table: pd.DataFrame) -> list[str]:
-    design = result["design"]
+def _state_method(result: State, table: pd.DataFrame) -> list[str]:
+    design = result.design
     weights = "equal weights"
-    if design["half_weight"] > _MANY_CELLS:
+    if design.half_weight > _MANY_CELLS:
         weights = "weights in proportion to the samples' cells"
-    elif design["half_weight"]:
-        weights = f"the weight n / (n + {design['half_weight']:,}) for a sample with n cells"
+    elif design.half_weight:
+        weights = f"the weight n / (n + {design.half_weight:,}) for a sample with n cells"
     sentences = [
         f"Medians were fitted by a linear model, with {weights}, and tested by a moderated t-test (Smyth 2004). "
         "Effects are differences of transformed medians."
     ]
-    if len(design["defining"]):
-        sentences.append(f"{listing(design['defining'])} also defined the populations.")
-    elif design["has_known_markers"]:
+    if design.defining:
+        sentences.append(f"{listing(design.defining)} also defined the populations.")
+    elif design.has_known_markers:
         sentences.append("No tested marker was used to define the populations.")
     else:
         sentences.append("It isn't recorded which markers defined the populations.")
-    n_reduced = table.loc[table["n_left_out"] > len(design["unpaired"]), "population"].nunique()
+    n_reduced = table.loc[table["n_left_out"] > len(design.unpaired), "population"].nunique()
     if n_reduced:
         sentences.append(
-            f"Samples with fewer than {result.params['min_cells']} cells of a population were left out of its tests, "
+            f"Samples with fewer than {result.min_cells} cells of a population were left out of its tests, "
             f"which affected {_counted(n_reduced, 'population')}."
         )
     return sentences
@@ -107,23 +110,23 @@ def _findings(table: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def _reruns(result: Result, table: pd.DataFrame) -> list[str]:
-    design = result["design"]
-    if "n_runs" not in design:
+def _reruns(result: Differential, table: pd.DataFrame) -> list[str]:
+    design = result.design
+    if design.n_runs is None:
         return []
-    steps = "Clustering and naming were" if design["by_name"] else "The clustering was"
-    unit = "cells" if design["unit"] == "cells" else repr(design["unit"])
+    steps = "Clustering and naming were" if design.by_name else "The clustering was"
+    unit = "cells" if design.unit == "cells" else repr(design.unit)
     sentences = [
-        f"{steps} repeated on {design['n_runs']} resamples of {unit}, and all tests were repeated on the "
+        f"{steps} repeated on {design.n_runs} resamples of {unit}, and all tests were repeated on the "
         "whole study under each run's labels. Robustness is the share of runs with the same finding."
     ]
     found = table.loc[table["q"] < FALSE_DISCOVERY_RATE, "robustness"]
     if len(found):
         sentences.append(f"It was at least {ROBUST:.0%} for {(found >= ROBUST).sum():,} of the {len(found):,}.")
-    if len(design["unresolved"]):
-        sentences.append(f"That clustering had no match for {listing(design['unresolved'])} even on all data.")
-    if design["n_failed"]:
-        sentences.append(f"A further {_counted(design['n_failed'], 'run')} failed.")
+    if design.unresolved:
+        sentences.append(f"That clustering had no match for {listing(design.unresolved)} even on all data.")
+    if design.n_failed:
+        sentences.append(f"A further {_counted(design.n_failed, 'run')} failed.")
     return sentences
 
 

@@ -5,18 +5,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import (
-    Data,
-    MaskVar,
-    check_finite,
-    check_ready,
-    features_like,
-    group_codes,
-    is_mudata,
-    obs_column,
-    read_features,
-)
+from scquorum._adata import Data, group_codes, is_mudata, obs_column
 from scquorum._embedding import METHODS, density, embed
+from scquorum._inputs import SAMPLE, MaskVar, SampleTable, find_markers, layer_of, read_values
 from scquorum._utils import (
     InputError,
     MissingResultError,
@@ -44,7 +35,7 @@ def embedding(
     key: str | None = None,
     split_by: str | None = None,
     max_cells: int | None = 10_000,
-    sample_key: str | None = None,
+    sample_key: str | None = SAMPLE,
     layer: str | None = None,
     use_rep: str | None = None,
     mask_var: MaskVar = None,
@@ -72,7 +63,7 @@ def embedding(
     max_cells
         Draw at most this many cells. `None` takes all.
     sample_key
-        The `obs` column of each cell's sample, to draw evenly from the samples.
+        The `obs` column of each cell's sample, to draw evenly from the samples, as in :func:`~scquorum.tl.ensemble`.
     layer, use_rep, mask_var, allow_raw
         As in :func:`~scquorum.tl.ensemble`. By default, what the run used.
     rng
@@ -93,20 +84,18 @@ def embedding(
     """
     check_choice("method", method, METHODS)
     run = find_run(adata, key)
-    params = None
-    if run is not None and "markers" in run.params:  # a graph ensemble may have read no values
-        params = run.params
+    source = None if run is None else run.source
 
     # Before the slow step, so that a misspelt name fails at once.
     values = None
     if color is not None:
-        clustered_layer = None if params is None else params["layer"]
-        values = _values(adata, color, layer or clustered_layer)
+        values = _values(adata, color, layer or layer_of(source))
     if split_by is not None:
         splits, split_names = group_codes(adata, split_by, "split_by")
         if len(split_names) > _MOST_SPLITS:
             raise InputError(f"`obs[{split_by!r}]` has {len(split_names):,} values, and the limit is {_MOST_SPLITS}.")
-        sample_key = sample_key or split_by
+        if sample_key is SAMPLE or sample_key is None:
+            sample_key = split_by
 
     if isinstance(coordinates, pd.DataFrame):
         table = _reused(adata, coordinates)
@@ -116,12 +105,8 @@ def embedding(
     else:
         seed = as_seed(rng)
         rows = _draw_cells(adata, max_cells, sample_key, seed)
-        features = features_like(adata, params, layer=layer, use_rep=use_rep, mask_var=mask_var)
-        check_finite(adata, features, sample_key)
-        were_clustered = params is not None and layer is None and mask_var is None
-        if not allow_raw and not were_clustered:
-            check_ready(adata, features)
-        table = _table(adata, rows, embed(features.rows.take(rows), method, seed), method)
+        embedded = read_values(adata, mask_var, layer, use_rep, like=source, selected=True, allow_raw=allow_raw)
+        table = _table(adata, rows, embed(embedded.rows.take(rows), method, seed), method)
 
     if values is not None:
         table["color"] = values[table["row"].to_numpy()]
@@ -135,10 +120,8 @@ def embedding(
 def _draw_cells(adata: Data, max_cells: int | None, sample_key: str | None, rng: Seed) -> np.ndarray:
     if max_cells is not None:
         check_count("max_cells", max_cells)
-    samples = None
-    if sample_key is not None:
-        samples, _ = group_codes(adata, sample_key, "sample_key")
-    return balanced_sample(adata.n_obs, max_cells, as_seed(rng), samples)
+    samples = SampleTable.find(adata, sample_key)
+    return balanced_sample(adata.n_obs, max_cells, as_seed(rng), None if samples is None else samples.codes)
 
 
 def _table(adata: Data, rows: np.ndarray, points: np.ndarray, method: str) -> pd.DataFrame:
@@ -154,11 +137,11 @@ def _values(adata: Data, color: str, layer: str | None) -> Any:
     if color in adata.obs:
         return obs_column(adata, color, "color").array
     markers = [] if is_mudata(adata) else list(adata.var_names)
-    if color not in markers:
+    if not markers or find_markers(adata, [color]) == [None]:
         raise MissingResultError(
             f"`color`: there is no `obs` column or marker {color!r}. {suggest(color, [*adata.obs, *markers])}"
         )
-    return read_features(adata, layer=layer, mask_var=[color]).rows.load()[:, 0]
+    return read_values(adata, [color], layer, check=False).rows.load()[:, 0]
 
 
 def _from_obsm(adata: Data, name: str, rows: np.ndarray) -> np.ndarray:
@@ -166,7 +149,7 @@ def _from_obsm(adata: Data, name: str, rows: np.ndarray) -> np.ndarray:
         raise InputError("`coordinates` must be a table from `get.embedding`, or a key of `obsm`. Put an array there.")
     if name not in adata.obsm:
         raise MissingResultError(f"`coordinates`: there is no {name!r} in `obsm`. {suggest(name, adata.obsm)}")
-    points = read_features(adata, use_rep=name).rows.take(rows)[:, :2]
+    points = read_values(adata, use_rep=name, check=False).rows.take(rows)[:, :2]
     if points.shape[1] < 2 or not np.isfinite(points).all():
         raise InputError(f"`obsm[{name!r}]` must give each cell two finite coordinates.")
     return points

@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, Result, check_tables, stored
+from scquorum._adata import Data
+from scquorum._results import Evaluation
 from scquorum._utils import MissingResultError, check_choice, suggest
 from scquorum.metrics import NO_CLUSTER, UNGATED
 
@@ -34,7 +35,7 @@ def evaluation(adata: Data, *, key: str = "evaluation") -> pd.DataFrame:
     >>> scq.get.evaluation(adata).loc["coarse", ["recall", "n_clusters"]].round(2).tolist()
     [0.67, 2.0]
     """
-    return _evaluation(adata, key)["scores"].copy()
+    return _evaluation(adata, key).scores.copy()
 
 
 def population_scores(adata: Data, *, key: str = "evaluation") -> pd.DataFrame:
@@ -61,7 +62,8 @@ def population_scores(adata: Data, *, key: str = "evaluation") -> pd.DataFrame:
     >>> scq.get.population_scores(adata)["f1"].round(2).tolist()
     [1.0, 0.77, 0.0]
     """
-    table = _with_present_names(_evaluation(adata, key), "populations")
+    result = _evaluation(adata, key)
+    table = result.with_present_names(result.populations)
     table["cluster"] = table["cluster"].mask(table["cluster"] == NO_CLUSTER)
     return table
 
@@ -100,7 +102,8 @@ def confusion(
     >>> scq.get.confusion(adata, "coarse").to_numpy().tolist()
     [[255, 0, 0], [0, 153, 92]]
     """
-    counts = _with_present_names(_evaluation(adata, key), "counts")
+    result = _evaluation(adata, key)
+    counts = result.with_present_names(result.counts)
     scored = list(counts["key"].unique())
     if column is None:
         column = scored[0] if len(scored) == 1 else "geowave"
@@ -129,18 +132,7 @@ def _cluster_order(table: pd.DataFrame) -> np.ndarray:
     return np.lexsort((-n_cells, commonest_gate, is_all_ungated, table.index == NO_CLUSTER))
 
 
-def _evaluation(adata: Data, key: str) -> Result:
-    result = stored(adata, key, "evaluate")
-    check_tables(result)
+def _evaluation(adata: Data, key: str) -> Evaluation:
+    result = Evaluation.load(adata, key)
+    result.check_tables()
     return result
-
-
-def _with_present_names(result: Result, name: str) -> pd.DataFrame:
-    """Return a stored table, with gates and clusters called as they are in `obs` now."""
-    table = result[name].reset_index(drop=True)
-    gates = result.names(result.params["truth"])
-    clusters = {column: result.names(column) for column in table["key"].unique()}
-    table["population"] = [gates.get(gate, gate) for gate in table["population"]]
-    pairs = zip(table["key"], table["cluster"], strict=True)
-    table["cluster"] = [clusters[column].get(cluster, cluster) for column, cluster in pairs]
-    return table

@@ -5,7 +5,7 @@ from typing import Any
 
 from anndata import AnnData
 
-from scquorum._adata import file_records
+from scquorum._adata import FileRecords
 
 
 def files(adata: AnnData) -> dict[str, dict[str, Any]]:
@@ -30,4 +30,4 @@ def files(adata: AnnData) -> dict[str, dict[str, Any]]:
     >>> scq.get.files(scq.io.read_fcs(folder))["donor1.fcs"]["n_events"]
     2
     """
-    return {name: deepcopy(dict(record)) for name, record in file_records(adata).items()}
+    return {name: deepcopy(record.to_dict()) for name, record in FileRecords(adata).items()}

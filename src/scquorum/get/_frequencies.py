@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from scquorum._adata import Data, check_together, obs_column
+from scquorum._adata import Data
+from scquorum._inputs import SAMPLE, SampleTable
+from scquorum._results import Stability, check_together
 from scquorum._utils import InputError
 from scquorum.metrics import contingency
 from scquorum.stability import NOISE, REFIT
 
-from ._labels import label_codes, sample_codes, value_of_each_sample
+from ._labels import label_codes
 from ._shares import Shares
-from ._stability import assessment, names_in_runs, run_labels
 
 _QUANTILES = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
 _BY_CHANCE = 0.01
@@ -23,7 +24,7 @@ def frequencies(
     adata: Data,
     *,
     key: str = "geowave",
-    sample_key: str = "sample",
+    sample_key: str = SAMPLE,
     of: str = "all",
     nested: bool = True,
     counts: bool = False,
@@ -62,16 +63,16 @@ def frequencies(
     {'pop0': 0.625, 'pop1': 0.375}
     """
     codes, labels = label_codes(adata, key)
-    samples, sample_names = sample_codes(adata, sample_key)
+    samples = SampleTable.of(adata, sample_key)
     shares = Shares.of(adata, key, labels, of, nested=nested)
-    by_label = contingency(samples, codes, shape=(len(sample_names), len(labels)))
+    by_label = contingency(samples.codes, codes, shape=(len(samples), len(labels)))
     values = shares.counts(by_label) if counts else shares(by_label)
-    table = pd.DataFrame(values, sample_names, shares.populations)
+    table = pd.DataFrame(values, samples.names, shares.populations)
 
     if isinstance(obs_keys, str):
         obs_keys = [obs_keys]
     for position, name in enumerate(dict.fromkeys(obs_keys)):
-        column = value_of_each_sample(adata, name, samples, sample_names)
+        column = samples.column(name, "obs_keys")
         if name in table:
             raise InputError(f"{name!r} is both a population and an `obs` column. Rename one of them.")
         table.insert(position, name, column)
@@ -82,7 +83,7 @@ def frequency_range(
     adata: Data,
     *,
     key: str = "geowave",
-    sample_key: str | None = "sample",
+    sample_key: str | None = SAMPLE,
     of: str = "all",
     stability_key: str = "stability",
     arm: str = REFIT,
@@ -124,20 +125,20 @@ def frequency_range(
     >>> float(row["frequency"]), bool(0.55 < row["min"] < row["max"] < 0.7)
     (0.625, True)
     """
-    result = assessment(adata, stability_key)
-    runs = run_labels(result, arm)
-    check_together(adata, [key, *result.lineage.inputs])
+    result = Stability.load(adata, stability_key)
+    runs = result.run_labels(arm)
+    check_together(adata, [key, *result.record.lineage.inputs])
     codes, labels = label_codes(adata, key)
     shares = Shares.of(adata, key, labels, of)
     if sample_key is None:
         samples, n_samples = np.zeros(adata.n_obs, np.intp), 1
         index = shares.populations
     else:
-        samples, sample_names = sample_codes(adata, sample_key)
-        n_samples = len(sample_names)
-        index = pd.MultiIndex.from_product([sample_names, shares.populations])
+        found = SampleTable.of(adata, sample_key)
+        samples, n_samples = found.codes, len(found)
+        index = pd.MultiIndex.from_product([found.names, shares.populations])
 
-    run_names = names_in_runs(result, arm, key)
+    run_names = result.names_in_runs(arm, key)
     # One more label is for the cells that a run put in no cluster, which are part of their sample and of nothing else.
     with_noise = shares.with_unlabelled()
     shares_by_run = []
@@ -166,9 +167,7 @@ def _commonest_labels(run: np.ndarray, labels: np.ndarray, n_labels: int) -> np.
     return contingency(run, labels, shape=(n_clusters, n_labels)).argmax(axis=1)
 
 
-def composition(
-    adata: Data, *, key: str = "geowave", by: str = "sample", threshold: float | None = None
-) -> pd.DataFrame:
+def composition(adata: Data, *, key: str = "geowave", by: str = SAMPLE, threshold: float | None = None) -> pd.DataFrame:
     """Find the clusters that one sample, donor or batch dominates.
 
     Groups are first brought to the same size, so a large file dominates nothing by its size alone. A cluster is
@@ -199,12 +198,11 @@ def composition(
     >>> scq.get.composition(adata, key="population").query("dominated")["top_group"].to_dict()
     {'pop2': 'donor1'}
     """
-    obs_column(adata, by, "by")  # so that an error names this function's argument
+    group_sizes = SampleTable.of(adata, by, "by").sizes
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"`threshold` must be a share between 0 and 1, not {threshold!r}.")
     table = frequencies(adata, key=key, sample_key=by, counts=True)
     table = table.loc[:, table.sum() > 0]
-    group_sizes = np.bincount(sample_codes(adata, by)[0])
     if threshold is None:
         threshold = 0.6 + 0.4 / len(table)
 

@@ -2,23 +2,14 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import minmax_scale
 
-from scquorum._adata import (
-    Data,
-    MaskVar,
-    Result,
-    check_finite,
-    check_inputs,
-    check_rows,
-    check_tables,
-    has_markers,
-    pooling_run,
-    read_features,
-    read_partitions,
-    stored_consensus,
-    var_positions,
-)
+from scquorum._adata import Data
+from scquorum._inputs import MaskVar, has_panel, marker_positions, read_values
+from scquorum._results import Consensus, GeoWaVeResult, Partitions, Pooled
 from scquorum._utils import InputError, MissingResultError
+from scquorum.cluster import build_tree
+from scquorum.consensus import Pool, link_by_population
 
 
 def medians(
@@ -60,68 +51,47 @@ def medians(
     >>> scq.get.medians(adata).index.tolist()
     ['population:pop0', 'population:pop1', 'population:pop2']
     """
-    run = pooling_run(stored_consensus(adata, key))
-    params = run.params
+    run = Consensus.load(adata, key).pooled
+    source = run.source
+    assert source is not None
     is_chosen = layer is not None or mask_var is not None
     if as_clustered and is_chosen:
         raise InputError("`as_clustered` gives the stored medians, so it can't be combined with `layer` or `mask_var`.")
-    table = pd.DataFrame(run["medians"], named_base_clusters(run).index, list(params["markers"]), copy=True)
+    table = pd.DataFrame(run.medians, run.named_base_clusters().index, list(source.markers), copy=True)
 
-    if params["use_rep"] is not None:
-        if is_chosen or (has_markers(adata) and run.kind == "geowave" and not as_clustered):
+    if source.use_rep is not None:
+        if is_chosen or (has_panel(adata) and isinstance(run, GeoWaVeResult) and not as_clustered):
             return _computed_medians(run, layer, mask_var)
     elif is_chosen:
         markers = table.columns
         if mask_var is not None:
-            markers = adata.var_names[var_positions(adata, mask_var)]
-        are_stored = layer in (None, params["layer"]) and len(markers) > 0 and markers.isin(table.columns).all()
+            markers = adata.var_names[marker_positions(adata, mask_var)]
+        are_stored = layer in (None, source.layer) and len(markers) > 0 and markers.isin(table.columns).all()
         if not are_stored:
-            return _computed_medians(run, layer or params["layer"], markers)
+            return _computed_medians(run, layer or source.layer, markers)
         table = table[list(markers)]
-    check_tables(run)
+    run.check_tables()
     return table
 
 
-def _computed_medians(run: Result, layer: str | None, mask_var: MaskVar) -> pd.DataFrame:
+def _computed_medians(run: Pooled, layer: str | None, mask_var: MaskVar) -> pd.DataFrame:
     """Find the medians of a run's base clusters in other columns than it used."""
-    from scquorum.consensus import Pool
-
-    if run.kind == "subcluster":
+    if not isinstance(run, GeoWaVeResult):
         raise InputError(
             f"{run.key!r} keeps the medians of the values that it clustered, and no others. Leave out `layer` and "
             "`mask_var`, or use `scq.get.marker_medians`."
         )
-    check_rows(run, strict=True)
-    check_inputs(run, strict=True)
-    base = read_partitions(run.data, run.lineage.inputs)
-    features = read_features(run.data, layer=layer, mask_var=mask_var)
-    check_finite(run.data, features)
-    values = Pool.of(features.rows, base.codes).medians
+    run.check_rows(strict=True)
+    run.check_inputs(strict=True)
+    base = Partitions.read(run.data, run.base_columns)
+    values = read_values(run.data, mask_var, layer, allow_raw=True)
 
     # By name, because saving an object may reorder its categories.
-    clusters = named_base_clusters(run)
+    clusters = run.named_base_clusters()
     names = []
     for method, labels in zip(clusters["method"].unique(), base.names, strict=True):
         names += [f"{method}:{label}" for label in labels]
-    return pd.DataFrame(values, names, features.names).reindex(clusters.index)
-
-
-def named_base_clusters(run: Result) -> pd.DataFrame:
-    """Return the stored table of base clusters, with every cluster called as it is in `obs` now."""
-    source = pooling_run(run)
-    table = source["base_clusters"].copy()
-    if source.kind == "geowave":  # a subclustering's partitions aren't in `obs`
-        labels = []
-        for method, column in zip(table["method"].unique(), source.lineage.inputs, strict=True):
-            present_names = source.names(column)
-            labels += [present_names[label] for label in table.loc[table["method"] == method, "cluster"]]
-        table["cluster"] = labels
-        table.index = [f"{method}:{label}" for method, label in zip(table["method"], labels, strict=True)]
-    if source is not run:
-        level = run["levels"]["coarse"]
-        table["consensus"] = pd.Categorical.from_codes(level["overlap"].argmax(axis=1), level["clusters"].index)
-    table["consensus"] = table["consensus"].cat.rename_categories(run.names(run.key))
-    return table
+    return pd.DataFrame(Pool.of(values.rows, base.codes).medians, names, values.names).reindex(clusters.index)
 
 
 def base_clusters(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
@@ -149,9 +119,9 @@ def base_clusters(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     >>> scq.get.base_clusters(adata)["size"].tolist()
     [255, 153, 92]
     """
-    run = stored_consensus(adata, key)
-    check_tables(run, key)
-    return named_base_clusters(run)
+    run = Consensus.load(adata, key)
+    run.check_tables(key)
+    return run.named_base_clusters()
 
 
 def dendrogram(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
@@ -180,25 +150,17 @@ def dendrogram(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     >>> scq.get.dendrogram(adata)["size"].tolist()
     [2, 3]
     """
-    from sklearn.preprocessing import minmax_scale
-
-    from scquorum.cluster import build_tree
-    from scquorum.consensus import Tree, link_by_population
-
-    run = stored_consensus(adata, key)
-    check_tables(run)
-    source = pooling_run(run)
-    points = np.asarray(source["medians"])
-    sizes = source["base_clusters"]["size"].to_numpy()
-    order = np.lexsort((*points.T, -sizes))  # the run's own order, so that ties break alike
-    points = points[order]
-    if "tree" in source.entry:
-        nodes = run["tree"]["populations"][run["levels"]["coarse"]["overlap"].argmax(axis=1)]
-        tree = link_by_population(points, nodes[order], Tree.of(source["tree"]["children"], source["tree"]["heights"]))
+    run = Consensus.load(adata, key)
+    run.check_tables()
+    pooled = run.pooled
+    sizes = pooled.base_clusters["size"].to_numpy()
+    order = np.lexsort((*pooled.medians.T, -sizes))  # the run's own order, so that ties break alike
+    points = pooled.medians[order]
+    if pooled.tree is None and isinstance(pooled, GeoWaVeResult):
+        tree = build_tree(minmax_scale(points) if pooled.scale else points, pooled.linkage, pooled.metric)
     else:
-        if run.params["scale"]:
-            points = minmax_scale(points)
-        tree = build_tree(points, run.params["linkage"], run.params["metric"])
+        nodes = run.populations[run.levels["coarse"].overlap.argmax(axis=1)]
+        tree = link_by_population(points, nodes[order], pooled.shape)
 
     # Leaves go back to their rows of the medians. Inner nodes keep their numbers, which follow those of the leaves.
     node_numbers = np.append(order, len(order) + np.arange(len(tree)))
@@ -231,13 +193,13 @@ def consensus_k(adata: Data, *, key: str = "geowave", cdf: bool = False) -> pd.D
     >>> list(scq.get.consensus_k(adata)), scq.get.consensus_k(adata, cdf=True).shape
     (['area', 'delta_area', 'pac', 'chosen'], (3, 101))
     """
-    run = stored_consensus(adata, key)
-    check_tables(run)
-    if "consensus_k" not in run.entry:
+    run = Consensus.load(adata, key)
+    run.check_tables()
+    if not isinstance(run, GeoWaVeResult) or run.consensus_k is None:
         raise MissingResultError(f'{key!r} holds no scan over k. Run `scq.tl.geowave(adata, n_clusters="consensus")`.')
-    scan = run["consensus_k"]
-    table = scan["table"].set_index("k")
+    scan = run.consensus_k
+    table = scan.table.set_index("k")
     if cdf:
-        grid = pd.Index(np.linspace(0, 1, scan["cdf"].shape[1]).round(6), name="consensus")
-        return pd.DataFrame(scan["cdf"], table.index, grid, copy=True)
-    return table.assign(chosen=table.index == scan["chosen"])
+        grid = pd.Index(np.linspace(0, 1, scan.cdf.shape[1]).round(6), name="consensus")
+        return pd.DataFrame(scan.cdf, table.index, grid, copy=True)
+    return table.assign(chosen=table.index == scan.chosen)

@@ -2,17 +2,7 @@
 
 import pandas as pd
 
-from scquorum._adata import (
-    Data,
-    FieldChange,
-    Result,
-    RowChange,
-    all_results,
-    changed_inputs,
-    is_mudata,
-    modalities,
-    parents_of,
-)
+from scquorum._adata import Checksums, Data, FieldChange, Record, RowChange, all_records, is_mudata, modalities
 from scquorum._utils import listing
 
 _COLUMNS = ["key", "kind", "made_from", "current", "reason", "n_obs", "id"]
@@ -26,8 +16,9 @@ _ROW_REASONS = {
 def history(data: Data) -> pd.DataFrame:
     """Get each stored result, what it was made from, and whether it is current.
 
-    A result is current while the object has the rows of its run, its labels are unedited, and the labels that it was
-    made from are the same and not themselves out of date. Reordering rows and renaming clusters change nothing.
+    A result is current while the object has the rows of its run, its labels are unedited, and the values and labels
+    that it was made from are the same and not themselves out of date. Reordering rows and renaming clusters change
+    nothing.
 
     Parameters
     ----------
@@ -61,60 +52,56 @@ def history(data: Data) -> pd.DataFrame:
 
 
 def _rows(data: Data, prefix: str) -> list[dict[str, object]]:
-    results = sorted(all_results(data), key=lambda result: (len(_ancestors(result)), result.key))
-    outdated = {result.key for result in results if result.is_whole and changed_inputs(result)}
+    records = sorted(all_records(data), key=lambda record: (len(record.ancestors()), record.key))
+    checksums: Checksums = {}
+    changed = {record.key: _changed(record, checksums) for record in records if record.is_whole}
     rows = []
-    for result in results:
-        reason = _reason(result, outdated)
-        row = {"key": prefix + result.key, "kind": result.kind, "current": not reason, "reason": reason}
-        if result.is_whole:
-            row.update(made_from=", ".join(_sources(result)), n_obs=result.n_obs, id=result.lineage.id)
+    for record in records:
+        reason = _reason(record, changed)
+        row = {"key": prefix + record.key, "kind": record.kind, "current": not reason, "reason": reason}
+        if record.is_whole:
+            row.update(made_from=", ".join(_made_from(record)), n_obs=record.n_obs, id=record.lineage.id)
         else:
             row.update(made_from="", n_obs=None, id="")
         rows.append(row)
     return rows
 
 
-def _ancestors(result: Result) -> set[str]:
-    found: set[str] = set()
-    waiting = [result]
-    while waiting:
-        for parent in parents_of(waiting.pop()):
-            if parent.key not in found:
-                found.add(parent.key)
-                waiting.append(parent)
-    return found
+def _changed(record: Record, checksums: Checksums) -> list[str]:
+    """Name what a result was made from, and has changed since."""
+    names = record.changed_inputs()
+    return names + [str(source) for source in record.changed_values(checksums) if source.use_rep not in names]
 
 
-def _sources(result: Result) -> list[str]:
+def _made_from(record: Record) -> list[str]:
     """Name the parents, and the columns of labels that no parent wrote."""
-    written = {column for parent in parents_of(result) for column in parent.obs_columns}
-    own_columns = [column for column in result.lineage.inputs if column not in written]
-    return list(dict.fromkeys([*result.lineage.parents, *own_columns]))
+    written = {column for parent in record.parents for column in parent.obs_columns}
+    own_columns = [column for column in record.lineage.inputs if column not in written]
+    return list(dict.fromkeys([*record.lineage.parents, *own_columns]))
 
 
-def _reason(result: Result, outdated: set[str]) -> str:
+def _reason(record: Record, changed: dict[str, list[str]]) -> str:
     """Say why a result isn't current, or return "" if it is."""
-    if result.is_newer:
+    if record.is_newer:
         return "written by a newer scquorum"
-    if not result.is_whole:
+    if not record.is_whole:
         return "part of it is gone, as after joining objects"
-    if result.row_change is RowChange.JOINED:
+    if record.row_change is RowChange.JOINED:
         return _ROW_REASONS[RowChange.JOINED]
 
     reasons = []
-    if result.row_change is not RowChange.NONE:
-        reasons.append(_ROW_REASONS[result.row_change])
-    changes = {column: result.change(column) for column in result.obs_columns}
-    changes |= {name: result.array_change(name) for name in result.obsm_keys}
+    if record.row_change is not RowChange.NONE:
+        reasons.append(_ROW_REASONS[record.row_change])
+    changes = {column: record.change(column) for column in record.obs_columns}
+    changes |= {name: record.array_change(name) for name in record.obsm_keys}
     for change, verb in ((FieldChange.EDITED, "edited"), (FieldChange.REMOVED, "removed")):
         fields = [name for name in changes if changes[name] is change]
         if fields:
             reasons.append(f"{listing(fields)} {verb}")
 
-    outdated_ancestors = sorted(outdated & _ancestors(result))
-    if result.key in outdated:
-        reasons.append(f"{listing(changed_inputs(result))} changed since")
+    outdated_ancestors = sorted(key for key in record.ancestors() if changed[key])
+    if changed[record.key]:
+        reasons.append(f"{listing(dict.fromkeys(changed[record.key]))} changed since")
     elif outdated_ancestors:
         reasons.append(f"made from the outdated {listing(outdated_ancestors)}")
     return "; ".join(reasons)

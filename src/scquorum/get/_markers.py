@@ -1,28 +1,18 @@
 """Marker values by population."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import (
-    Data,
-    Features,
-    MaskVar,
-    check_labels,
-    feature_params,
-    has_markers,
-    keys,
-    pooling_run,
-    read_features,
-    stored_consensus,
-)
+from scquorum._adata import FINE, Data
+from scquorum._inputs import MaskVar, SampleTable, Values, has_panel, layer_of, marker_positions, read_values
+from scquorum._results import Consensus, source_of
 from scquorum._utils import InputError, Seed, as_seed, balanced_sample, check_choice, check_count
 from scquorum.differential import sample_medians
 
-from ._labels import label_codes, sample_codes
+from ._labels import label_codes
 from ._shares import ALL, Shares
 
 
@@ -74,19 +64,19 @@ def marker_medians(
     shares = Shares.of(adata, key, labels, ALL, nested=nested)
     index, samples = shares.populations, np.zeros_like(codes)
     if sample_key is not None:
-        samples, sample_names = sample_codes(adata, sample_key)
-        index = pd.MultiIndex.from_product([sample_names, index])
+        table = SampleTable.of(adata, sample_key)
+        index, samples = pd.MultiIndex.from_product([table.names, index]), table.codes
     if level is None:
-        features = read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=mask_var)
+        values = _markers(adata, key, layer, mask_var)
     else:
-        features = markers_or_representation(adata, key, layer, mask_var)
-    medians = sample_medians(features.rows.load(), samples, codes, shares.parts)
-    return pd.DataFrame(medians.reshape(len(index), -1), index, features.names)
+        values = markers_or_representation(adata, key, layer, mask_var)
+    medians = sample_medians(values.rows.load(), samples, codes, shares.parts)
+    return pd.DataFrame(medians.reshape(len(index), -1), index, values.names)
 
 
 def marker_values(
     adata: AnnData,
-    markers: Sequence[str],
+    markers: MaskVar,
     *,
     key: str | None = "geowave",
     layer: str | None = None,
@@ -100,7 +90,7 @@ def marker_values(
     adata
         The data.
     markers
-        Names in `var_names`.
+        Names, or anything else that `mask_var` of :func:`~scquorum.tl.ensemble` takes.
     key
         An `obs` column of labels, or `None`.
     layer
@@ -120,14 +110,13 @@ def marker_values(
     >>> list(scq.get.marker_values(scq.datasets.simulate(), ["marker0", "marker3"], key="population"))
     ['marker0', 'marker3', 'population']
     """
-    markers = [markers] if isinstance(markers, str) else list(markers)
-    if key in markers:
-        raise InputError(f"{key!r} is both a marker and `key`. Copy the `obs` column to another name.")
     if max_cells is not None:
         check_count("max_cells", max_cells)
-    features = read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=markers)
+    values = _markers(adata, key, layer, markers)
+    if key in values.names:
+        raise InputError(f"{key!r} is both a marker and `key`. Copy the `obs` column to another name.")
     rows = balanced_sample(adata.n_obs, max_cells, as_seed(rng))
-    table = pd.DataFrame(features.rows.take(rows), adata.obs_names[rows], features.names, copy=True)
+    table = pd.DataFrame(values.rows.take(rows), adata.obs_names[rows], values.names, copy=True)
     if key is not None:
         codes, names = label_codes(adata, key)
         table[key] = pd.Categorical.from_codes(codes[rows], list(names))
@@ -137,25 +126,27 @@ def marker_values(
 def _column_of_level(adata: Data, key: str, level: str) -> str:
     """Return the `obs` column that holds a consensus's populations or leaves."""
     check_choice("level", level, ("coarse", "fine"))
-    run = stored_consensus(adata, key)
+    run = Consensus.load(adata, key)
     if level == "coarse":
         return key
-    source = pooling_run(run)  # a cut has no leaves of its own
-    column = keys.fine_column(source.key)
-    check_labels(source, column)
+    column = run.pooled.key + FINE  # a cut has no leaves of its own
+    run.pooled.check_labels(column)
     return column
 
 
-def markers_or_representation(adata: Data, key: str, layer: str | None, mask_var: MaskVar) -> Features:
+def marker_names(adata: AnnData, mask_var: MaskVar) -> list[str]:
+    """Return the object's own names for some markers."""
+    return list(adata.var_names[marker_positions(adata, mask_var)])
+
+
+def markers_or_representation(adata: Data, key: str, layer: str | None, mask_var: MaskVar) -> Values:
     """Read the chosen markers. Without a choice or a panel of them, read the representation that was clustered."""
-    if layer is None and mask_var is None and not has_markers(adata):
-        use_rep = feature_params(adata, key).get("use_rep")
-        if use_rep is not None:
-            return read_features(adata, use_rep=use_rep)
-    return read_features(adata, layer=layer or _clustered_layer(adata, key), mask_var=mask_var)
+    source = source_of(adata, key)
+    if layer is None and mask_var is None and source is not None and source.use_rep and not has_panel(adata):
+        return read_values(adata, like=source, check=False)
+    return _markers(adata, key, layer, mask_var)
 
 
-def _clustered_layer(adata: Data, key: str | None) -> str | None:
-    if key is None:
-        return None
-    return feature_params(adata, key).get("layer")
+def _markers(adata: Data, key: str | None, layer: str | None, mask_var: MaskVar) -> Values:
+    """Read the chosen markers or all, by default from the layer that was clustered."""
+    return read_values(adata, mask_var, layer or layer_of(source_of(adata, key)), check=False)

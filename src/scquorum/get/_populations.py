@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, Result, check_rows, find_result, nesting, present_names, stored
+from scquorum._adata import Data
+from scquorum._results import Identification, Names, nesting
 from scquorum._utils import MissingResultError, count
+from scquorum.phenotypes import Definitions
 
 from ._labels import label_codes
 from ._shares import ALL, PARENT, Shares
@@ -72,11 +74,9 @@ def definitions(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
     >>> scq.get.definitions(adata).to_dict("index")
     {'T': {'CD3': '+', 'CD8': ''}, 'T/CD8 T': {'CD3': '', 'CD8': '+'}}
     """
-    from scquorum.phenotypes import Definitions
-
     result = _identified(adata, key)
-    table = Definitions.from_tables(nesting(adata, key), _with_present_names(result, "terms")).wide_table()
-    table.attrs["unresolved"] = [note for note in str(result["unresolved"]).split("; ") if note]
+    table = Definitions.from_tables(nesting(adata, key), _with_present_names(result, result.terms)).wide_table()
+    table.attrs["unresolved"] = result.unresolved
     return table
 
 
@@ -113,23 +113,24 @@ def gates(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
     [['T', 'CD3', 'above', 'valley']]
     """
     result = _identified(adata, key)
-    check_rows(result)
-    table = _with_present_names(result, "gates")
+    result.check_rows()
+    result.check_values(strict=False)
+    table = _with_present_names(result, result.gates)
     table["cut"] = table["cut"].where(np.isfinite(table["cut"]))
     return table
 
 
-def _identified(adata: Data, key: str) -> Result:
-    result = find_result(adata, key)
-    if result is not None and result.kind in ("ingest", "annotate"):
+def _identified(adata: Data, key: str) -> Identification:
+    result = Names.find(adata, key)
+    if result is not None and not isinstance(result, Identification):
         raise MissingResultError(
             f"The names in {key!r} come from `tl.{result.kind}`, which draws no gates. For those, pass definitions to "
             "`scq.tl.identify` with another `key_added`."
         )
-    return stored(adata, key, "identify")
+    return Identification.load(adata, key)
 
 
-def _with_present_names(result: Result, name: str) -> pd.DataFrame:
-    table = result[name].reset_index(drop=True)
+def _with_present_names(result: Identification, table: pd.DataFrame) -> pd.DataFrame:
+    table = table.reset_index(drop=True)
     table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), object))
-    return table.assign(population=table["population"].map(present_names(result)))
+    return table.assign(population=table["population"].map(result.present_names()))

@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import MaskVar, check_finite, check_ready, read_features
 from scquorum._channels import measured_markers
 from scquorum._embedding import map_samples
+from scquorum._inputs import SAMPLE, MaskVar, SampleTable, read_values
 from scquorum._utils import InputError
-
-from ._labels import sample_codes, value_of_each_sample
 
 MAX_SAMPLES = 5000
 MAX_MARKERS = 1000
@@ -20,7 +18,7 @@ MAX_MARKERS = 1000
 def samples(
     adata: AnnData,
     *,
-    sample_key: str = "sample",
+    sample_key: str = SAMPLE,
     obs_keys: str | Sequence[str] = (),
     layer: str | None = None,
     use_rep: str | None = None,
@@ -59,30 +57,28 @@ def samples(
     >>> scq.get.samples(adata).query("outlier")["outlying_on"].to_dict()
     {'donor2_control': 'marker0'}
     """
-    codes, names = sample_codes(adata, sample_key)
-    if len(names) > MAX_SAMPLES:
-        raise InputError(f"`obs[{sample_key!r}]` has {len(names):,} samples, and the limit is {MAX_SAMPLES:,}.")
-    table = pd.DataFrame(index=names)
+    studied = SampleTable.of(adata, sample_key)
+    if len(studied) > MAX_SAMPLES:
+        raise InputError(f"`obs[{sample_key!r}]` has {len(studied):,} samples, and the limit is {MAX_SAMPLES:,}.")
+    table = pd.DataFrame(index=studied.names)
     for name in [obs_keys] if isinstance(obs_keys, str) else obs_keys:
-        table[name] = value_of_each_sample(adata, name, codes, names)
+        table[name] = studied.column(name, "obs_keys")
 
     if mask_var is None and use_rep is None and isinstance(adata, AnnData):
         mask_var = measured_markers(adata)
-    features = read_features(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
-    if len(features.names) > MAX_MARKERS:
-        raise InputError(f"{len(features.names):,} markers are over {MAX_MARKERS:,}. Pass `mask_var` or `use_rep`.")
-    check_finite(adata, features, sample_key)
-    if not allow_raw:
-        check_ready(adata, features)
+    markers = read_values(adata, mask_var, layer, use_rep, allow_raw=allow_raw, check=False)
+    if len(markers.names) > MAX_MARKERS:
+        raise InputError(f"{len(markers.names):,} markers are over {MAX_MARKERS:,}. Pass `mask_var` or `use_rep`.")
+    markers.check()
 
-    found = map_samples(features.rows, codes)
+    found = map_samples(markers.rows, studied.codes)
     columns = {
-        "n_cells": np.bincount(codes),
+        "n_cells": studied.sizes,
         "x": found.points[:, 0],
         "y": found.points[:, 1],
         "distance": found.distances,
         "outlier": found.is_outlier,
-        "outlying_on": [", ".join(np.array(features.names)[row]) for row in found.is_outlying_on],
+        "outlying_on": [", ".join(np.array(markers.names)[row]) for row in found.is_outlying_on],
     }
     for name, values in columns.items():
         if name in table:

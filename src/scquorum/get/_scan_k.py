@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from scquorum._adata import Data, check_tables, stored
+from scquorum._adata import Data
+from scquorum._results import GraphConsensus, Scan
 from scquorum._utils import MissingResultError
 
 
@@ -30,9 +31,9 @@ def scan_k(adata: Data, *, key: str = "scan_k") -> pd.DataFrame:
     >>> scq.get.scan_k(adata).groupby("k")["chosen"].first().to_dict()
     {2: False, 3: True}
     """
-    result = stored(adata, key, "scan_k", "graph_consensus")
-    if "scan" not in result.entry:
+    result = GraphConsensus.find(adata, key) or Scan.load(adata, key)
+    if result.scan is None:
         raise MissingResultError(f'{key!r} was given its number of clusters. Rerun it with `n_clusters="auto"`.')
-    check_tables(result)
-    table = result["scan"].reset_index(drop=True)
-    return table.assign(chosen=table["k"] == result["n_clusters"])
+    result.check_tables()
+    table = result.scan.reset_index(drop=True)
+    return table.assign(chosen=table["k"] == result.n_clusters)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import POPULATIONS, Data, keys, nesting, paths_of, whole_results
+from scquorum._adata import LINEAGE, Data
+from scquorum._results import Names, nesting, paths_of
 from scquorum._utils import InputError, suggest, warn
 
 ALL, PARENT = "all", "parent"
@@ -65,14 +66,14 @@ class Shares:
 
 
 def _check_flat(data: Data, key: str, of: str, nested: bool) -> None:
-    lineage = data.obs.get(keys.lineage_column(key))
+    lineage = data.obs.get(key + LINEAGE)
     was_nested = lineage is not None and not set(data.obs[key].dropna().unique()) <= set(lineage.unique())
     if was_nested:
         problem = f"`uns[{key!r}]`, which says how the names in `obs[{key!r}]` nest, is gone, as after joining objects"
     else:
         problem = f"The labels in `obs[{key!r}]` aren't nested"
     if of != ALL:
-        named = [result.key for result in whole_results(data) if POPULATIONS in result.entry]
+        named = [result.key for result in Names.all(data) if result.populations is not None]
         cure = f"Pass `key={named[0]!r}`." if named else "Name the cells with `scq.tl.identify`."
         raise InputError(f"{problem}, so `of` must be 'all'. {cure}")
     if was_nested and nested:

@@ -5,21 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import (
-    Data,
-    FieldChange,
-    Result,
-    check_inputs,
-    check_labels,
-    check_rows,
-    find_result,
-    keys,
-    naming_result,
-    present_names,
-    renewal,
-    stored,
-)
-from scquorum._utils import InputError, MissingResultError, check_choice, listing
+from scquorum._adata import Data
+from scquorum._results import Stability
+from scquorum._utils import InputError, listing
 from scquorum.stability import REFIT, ambiguity, consensus_matrix
 
 from ._stability_result import StabilityResult
@@ -54,18 +42,9 @@ def stability(data: Data, *, key: str = "stability") -> StabilityResult:
     arm
     refit     1.0             10         0
     """
-    result = assessment(data, key)
-    check_labels(result, result.key)
-    return StabilityResult(result.entry, _cluster_names(result))
-
-
-def _cluster_names(result: Result) -> dict[str, str]:
-    """Name the all-data clusters. If they are those of the assessed labels, they follow a renaming of either."""
-    names = result.names(result.key)
-    are_assessed = result["design"]["ari_stored"] == 1 or result.params.get("reference") is not None
-    if are_assessed and result.change(result.key) is not FieldChange.RENAMED:
-        names = result.names(result.lineage.inputs[0])
-    return {str(number): name for number, name in enumerate(names.values())}  # all are in order of size
+    result = Stability.load(data, key)
+    result.check_labels(result.key)
+    return StabilityResult(result)
 
 
 def coclustering(
@@ -101,7 +80,7 @@ def coclustering(
     >>> matrix.shape, matrix.attrs["pac"]
     ((300, 300), 0.0)
     """
-    labels = run_labels(assessment(data, key), arm)
+    labels = Stability.load(data, key).run_labels(arm)
     rows = np.arange(data.n_obs) if obs_names is None else _rows_called(data, obs_names)
     if len(rows) > MAX_OBSERVATIONS:
         raise InputError(
@@ -115,6 +94,11 @@ def coclustering(
     return table
 
 
+def reruns_key(data: Data, key: str) -> str:
+    """Return the key of some reruns, which for a sweep is that of its chosen candidate."""
+    return Stability.load(data, key).key
+
+
 def _rows_called(data: Data, obs_names: Sequence[str]) -> np.ndarray:
     wanted = pd.Index([obs_names] if isinstance(obs_names, str) else obs_names)
     rows = data.obs_names.get_indexer_for(wanted)
@@ -123,41 +107,3 @@ def _rows_called(data: Data, obs_names: Sequence[str]) -> np.ndarray:
     if len(rows) > len(wanted):
         raise InputError("Some of these names belong to several observations. Run `obs_names_make_unique()`.")
     return rows
-
-
-def assessment(data: Data, key: str) -> Result:
-    """Return a stability result, unless it would vouch for labels that were made after it.
-
-    The key of a sweep stands for its chosen candidate.
-    """
-    sweep = find_result(data, key)
-    if sweep is not None and sweep.kind == "sweep":
-        candidates = stored(data, key, "sweep")["candidates"]
-        if not candidates["chosen"].any():
-            raise InputError(f"The sweep {key!r} chose no candidate. Pass one's key: {listing(candidates['key'])}.")
-        key = candidates.loc[candidates["chosen"], "key"].iloc[0]
-    result = stored(data, key, "stability")
-    check_rows(result)
-    check_inputs(result, strict=True)
-    return result
-
-
-def run_labels(result: Result, arm: str) -> np.ndarray:
-    """Return the label codes of one arm, observations x runs. Negative codes are named in `scquorum.stability`."""
-    arms = result["runs"]["arm"]
-    check_choice("arm", arm, list(arms.unique()))
-    name = keys.run_labels_key(result.key)
-    if name not in result.data.obsm:
-        raise MissingResultError(f"`obsm[{name!r}]` has been removed. {renewal(result)}.")
-    columns = np.flatnonzero(arms == arm)
-    return np.asarray(result.data.obsm[name])[:, columns[0] : columns[-1] + 1]
-
-
-def names_in_runs(result: Result, arm: str, key: str) -> dict[int, list[str]] | None:
-    """Return the present names of each run's clusters, if the runs gave the names in `obs[key]` themselves."""
-    naming = naming_result(result.data, key)
-    if naming is None or result.params["pipeline"] != key:
-        return None
-    renamed = present_names(naming)
-    sizes = result["sizes"][result["sizes"]["arm"] == arm]
-    return {run: [renamed.get(name, name) for name in names] for run, names in sizes.groupby("run")["cluster"]}

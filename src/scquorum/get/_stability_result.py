@@ -2,13 +2,12 @@
 
 import html
 import textwrap
-from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from scquorum._results import Stability
 from scquorum._utils import InputError, check_choice
 from scquorum.stability import DISSOLVED, METRICS, ONE_CLUSTER, RECOVERED, REFIT, TOO_SMALL, evidence, frozen_arm
 
@@ -48,24 +47,25 @@ class StabilityResult:
         The arguments; and the steps, the tuning rule, which steps took seeds, and what was `removed` and `kept`.
     """
 
-    def __init__(self, entry: Mapping[str, Any], cluster_names: Mapping[str, str]) -> None:
-        self.pairs = _read(entry["pairs"])
-        self.runs = _read(entry["runs"])
-        self.null = _read(entry["null"])
-        self.sizes = _read(entry["sizes"])
-        self.features = _read(entry["features"])
-        self.selected = _read(entry["selected"])
-        self.selection = _read(entry["selection"])
-        self.estimates = _read(entry["estimates"])
-        self.jaccard = _read(entry["jaccard"])
-        self.jaccard["cluster"] = self.jaccard["cluster"].map(cluster_names)
-        self.params = deepcopy(entry["params"])
-        self.design = deepcopy(entry["design"])
+    def __init__(self, result: Stability) -> None:
+        names = result.cluster_names()
+        self.pairs = _read(result.pairs)
+        self.runs = _read(result.runs)
+        self.null = _read(result.null)
+        self.sizes = _read(result.sizes)
+        self.features = _read(result.features)
+        self.selected = _read(result.selected)
+        self.selection = _read(result.selection)
+        self.estimates = _read(result.estimates)
+        self.jaccard = _read(result.jaccard)
+        self.jaccard["cluster"] = self.jaccard["cluster"].map({str(number): name for number, name in enumerate(names)})
+        self.params = deepcopy(result.arguments)
+        self.design = deepcopy(result.design)
         self.arms: list[str] = list(self.runs["arm"].unique())
-        self.n_obs = int(entry["n_obs"])
-        self._sizes = entry["reference_sizes"]
-        self._coclustering = entry["coclustering"]
-        self._clusters = pd.Index([cluster_names[str(number)] for number in range(len(self._sizes))], name="cluster")
+        self.n_obs = result.record.n_obs
+        self._sizes = result.reference_sizes
+        self._coclustering = result.coclustering
+        self._clusters = pd.Index(names[: len(self._sizes)], name="cluster")
 
     def _metric(self, metric: str) -> pd.Series:
         check_choice("metric", metric, METRICS)

@@ -73,10 +73,9 @@ def _resampling(result: StabilityResult) -> Iterator[str]:
 
 def _what_was_refit(result: StabilityResult) -> Iterator[str]:
     design = result.design
-    if design.get("is_named"):
-        refit = "the base clusterings, their consensus, and the marker levels by which populations were named"
-    elif result.params["pipeline"]:
-        refit = "the base clusterings and their consensus"
+    if len(design["refit"]):
+        *others, last = design["refit"]
+        refit = f"{', '.join(others)}{',' if len(others) > 1 else ''} and {last}" if others else last
     else:
         refit = _first_few(design["steps"], most=20)
     details = [detail for detail in [*design["inputs"], design["tuning"]] if detail]

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import Data, Features, Result, check_finite, find_result, modalities, obs_column, read_features
-from scquorum._utils import InputError, StaleResultError, check_count, encode
+from scquorum._adata import Data, modalities, obs_column
+from scquorum._inputs import Values, read_values
+from scquorum._results import ConsensusPartition, Result, Stability
+from scquorum._utils import InputError, check_count, encode
 from scquorum.stability import REFIT
-
-from ._stability import assessment
 
 MAX_SUBJECTS = 10_000
 
@@ -49,8 +49,7 @@ def subtype_features(
     tables = []
     for name, part in modalities(data).items():
         own_codes = codes if part is data else codes[data.obs_names.get_indexer(part.obs_names)]
-        features = read_features(part)
-        check_finite(part, features)
+        features = read_values(part, allow_raw=True)
         tables.append(_top_features(features, own_codes, subtypes, n_top).assign(modality=name))
     table = pd.concat(tables, ignore_index=True)[["modality", "feature", "subtype", "difference"]]
 
@@ -77,11 +76,11 @@ def feature_scores(data: Data, features: pd.DataFrame) -> np.ndarray:
 
 
 def _standardised(part: AnnData, names: list[str]) -> np.ndarray:
-    values = read_features(part, mask_var=names).rows.load().astype(float)
+    values = read_values(part, names, check=False).rows.load().astype(float)
     return (values - values.mean(axis=0)) / values.std(axis=0)
 
 
-def _top_features(features: Features, codes: np.ndarray, subtypes: np.ndarray, n_top: int) -> pd.DataFrame:
+def _top_features(features: Values, codes: np.ndarray, subtypes: np.ndarray, n_top: int) -> pd.DataFrame:
     def sums(block: np.ndarray, own: np.ndarray) -> np.ndarray:
         values = block[own >= 0].astype(float)
         members = own[own >= 0] == np.arange(len(subtypes))[:, None]
@@ -107,24 +106,13 @@ def _top_features(features: Features, codes: np.ndarray, subtypes: np.ndarray, n
 
 
 def _selection_frequencies(data: Data, key: str, stability_key: str | None) -> pd.DataFrame:
-    if stability_key is None:
-        maker = find_result(data, key)
-        if maker is not None and maker.kind == "consensus_partition":
-            stability_key = maker.params["key"]
-            _check_same_runs(maker)
-        elif maker is not None and maker.kind in ("stability", "sweep"):
-            stability_key = key
-        else:
-            return pd.DataFrame({"modality": []})
-    features = assessment(data, stability_key)["features"]
-    return features[features["arm"] == REFIT]
-
-
-def _check_same_runs(partition: Result) -> None:
-    for key, made_from in partition.lineage.parents.items():
-        runs = find_result(partition.data, key)
-        if runs is None or not runs.is_whole or runs.lineage.id != made_from:
-            raise StaleResultError(
-                f"{partition.key!r} was made from earlier runs of {key!r}, whose selections are gone. Run "
-                "`scq.tl.consensus_partition` again."
-            )
+    maker = Result.find(data, key)
+    if stability_key is not None:
+        reruns = Stability.load(data, stability_key)
+    elif isinstance(maker, ConsensusPartition):
+        reruns = maker.reruns()
+    elif maker is not None and maker.is_assessment:
+        reruns = Stability.load(data, key)
+    else:
+        return pd.DataFrame({"modality": []})
+    return reruns.features[reruns.features["arm"] == REFIT]

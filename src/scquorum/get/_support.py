@@ -5,10 +5,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, Result, check_tables, keys, pooling_run, refined_by, stored_consensus
+from scquorum._adata import FINE, Data
+from scquorum._results import Consensus, Cut, GeoWaVeResult, Level, Refinement, mixed_lists
 from scquorum._utils import MissingResultError, check_choice
-
-from ._geowave import named_base_clusters
 
 #: A method supports a cluster that it matches with a higher Jaccard index.
 SUPPORTED = 0.5
@@ -48,62 +47,65 @@ def support(adata: Data, *, key: str = "geowave", level: Literal["coarse", "fine
     [4, 4, 4]
     """
     check_choice("level", level, ("coarse", "fine"))
-    run = stored_consensus(adata, key)
+    table = support_table(Consensus.load(adata, key), level)
+    if "mixed_on" in table:
+        table["mixed_on"] = table["mixed_on"].map(", ".join, na_action="ignore").astype(str)
+    return table
+
+
+def support_table(run: Consensus, level: str) -> pd.DataFrame:
+    """Return that table, with `mixed_on` as lists of markers."""
     if level == "fine":
         return _of_subsets(run)
-    check_tables(run, key)
+    run.check_tables(run.key)
     table = _of_populations(run)
-    labels = pd.Index(run.lineage.digest[key])
-    return table.loc[labels[labels.isin(table.index)]].rename(index=run.names(key))
+    labels = pd.Index(run.record.lineage.digest[run.key])
+    return table.loc[labels[labels.isin(table.index)]].rename(index=run.record.names(run.key))
 
 
-def _of_populations(run: Result) -> pd.DataFrame:
+def _of_populations(run: Consensus) -> pd.DataFrame:
     """Return the rows of a run's clusters by the labels that it gave them, and of any that it kept from another."""
-    own = _judged(run["levels"]["coarse"], named_base_clusters(run))
-    parent = None if pooling_run(run).kind == "geowave" else refined_by(run)
+    own = _judged(run.levels["coarse"], run.named_base_clusters())
+    parent = None if isinstance(run.pooled, GeoWaVeResult) else run.refined()
     if parent is None:
         return own
-    renaming = run["parent_labels"]
-    kept = _of_populations(parent).rename(index=dict(zip(renaming["then"], renaming["now"], strict=True)))
+    assert isinstance(run, Refinement) and run.parent_labels is not None
+    kept = _of_populations(parent).rename(index=run.parent_labels.set_index("then")["now"].to_dict())
     return pd.concat([own, kept[~kept.index.isin(own.index)]])
 
 
-def _of_subsets(run: Result) -> pd.DataFrame:
-    source = pooling_run(run)
-    if "fine" not in source["levels"]:
+def _of_subsets(run: Consensus) -> pd.DataFrame:
+    pooled = run.pooled
+    if "fine" not in pooled.levels:
         raise MissingResultError(f"{run.key!r} has no fine level. Run `scq.tl.geowave` with the default `n_clusters`.")
-    fine_column = keys.fine_column(source.key)
-    check_tables(run, run.key, *([fine_column] if source is run else []))
-    table = _judged(source["levels"]["fine"], named_base_clusters(run))
-    if source is not run:
-        labels = run["levels"]["coarse"]["clusters"].index
-        table["population"] = pd.Categorical.from_codes(run["tree"]["population_of_leaf"], labels)
-    table["population"] = table["population"].cat.rename_categories(run.names(run.key))
-    return table.rename(index=source.names(fine_column))
+    run.check_tables(run.key, *([run.key + FINE] if pooled is run else []))
+    table = _judged(pooled.levels["fine"], run.named_base_clusters())
+    if isinstance(run, Cut):
+        table["population"] = pd.Categorical.from_codes(
+            run.tree.population_of_leaf, run.levels["coarse"].clusters.index
+        )
+    table["population"] = table["population"].cat.rename_categories(run.record.names(run.key))
+    return table.rename(index=pooled.record.names(pooled.key + FINE))
 
 
-def _judged(level: dict, base: pd.DataFrame) -> pd.DataFrame:
-    table = level["clusters"].copy()
-    overlap = level["overlap"]
+def _judged(level: Level, base: pd.DataFrame) -> pd.DataFrame:
+    table = level.clusters.copy()
     is_absorbed = absorbed_by(level)
-    jaccard = method_jaccards(base, overlap, is_absorbed, table["size"].to_numpy())
+    jaccard = method_jaccards(base, level.overlap, is_absorbed, table["size"].to_numpy())
     supports = jaccard > SUPPORTED
-    if "parted" in level:  # schema 1 holds no evidence of merges
-        supports &= ~level["parted"]
-        mixed_on = table.pop("mixed_on").astype(str)
-        table["n_methods"] = supports.sum(axis=1)
-        table["mixed_on"] = mixed_on
-    else:
-        table["n_methods"] = supports.sum(axis=1)
+    if level.parted is not None:
+        supports &= ~level.parted
+    table["n_methods"] = supports.sum(axis=1)
+    if level.mixed_on is not None:
+        table["mixed_on"] = mixed_lists(level.mixed_on)
     table["absorbed"] = [", ".join(base.index[absorbed]) for absorbed in is_absorbed.T]
     table[[f"jaccard_{method}" for method in base["method"].unique()]] = jaccard
     return table
 
 
-def absorbed_by(level: dict) -> np.ndarray:
+def absorbed_by(level: Level) -> np.ndarray:
     """Return the mask of the base clusters (rows) that each cluster of a level (columns) absorbs."""
-    overlap = level["overlap"]
-    return overlap.argmax(axis=1)[:, None] == np.arange(overlap.shape[1])
+    return level.overlap.argmax(axis=1)[:, None] == np.arange(level.overlap.shape[1])
 
 
 def method_jaccards(base: pd.DataFrame, overlap: np.ndarray, is_absorbed: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from scquorum._adata import Data, check_tables, stored
+from scquorum._adata import Data
+from scquorum._results import Sweep
 
 _COLUMNS = ["n_clusters", "mean", "q25", "q75", "pac", "null", "p", "chosen", "weakest", "key"]
 
@@ -45,7 +46,7 @@ def sweep(data: Data, *, key: str = "sweep") -> pd.DataFrame:
     >>> scq.get.sweep(adata)["key"].tolist()
     ['sweep_2', 'sweep_3']
     """
-    result = stored(data, key, "sweep")
-    check_tables(result, strict_inputs=True)
-    table = result["candidates"]
+    result = Sweep.load(data, key)
+    result.check_tables(strict_inputs=True)
+    table = result.candidates
     return table[_COLUMNS].astype({"key": object}).set_axis(pd.Index(table["name"].tolist(), name="candidate"))

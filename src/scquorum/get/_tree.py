@@ -3,19 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import (
-    Data,
-    Result,
-    changed_inputs,
-    check_has_tree,
-    check_inputs,
-    check_tables,
-    keys,
-    leaves_of,
-    pooling_run,
-    stored_consensus,
-    whole_results,
-)
+from scquorum._adata import FINE, Data
+from scquorum._results import Annotation, Consensus, Identification, Pooled, Stability, mixed_lists
 from scquorum.metrics import contingency
 
 from ._labels import label_codes
@@ -24,7 +13,6 @@ from ._support import SUPPORTED, absorbed_by, method_jaccards
 
 #: A rerun finds a node if one of its own nodes matches that with a higher Jaccard index.
 _FOUND = 0.75
-_NAMING_KINDS = ("identify", "annotate")
 
 
 def tree(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
@@ -69,64 +57,62 @@ def tree(adata: Data, *, key: str = "geowave") -> pd.DataFrame:
     >>> scq.get.tree(adata).dropna(subset="population").set_index("population")["size"].sort_index().tolist()
     [510, 306, 184]
     """
-    from scquorum.consensus import Tree
+    run = Consensus.load_behind(adata, key)
+    pooled = run.pooled
+    shape, nodes = pooled.shape, pooled.nodes.nodes
+    fine_column = pooled.key + FINE
+    run.check_tables(run.key, *([fine_column] if pooled is run else []))
 
-    key, names_key = _clusters_and_names(adata, key)
-    run = stored_consensus(adata, key)
-    source = pooling_run(run)
-    check_has_tree(source)
-    fine_column = keys.fine_column(source.key)
-    check_tables(run, key)
-    if source is run:
-        check_tables(run, fine_column)
-    entry = source["tree"]
-    shape = Tree.of(entry["children"], entry["heights"])
-    nodes = entry["nodes"]
-
-    leaves = source["levels"]["fine"]
-    leaf_labels = leaves["clusters"].rename(index=source.names(fine_column)).index
-    population_labels = run["levels"]["coarse"]["clusters"].rename(index=run.names(key)).index
-    overlap = shape.sum_up(leaves["overlap"].T).T
-    is_absorbed = 2 * overlap > source["base_clusters"]["size"].to_numpy()[:, None]
-    is_absorbed[:, run["tree"]["populations"]] = absorbed_by(run["levels"]["coarse"])  # as in `get.support`
-    jaccard = method_jaccards(source["base_clusters"], overlap, is_absorbed, nodes["size"].to_numpy())
+    leaves = pooled.levels["fine"]
+    leaf_labels = leaves.clusters.rename(index=pooled.record.names(fine_column)).index
+    overlap = shape.sum_up(leaves.overlap.T).T
+    is_absorbed = 2 * overlap > pooled.base_clusters["size"].to_numpy()[:, None]
+    is_absorbed[:, run.populations] = absorbed_by(run.levels["coarse"])  # as in `get.support`
+    jaccard = method_jaccards(pooled.base_clusters, overlap, is_absorbed, nodes["size"].to_numpy())
 
     table = pd.DataFrame(index=nodes.index.rename("node"))
     table["parent"] = pd.Series(nodes.index[shape.parents()[:-1]], nodes.index[:-1], dtype=object)
     table["size"] = nodes["size"]
     table["subset"] = pd.Series(leaf_labels, nodes.index[: shape.n_leaves], dtype=object)
-    table["population"] = pd.Series(population_labels, nodes.index[run["tree"]["populations"]], dtype=object)
+    table["population"] = pd.Series(run.population_labels(), nodes.index[run.populations], dtype=object)
     table["phenotype"] = nodes["phenotype"].astype(str)
     table["marked_by"] = nodes["marked_by"].astype(str)
-    table["support"] = ((jaccard > SUPPORTED) & ~entry["parted"]).mean(axis=1)
-    table["mixed_on"] = nodes["mixed_on"].astype(str)
+    table["support"] = ((jaccard > SUPPORTED) & ~pooled.nodes.parted).mean(axis=1)
+    table["mixed_on"] = [", ".join(markers) for markers in mixed_lists(pooled.nodes.mixed_on)]
     table["height"] = np.append(np.zeros(shape.n_leaves), shape.heights)
 
+    names_key = _names_to_show(run, key)
     if names_key is not None and fine_column in adata.obs:
         codes, labels = label_codes(adata, names_key)
-        in_leaves = contingency(leaves_of(source), codes, shape=(shape.n_leaves, len(labels)))
+        in_leaves = contingency(pooled.leaves, codes, shape=(shape.n_leaves, len(labels)))
         table["name"], table["name_share"] = _majority_names(
             Shares.of(adata, names_key, labels, ALL), shape.sum_up(in_leaves)
         )
 
-    in_reruns = _jaccard_in_reruns(source)
+    in_reruns = _jaccard_in_reruns(pooled)
     if in_reruns is not None:
         is_judged = in_reruns.notna()
         table["found"] = (in_reruns > _FOUND).where(is_judged).astype(float).mean().to_numpy()
         table["rerun_jaccard"] = in_reruns.mean().to_numpy()
-    table.attrs["key"] = key
+    table.attrs["key"] = run.key
     return table.iloc[::-1]
 
 
-def _clusters_and_names(adata: Data, key: str) -> tuple[str, str | None]:
-    """Return the key of a consensus, and that of the names to show on its tree, from either."""
-    namings = [result for result in whole_results(adata) if result.kind in _NAMING_KINDS and result.key in adata.obs]
-    for naming in namings:
-        if naming.key == key:
-            check_inputs(naming, strict=True)
-            return naming.params["key"].removesuffix(keys.fine_column("")), key
-    own = [naming.key for naming in namings if naming.params["key"] == key and not changed_inputs(naming)]
-    return key, "cell_type" if "cell_type" in own else min(own, default=None)
+def mixed_markers(adata: Data, key: str) -> dict[str, list[str]]:
+    """Return the markers of each node's `mixed_on`, for the consensus under `key`."""
+    nodes = Consensus.load(adata, key).pooled.nodes
+    return dict(zip(nodes.nodes.index, mixed_lists(nodes.mixed_on), strict=True))
+
+
+def _names_to_show(run: Consensus, key: str) -> str | None:
+    """Return `key` if it is that of names, or else that of current names which were given to the run's clusters."""
+    namings = [
+        result for result in [*Identification.all(run.data), *Annotation.all(run.data)] if result.key in run.data.obs
+    ]
+    if any(naming.key == key for naming in namings):
+        return key
+    own = [naming.key for naming in namings if naming.made_from == run.key and not naming.record.changed_inputs()]
+    return "cell_type" if "cell_type" in own else min(own, default=None)
 
 
 def _majority_names(shares: Shares, in_nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -140,11 +126,10 @@ def _majority_names(shares: Shares, in_nodes: np.ndarray) -> tuple[np.ndarray, n
     return names, np.where(is_named, of_nodes[np.arange(len(deepest)), deepest], np.nan)
 
 
-def _jaccard_in_reruns(source: Result) -> pd.DataFrame | None:
+def _jaccard_in_reruns(pooled: Pooled) -> pd.DataFrame | None:
     """Return each node's best match in each rerun, from the assessment of this very tree that has the most runs."""
     found = []
-    for result in whole_results(source.data, "stability"):
-        reruns = result.entry.get("nodes")
-        if reruns is not None and reruns["tree"] == source.lineage.id and not changed_inputs(result):
-            found.append(np.asarray(reruns["jaccard"]))
+    for reruns in Stability.all(pooled.data):
+        if reruns.nodes is not None and reruns.nodes.tree == pooled.tree_id and not reruns.record.changed_inputs():
+            found.append(reruns.nodes.jaccard)
     return pd.DataFrame(max(found, key=len)) if found else None

@@ -10,8 +10,9 @@ import pandas as pd
 from anndata import AnnData, settings
 from natsort import natsorted
 
-from scquorum._adata import EVENT, FCS, FILE_ID, MALFORMED, SPILLOVER, records_to_store, stamp_as_read
+from scquorum._adata import EVENT, FCS, FILE_ID, FileRecord, FileRecords
 from scquorum._channels import parse_spillover, spills
+from scquorum._inputs import stamp_as_read
 from scquorum._tables import Table
 from scquorum._utils import InputError, Seed, as_seed, check_choice, check_count, derive_seed, listing, thread_map
 
@@ -121,15 +122,23 @@ def read_fcs(
     for name, file in files.items():
         own_names = np.array(file.channels)[matched.positions[name]]
         names_in_panel = dict(zip(own_names, matched.table["channel"], strict=True))
-        records[name] = _record(file, offsets) | _spillover(file, names_in_panel)
+        records[name] = FileRecord(
+            str(file.path),
+            file.checksum,
+            file.n_events,
+            offsets,
+            pd.DataFrame({"value": file.keywords}),
+            **_spillover(file, names_in_panel),
+        )
 
-    in_spillover = {name for record in records.values() if SPILLOVER in record for name in record[SPILLOVER].index}
+    matrices = [record.spillover for record in records.values() if record.spillover is not None]
+    in_spillover = {name for matrix in matrices for name in matrix.index}
     var = describe_channels(matched.table, X, next(iter(files.values())).keywords, in_spillover)
-    table[FILE_ID] = pd.Categorical([record["sha256"][:12] for record in records.values()])
+    table[FILE_ID] = pd.Categorical([record.sha256[:12] for record in records.values()])
     obs = pd.DataFrame({name: column.array.repeat(sizes) for name, column in table.items()} | {EVENT: events})
     obs.index = pd.Index(np.fromiter(map(str, range(len(X))), object, len(X)))
     with settings.override(check_uniqueness=False):  # which would take as long as the reading
-        adata = AnnData(X, obs=obs, var=var, uns={FCS: records_to_store(records)})
+        adata = AnnData(X, obs=obs, var=var, uns={FCS: FileRecords.to_entry(records)})
     adata.obsm.update(stamp_as_read(adata))
     return adata
 
@@ -167,11 +176,6 @@ def _check_no_copies(files: Mapping[str, FcsFile]) -> None:
             raise InputError(f"{name!r} and {first!r} are copies of one file, and no two samples. Leave one out.")
 
 
-def _record(file: FcsFile, offsets: str) -> dict[str, Any]:
-    record = {"path": str(file.path), "sha256": file.checksum, "n_events": file.n_events, "offsets": offsets}
-    return record | {"keywords": pd.DataFrame({"value": file.keywords})}
-
-
 def _spillover(file: FcsFile, names_in_panel: Mapping[str, str]) -> dict[str, Any]:
     """Return the entry for a file's matrix, under the panel's names for its channels, or for what is wrong with it."""
     moved = {old: new for old, new in names_in_panel.items() if file.channels.count(old) == 1}
@@ -180,10 +184,10 @@ def _spillover(file: FcsFile, names_in_panel: Mapping[str, str]) -> dict[str, An
         try:
             matrix = parse_spillover(file.keywords.get(keyword, ""), file.channels)
         except ValueError as error:
-            entry = entry or {MALFORMED: str(error)}
+            entry = entry or {"spillover_problem": str(error)}
             continue
         if matrix is not None:
-            entry = {SPILLOVER: matrix.rename(index=moved)}
+            entry = {"spillover": matrix.rename(index=moved)}
             if spills(matrix.to_numpy()):  # or else the other keyword may hold the real one
                 break
     return entry

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import EVENT, file_records, group_codes, obs_column, origin_of, source_files
+from scquorum._adata import EVENT, FileRecord, FileRecords, obs_column, origin_of, source_files
+from scquorum._inputs import SAMPLE, SampleTable
 from scquorum._utils import InputError, thread_map
 
 from ._codes import CODES, NO_LABEL, Codes
@@ -36,7 +37,7 @@ def write_fcs(
     folder: str | PathLike[str],
     *,
     keys: str | Sequence[str],
-    sample_key: str = "sample",
+    sample_key: str = SAMPLE,
     all_events: bool = False,
     sources: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -106,7 +107,7 @@ def write_fcs(
     reopened = thread_map(lambda name: _reopen(records[name][0], sources), records, "Checking")
     files = dict(zip(records, reopened, strict=True))
     source_paths = [file.path for file in files.values()]
-    source_paths += [Path(record["path"]) for record in file_records(adata).values()]
+    source_paths += [Path(record.path) for record in FileRecords(adata).values()]
     replaced = [*parts, CODES] if codes.is_new else list(parts)
     _check_may_replace([folder / name for name in replaced], source_paths, overwrite)
 
@@ -129,7 +130,8 @@ def write_fcs(
 
 def _parts(adata: AnnData, sample_key: str, rows_of_file: Mapping[str, np.ndarray]) -> dict[str, _Part]:
     """Return what goes into each file to write, by its name."""
-    samples, sample_names = group_codes(adata, sample_key, "sample_key")
+    table = SampleTable.of(adata, sample_key)
+    samples, sample_names = table.codes, table.names
     parts, sample_of_part = [], []
     for source, rows in rows_of_file.items():
         for sample in np.unique(samples[rows]):
@@ -154,12 +156,12 @@ def _safe_name(name: str) -> str:
     return name
 
 
-def _reopen(record: Mapping[str, Any], sources: str | PathLike[str] | None) -> FcsFile:
-    path = Path(record["path"]) if sources is None else _moved_path(record["path"], Path(sources).expanduser())
+def _reopen(record: FileRecord, sources: str | PathLike[str] | None) -> FcsFile:
+    path = Path(record.path) if sources is None else _moved_path(record.path, Path(sources).expanduser())
     if not path.is_file():
         raise InputError(f"The source file {str(path)!r} is gone. Pass the folder that holds it now as `sources`.")
-    file = FcsFile(path, record["offsets"])
-    if file.checksum != record["sha256"]:
+    file = FcsFile(path, record.offsets)
+    if file.checksum != record.sha256:
         raise InputError(
             f"{str(path)!r} has changed since it was read, so the labels may not fit its events. "
             "Restore it, or read and label it again."

@@ -63,6 +63,7 @@ def biaxial(
     >>> adata = scq.datasets.levine32_h2()
     >>> ax = scq.pl.biaxial(adata, "CD4", "CD8", key="population", groups=["CD4_T_cells", "CD8_T_cells"])
     """
+    (x,), (y,) = get.marker_names(adata, [x]), get.marker_names(adata, [y])
     if x == y:
         raise InputError(f"`x` and `y` must be two markers, but both are {x!r}.")
     if groups is not None and key is None:

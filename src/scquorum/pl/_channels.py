@@ -61,10 +61,11 @@ def channels(
     """
     check_count("n_columns", n_columns)
     table = get.channels(adata, layer=layer)
-    names = list(table.index[table["kind"] != "instrument"] if mask_var is None else np.atleast_1d(mask_var))
+    names = get.marker_names(adata, table["kind"] != "instrument" if mask_var is None else mask_var)
     if not 0 < len(names) <= _MOST_PANELS:
         raise InputError(f"Choose 1 to {_MOST_PANELS} of {listing(table.index)} with `mask_var`.")
     cells = get.marker_values(adata, names, key=None, layer=layer, max_cells=_MAX_CELLS, rng=rng)
+    transforms = get.transform_names(adata, layer)
 
     axes = panel_grid(ax, list(cells), n_columns, (_PANEL_WIDTH, _PANEL_HEIGHT))
     for name, panel in axes.items():
@@ -78,6 +79,6 @@ def channels(
         panel.set_title(short_name(name), fontsize=FONT_SIZE)
         panel.set_yticks([])
         panel.spines[["top", "right", "left"]].set_visible(False)
-        cofactor, transform = table.loc[name, ["cofactor", "transform"]]
-        label_axes(panel, transform.partition("(")[0] if np.isnan(cofactor) else f"cofactor {cofactor:g}")
+        cofactor = table.loc[name, "cofactor"]
+        label_axes(panel, transforms[name] if np.isnan(cofactor) else f"cofactor {cofactor:g}")
     return axes

@@ -74,7 +74,7 @@ def coclustering(
     if between == "clusters":
         return _coclustering_of_clusters(data, arm, key, ax)
     table = get.coclustering(data, arm=arm, key=key)
-    key = get.assessment(data, key).key
+    key = get.reruns_key(data, key)
     bars = Annotations(data, labels or key, annotations) if is_annotated else None
     return _coclustering_of_observations(table, data.obs[labels or key], data.obs[f"{key}_score"], bars, ax)
 

@@ -61,8 +61,10 @@ def differential(
         key = "state" if "state" in adata.uns and "abundance" not in adata.uns else "abundance"
     table = get.differential(adata, key=key)
     names = _chosen(list(table["group"].unique()), groups)
-    first = table[table["group"] == names[0]]
     is_state = "marker" in table
+    if not is_state:
+        table[["whole", "without"]] = get.denominators(adata, key)
+    first = table[table["group"] == names[0]]
 
     if is_state:
         width, height = heatmap_size(_tiles(first, "effect"), _ROW_INCHES)
@@ -98,8 +100,8 @@ def _row_names(rows: pd.DataFrame) -> list[str]:
     """Name each population, with the parent that it is a share of."""
     names = short_names(rows["population"])
     if rows.attrs["of"] == "parent":
-        for row, whole in enumerate(rows["relative_to"].str.partition(get.WITHOUT)[0]):
-            if whole != get.ALL_CELLS:
+        for row, whole in enumerate(rows["whole"]):
+            if whole:
                 names[row] += f" / {short_name(whole)}"
     return names
 
@@ -119,7 +121,7 @@ def _draw_forest(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
     ax.locator_params(axis="x", nbins=6)
     name_rows(ax, _row_names(rows), striped=True)
     x_label = "log2 fold change, with 95% interval"
-    if rows["relative_to"].str.contains(get.WITHOUT).any():
+    if rows["without"].map(bool).any():
         x_label += "\n(relative to the steady populations)"
     label_axes(ax, x_label)
 

@@ -130,7 +130,7 @@ def frequencies(
         x_label += "; † mostly from one sample"
     if tests is not None:
         _write_q(ax, tests, populations, conditions.categories)
-        if tests["relative_to"].str.contains(get.WITHOUT).any():
+        if tests["without"].map(bool).any():
             x_label += "\nq is of the change relative to the steady populations"
     label_axes(ax, x_label)
     return ax
@@ -138,10 +138,10 @@ def frequencies(
 
 def _tests(adata: Any, differential_key: str | None, **shown: Any) -> pd.DataFrame | None:
     """Return the tests of the shares that are shown."""
+    if differential_key == "auto":
+        differential_key = get.abundance_key(adata, **shown)
     if differential_key is None:
         return None
-    if differential_key == "auto":
-        return get.abundance_tests(adata, **shown)
     tests = get.differential(adata, key=differential_key)
     for name, value in shown.items():
         if tests.attrs[name] != value:
@@ -149,7 +149,7 @@ def _tests(adata: Any, differential_key: str | None, **shown: Any) -> pd.DataFra
                 f"The test {differential_key!r} had `{name}={tests.attrs[name]!r}`, and the plot has {value!r}, so its "
                 "q-values answer another question. Give the test and the plot the same arguments."
             )
-    return tests
+    return tests.join(get.denominators(adata, differential_key))
 
 
 def _row_names(populations: pd.Index, parents: pd.Series, of: str) -> list[str]:

@@ -15,30 +15,30 @@ _POINTS_PER_INCH = 72
 _TICK_INCHES = 0.2
 
 
-def short_names(names: Iterable[object]) -> list[str]:
+def short_names(names: Iterable[object], most: int = _MAX_CHARACTERS) -> list[str]:
     """Return names as plain text, with the middle of very long ones cut out unless that makes two alike."""
     texts = [str(name) for name in names]
-    n_uses = Counter(_cut_middle(text) for text in set(texts))
+    n_uses = Counter(_cut_middle(text, most) for text in set(texts))
     labels = []
     for text in texts:
-        label = _cut_middle(text)
+        label = _cut_middle(text, most)
         if n_uses[label] > 1:
             label = text
         labels.append(label.replace("$", r"\$"))  # or matplotlib would read a formula
     return labels
 
 
-def _cut_middle(text: str) -> str:
-    if len(text) <= _MAX_CHARACTERS:
+def _cut_middle(text: str, most: int) -> str:
+    if len(text) <= most:
         return text
-    n_first = _MAX_CHARACTERS // 2
+    n_first = most // 2
     n_last = n_first - 1
     return f"{text[:n_first]}…{text[-n_last:]}"
 
 
-def short_name(name: object) -> str:
+def short_name(name: object, most: int = _MAX_CHARACTERS) -> str:
     """Return one name as `short_names` does."""
-    return short_names([name])[0]
+    return short_names([name], most)[0]
 
 
 def percent(share: float) -> str:

@@ -18,8 +18,8 @@ from ._style import FONT_SIZE, MIN_COLUMN_INCHES, symbol_of
 _MAP_INCHES = 3.8
 _BARS_INCHES = 2.2
 _MOST_NAMED = 60
-#: The map names every sample by its number if there are no more than this.
-_MOST_NUMBERED = 40
+#: The map names every sample if there are no more than this.
+_MOST_ON_MAP = 40
 
 
 def samples(
@@ -80,9 +80,6 @@ def samples(
 def _draw_sizes(ax: Axes, table: pd.DataFrame, colors: list[Any]) -> None:
     ax.barh(range(len(table)), table["n_cells"], color=colors)
     name_ticks(ax.yaxis, table.index, _MOST_NAMED)
-    if len(table) <= _MOST_NUMBERED:
-        numbered = [f"{name}  {number}" for number, name in enumerate(short_names(table.index), 1)]
-        ax.set_yticks(range(len(table)), numbered)
     ax.set_ylim(len(table) - 0.5, -0.5)
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.spines[["top", "right"]].set_visible(False)
@@ -101,8 +98,8 @@ def _label_map(ax: Axes, table: pd.DataFrame) -> None:
             text = f"{name}\n({short_name(markers)})" if markers else name
             side = "right" if x > middle else "left"
             ax.annotate(text, (x, y), (0, 8), ha=side, fontsize=FONT_SIZE, **style)
-        elif len(table) <= _MOST_NUMBERED:
-            ax.annotate(str(row + 1), (x, y), (3, 3), fontsize=FONT_SIZE - 2, color="0.3", **style)
+        elif len(table) <= _MOST_ON_MAP:
+            ax.annotate(name, (x, y), (0, 4), ha="center", fontsize=FONT_SIZE - 2, color="0.3", **style)
     ax.margins(0.15)
     ax.set_aspect("equal", adjustable="datalim")
     first, second = table.attrs["explained"]

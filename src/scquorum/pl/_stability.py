@@ -174,7 +174,7 @@ def stability_clusters(data: Any, *, arm: str = REFIT, key: str = "stability", a
         raise InputError("The pipeline returned one cluster or none, so there are no clusters to match.")
 
     assessed = result.params["pipeline"]
-    parents = set(get.populations(data, key=assessed)["parent"]) if f"{assessed}_lineage" in data.obs else set()
+    parents = set(get.populations(data, key=assessed)["parent"]) if assessed in data.obs else set()
     rows = {}
     for name, size in zip(clusters["cluster"], clusters["size"], strict=True):
         label = f"Other {name}" if name in parents else name  # these are the cells that fit no child

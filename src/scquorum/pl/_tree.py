@@ -30,6 +30,7 @@ _LEGEND_WIDTH = 1.6
 _LEGEND_HEIGHT = 0.75
 #: The columns of `get.tree` that get a panel of bars, and their titles.
 _BAR_TITLES = {"size": "Cells", "support": "Support", "found": "Found"}
+_MAX_PHENOTYPE_CHARACTERS = 80
 #: At most this many of a row's `mixed_on` markers are written out.
 _MAX_MIXED_NAMED = 2
 _NEARLY_ALL = 0.9
@@ -96,6 +97,7 @@ def tree(
     is_fine = level == "fine"
     nodes = get.tree(adata, key=key)
     key = nodes.attrs["key"]
+    nodes["mixed_on"] = pd.Series(get.mixed_markers(adata, key))
     layout = lay_out(nodes, stop_at_populations=not is_fine)
     tips = layout[layout["steps"] == 0]
     populations = layout.dropna(subset="population")
@@ -134,7 +136,7 @@ def tree(
     axes["colorbar"].set(box_aspect=12, anchor="N")
     axes["colorbar"].locator_params(axis="y", nbins=5)  # or the ticks would change with the layout that they decide
     judged = layout[(layout["steps"] == 0) | layout["population"].notna()]
-    is_framed = np.array([_are_listed(table.columns, mixed_on) for mixed_on in judged["mixed_on"]])
+    is_framed = np.array([table.columns.isin(markers) for markers in judged["mixed_on"]])
     frame_mixed(axes["heatmap"], is_framed, judged["first_row"].to_numpy(), judged["last_row"].to_numpy())
     for name in _BAR_TITLES:
         if name in axes:
@@ -143,16 +145,11 @@ def tree(
         _write_rows(axes["subset"], texts["subset"], ["black"] * len(tips), font_size)
     if "name" in texts:
         _write_rows(axes["name"], texts["name"], ["black"] * len(tips), font_size)
-    phenotype_colors = np.where(tips["mixed_on"] == "", "black", MIXED_COLOR).tolist()
+    phenotype_colors = np.where(tips["mixed_on"].map(bool), MIXED_COLOR, "black").tolist()
     _write_rows(axes["marked_by"], texts["marked_by"], phenotype_colors, font_size)
     _draw_legend(axes["marked_by"], has_leaves=is_fine, has_frames=bool(is_framed.any()))
     _line_up(axes, populations)
     return axes
-
-
-def _are_listed(markers: pd.Index, mixed_on: str) -> list[bool]:
-    """Tell which markers a `mixed_on` names. It isn't split, since a marker's name may hold a comma."""
-    return [f", {marker}, " in f", {mixed_on}, " for marker in markers]
 
 
 def _population_texts(populations: pd.DataFrame, n_cells: int) -> list[str]:
@@ -174,10 +171,9 @@ def _name_texts(tips: pd.DataFrame) -> list[str]:
 def _phenotype_texts(tips: pd.DataFrame) -> list[str]:
     """Return each row's `marked_by`, and then its `mixed_on`, whose markers the heatmap may not show."""
     texts = []
-    for marked_by, mixed_on in zip(tips["marked_by"], tips["mixed_on"], strict=True):
-        words = short_names(marked_by.split(" "))
-        if mixed_on:
-            markers = mixed_on.split(", ")
+    for marked_by, markers in zip(tips["marked_by"], tips["mixed_on"], strict=True):
+        words = [short_name(marked_by, _MAX_PHENOTYPE_CHARACTERS)]
+        if markers:
             named = [short_name(marker) for marker in markers[:_MAX_MIXED_NAMED]]
             if len(markers) > _MAX_MIXED_NAMED:
                 named.append("…")

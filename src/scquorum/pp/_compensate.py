@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import FILE_ID, FileMatrix, compensated_channels, seems_applied, stamp_as_compensated
+from scquorum._adata import FILE_ID
 from scquorum._channels import (
     INSTRUMENT,
     channel_kinds,
@@ -16,6 +16,7 @@ from scquorum._channels import (
     looks_transformed,
     transforms,
 )
+from scquorum._inputs import FileMatrix, compensated_channels, seems_applied, stamp_as_compensated
 from scquorum._tables import Table
 from scquorum._utils import InputError, listing, thread_map, warn
 

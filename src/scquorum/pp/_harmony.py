@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, MaskVar, check_finite, check_ready, group_codes, read_features, store, target
+from scquorum._adata import Data, group_codes
+from scquorum._inputs import MaskVar, read_values
+from scquorum._results import Harmony
 from scquorum._utils import InputError, Seed, as_seed, derive_seed, limit_threads, n_threads, require
 
 # Harmony makes one cluster for each 30 cells, and needs two.
@@ -64,7 +66,7 @@ def harmony(
     >>> scq.pp.harmony(adata, "sample")  # doctest: +SKIP
     >>> scq.tl.ensemble(adata, use_rep="X_harmony")  # doctest: +SKIP
     """
-    adata = target(adata, key_added, "harmony", copy=copy)
+    adata = Harmony.target(adata, key_added, copy=copy)
     seed = as_seed(rng)
     batch_keys = [batch_key] if isinstance(batch_key, str) else list(batch_key)
     batches = pd.DataFrame({key: group_codes(adata, key, "batch_key")[0] for key in batch_keys})
@@ -74,15 +76,13 @@ def harmony(
         )
     if use_rep == key_added:
         raise InputError(f"The result would replace its input, `obsm[{use_rep!r}]`. Pass another `key_added`.")
-    features = read_features(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
-    check_finite(adata, features)
-    if not allow_raw:
-        check_ready(adata, features)
-
+    values = read_values(adata, mask_var, layer, use_rep, allow_raw=allow_raw)
     with limit_threads(n_jobs):
-        corrected = _correct(features.rows.load(), batches, seed, options)
-    params = {"batch_key": batch_keys, "options": options, "rng": seed}
-    store(adata, key_added, "harmony", params=params, features=features, obsm={key_added: corrected})
+        corrected = _correct(values.rows.load(), batches, seed, options)
+    result = Harmony(
+        key=key_added, source=values.source, arguments={"batch_key": batch_keys, "options": options, "rng": seed}
+    )
+    result.save(adata, {"": corrected}, values=values.checksums())
     return adata if copy else None
 
 

@@ -2,26 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from typing import Any
 
 import joblib
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import (
-    SCALING,
-    Data,
-    check_finite,
-    check_matched,
-    is_mudata,
-    orientation,
-    read_features,
-    selected_positions,
-    store,
-    target,
-)
+from scquorum._adata import Data, Source, check_matched, is_mudata, orientation
 from scquorum._adata import modalities as modalities_of
+from scquorum._inputs import read_values, selected_positions
 from scquorum._pipeline import applies_as
+from scquorum._results import JointRepresentation
 from scquorum._utils import InputError, check_choice, listing, suggest, warn
 from scquorum.stability import record
 
@@ -99,7 +91,7 @@ def join_modalities(
     parts = _chosen_modalities(mdata, modalities, reps)
     if key_added in modalities_of(mdata):
         raise InputError(f"`key_added` must be a name that no modality has, not {key_added!r}.")
-    target(mdata, key_added, "join_modalities", copy=False)
+    JointRepresentation.target(mdata, key_added)
 
     has_modality = pd.DataFrame({name: mdata.obs_names.isin(part.obs_names) for name, part in parts.items()})
     is_joined = _subjects_to_join(mdata, has_modality, missing)
@@ -108,13 +100,15 @@ def join_modalities(
         record(n_incomplete=int(is_incomplete.sum()), missing=missing)
 
     subjects = mdata.obs_names[is_joined]
-    scalings, blocks = [], []
+    scalings, blocks, sources = [], [], []
     for name, part in parts.items():
         if reference is None:
             scalings.append(_scaling(part, name, subjects, reps.get(name), scale and name not in reps))
         else:
             scalings.append(pd.DataFrame(reference.var).loc[reference.var["modality"] == name, _SCALING])
         blocks.append(_block(part, name, subjects, reps.get(name), scalings[-1]))
+        features = tuple(feature.removeprefix(f"{name}:") for feature in scalings[-1].index)
+        sources.append(Source(None, reps.get(name), features, modality=name))
     X, var = np.hstack(blocks), pd.concat(scalings)
     scaling_id = joblib.hash([list(var.index), var["mean"].to_numpy(), var["weight"].to_numpy()])
     if missing == "available" and is_incomplete.any():
@@ -122,13 +116,18 @@ def join_modalities(
         var = pd.DataFrame({"is_marker": True}, index=[f"joint{number + 1}" for number in range(X.shape[1])])
 
     params = {"modalities": list(parts), "missing": missing, "scale": scale, "use_rep": reps}
-    counts = {"n_lacking": (~has_modality).sum().tolist(), "n_dropped": int((~is_joined).sum()), SCALING: scaling_id}
+    counts: dict[str, Any] = {
+        "n_lacking": (~has_modality).sum().tolist(),
+        "n_dropped": int((~is_joined).sum()),
+        "scaling": scaling_id,
+    }
     uns = {key_added: deepcopy({"params": params, **counts})}
     joint = AnnData(X, obs=mdata.obs[is_joined].copy(), var=var, uns=uns)
 
     of_everyone = np.full((mdata.n_obs, joint.n_vars), np.nan, dtype=np.float32)
     of_everyone[is_joined] = X
-    store(mdata, key_added, "join_modalities", params=params, obsm={key_added: of_everyone}, tables=counts)
+    result = JointRepresentation(key=key_added, arguments=params, **counts)
+    result.save(mdata, {"": of_everyone}, values={source: source.checksums(mdata) for source in sources})
     return joint
 
 
@@ -188,8 +187,7 @@ def _subjects_to_join(mdata: Data, has_modality: pd.DataFrame, missing: str) -> 
 
 def _values(part: AnnData, subjects: pd.Index, rep: str | None, names: list[str] | None) -> pd.DataFrame:
     """Return the features of those subjects that have the modality."""
-    features = read_features(part, use_rep=rep, mask_var=None if rep else names)
-    check_finite(part, features)
+    features = read_values(part, None if rep else names, use_rep=rep, allow_raw=True)
     rows = part.obs_names.get_indexer(subjects)
     return pd.DataFrame(features.rows.take(rows[rows >= 0]).astype(float), subjects[rows >= 0], features.names)
 

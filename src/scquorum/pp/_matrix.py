@@ -8,8 +8,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import is_mudata, matrix_of
-from scquorum._channels import compensation_column, recorded_history, transform_column
+from scquorum._adata import all_or_nothing, is_mudata
+from scquorum._channels import HISTORY_COLUMNS, recorded_history
+from scquorum._inputs import matrix_of
 from scquorum._utils import InputError, thread_map
 
 _VALUES_PER_TASK = 2**22
@@ -51,7 +52,7 @@ def replace_matrix(
     """Put new values and their records in place. The old array, which others may share, isn't written to."""
     # A layer that is a copy of `X` keeps the history that it has shared so far.
     columns = {}
-    for column_name in (transform_column, compensation_column):
+    for column_name in HISTORY_COLUMNS:
         history = recorded_history(adata, layer, column_name)
         if history is not None:
             columns[column_name(layer)] = history
@@ -59,11 +60,12 @@ def replace_matrix(
 
     if copy:
         adata = adata.copy()
-    # Assigning first makes a view into an object of its own, so that its parent isn't touched.
-    adata.var = pd.DataFrame(adata.var).assign(**columns)
-    adata.obsm.update(stamps)
-    if layer is None:
-        adata.X = matrix
-    else:
-        adata.layers[layer] = matrix
+    with all_or_nothing(adata):
+        # Assigning first makes a view into an object of its own, so that its parent isn't touched.
+        adata.var = pd.DataFrame(adata.var).assign(**columns)
+        adata.obsm.update(stamps)
+        if layer is None:
+            adata.X = matrix
+        else:
+            adata.layers[layer] = matrix
     return adata if copy else None

@@ -6,7 +6,8 @@ from functools import reduce
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import SELECTED, Data, check_finite, is_mudata, modalities, orientation, read_features
+from scquorum._adata import SELECTED, Data, all_or_nothing, is_mudata, modalities, orientation
+from scquorum._inputs import read_values
 from scquorum._pipeline import applies_as
 from scquorum._rows import Rows
 from scquorum._utils import InputError, check_choice, check_count, suggest
@@ -59,14 +60,14 @@ def select_features(
     parts = modalities(data)
     n_selected = _n_top_by_modality(data, parts, n_top)
 
-    # Every modality is scored before any is changed, so that a failure changes nothing.
     scores_by_modality = {name: _score_features(parts[name], score, layer) for name in n_selected}
-    for name, scores in scores_by_modality.items():
-        best_first = np.argsort(-scores, kind="stable")  # NaN comes last
-        is_top = np.zeros(len(scores), dtype=bool)
-        is_top[best_first[: n_selected[name]]] = True
-        parts[name].var[SELECTED] = is_top & ~np.isnan(scores)
-        parts[name].var["selection_score"] = scores
+    with all_or_nothing(data):
+        for name, scores in scores_by_modality.items():
+            best_first = np.argsort(-scores, kind="stable")  # NaN comes last
+            is_top = np.zeros(len(scores), dtype=bool)
+            is_top[best_first[: n_selected[name]]] = True
+            parts[name].var[SELECTED] = is_top & ~np.isnan(scores)
+            parts[name].var["selection_score"] = scores
     return data if copy else None
 
 
@@ -95,8 +96,7 @@ def _n_top_by_modality(data: Data, parts: Mapping[str, AnnData], n_top: int | Ma
 
 def _score_features(adata: AnnData, score: str | Callable[[np.ndarray], np.ndarray], layer: str | None) -> np.ndarray:
     """Return a score for each row of `var`, which is NaN for those that aren't features, such as Time."""
-    features = read_features(adata, layer=layer)
-    check_finite(adata, features)
+    features = read_values(adata, layer=layer, allow_raw=True)
     if callable(score):
         matrix = features.rows.load()
         values = np.asarray(score(matrix))

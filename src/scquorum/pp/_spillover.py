@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import FCS, FILE_ID, MALFORMED, SPILLOVER, channel_positions, foreign_matrix, source_files
+from scquorum._adata import FCS, FILE_ID, source_files
+from scquorum._inputs import channel_positions, foreign_matrix
 from scquorum._tables import Table
 from scquorum._utils import InputError, listing, suggest
 
@@ -55,12 +56,12 @@ def stored_spillovers(adata: AnnData) -> list[Spillover]:
             return [_checked(table, adata.var, np.arange(adata.n_obs), "`uns['meta']['spill']`")]
 
     for name, (record, _) in files.items():
-        if MALFORMED in record:
+        if record.spillover_problem is not None:
             raise InputError(
-                f"The spillover matrix of {name!r} is malformed: {record[MALFORMED]}. Export the matrix from the "
-                "acquisition software, and pass it as `spillover`."
+                f"The spillover matrix of {name!r} is malformed: {record.spillover_problem}. Export the matrix from "
+                "the acquisition software, and pass it as `spillover`."
             )
-    lacking = [name for name, (record, _) in files.items() if SPILLOVER not in record]
+    lacking = [name for name, (record, _) in files.items() if record.spillover is None]
     if not files and FILE_ID in adata.obs:
         raise InputError(
             "The files' records in `uns` are gone, and any spillover matrix with them. Join objects with "
@@ -73,7 +74,7 @@ def stored_spillovers(adata: AnnData) -> list[Spillover]:
         )
     spillovers = []
     for name, (record, rows) in files.items():
-        spillovers.append(_checked(record[SPILLOVER], adata.var, rows, f"The spillover matrix of {name!r}"))
+        spillovers.append(_checked(record.spillover, adata.var, rows, f"The spillover matrix of {name!r}"))
     return spillovers
 
 

@@ -5,7 +5,7 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import loose_name
+from scquorum._inputs import loose_name
 from scquorum._tables import Grid, Table, read_grids
 from scquorum._utils import InputError, listing
 

@@ -8,8 +8,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._adata import MaskVar, stamp_as_transformed
-from scquorum._channels import cofactors, is_detector, mass_of, probe, transform_column
+from scquorum._channels import is_detector, last_transforms, mass_of, probe, transform_column
+from scquorum._inputs import MaskVar, find_markers, stamp_as_transformed
 from scquorum._utils import InputError, check_choice, thread_map
 
 from ._cofactors import MASS_COFACTOR, are_ion_counts, estimate_cofactors
@@ -175,10 +175,14 @@ def _cofactors_of(reference: AnnData, adata: AnnData, layer: str | None) -> dict
     """Return the cofactors that another object was transformed with, for the markers that both have."""
     if layer is not None and transform_column(layer) not in reference.var:
         layer = None
-    found = pd.Series(cofactors(reference, layer), reference.var_names).dropna()
+    found = last_transforms(reference, layer)["cofactor"].dropna()
     if found.empty:
         raise InputError("The object passed as `cofactor` has no record of an arcsinh transform in `var['transform']`.")
-    return found[found.index.isin(adata.var_names)].to_dict()
+    # A marker that both call alike comes last, and stands.
+    found = found.iloc[np.argsort(found.index.isin(adata.var_names), kind="stable")]
+    return {
+        name: value for name, value in zip(find_markers(adata, found.index), found, strict=True) if name is not None
+    }
 
 
 def _is_logicle_scale(t: float, w: float, m: float, a: float) -> bool:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import FILE, matrix_of
-from scquorum._channels import is_transformed, looks_transformed, transform_column, transforms
+from scquorum._adata import FILE
+from scquorum._channels import is_transformed, looks_transformed, transform_record, transforms
+from scquorum._inputs import matrix_of
 from scquorum._utils import InputError, listing
 
 from ._transform_parameters import stain_positions
@@ -20,7 +21,7 @@ _CURE = "Start again from the linear values, or pass `force=True` if these are l
 def check_and_record(
     adata: AnnData, layer: str | None, transform: str, parameters: pd.DataFrame, *, force: bool, unit: float = 1
 ) -> dict[str, Any]:
-    """Refuse a second transform, and return the `var` column that records this one. Values count in `unit`s."""
+    """Refuse a second transform, and return the `var` columns that record this one. Values count in `unit`s."""
     matrix = matrix_of(adata, layer)
     chosen = parameters.index.to_numpy()
     history = transforms(adata, layer)
@@ -39,13 +40,8 @@ def check_and_record(
         if layer is None and not any(history) and FILE in adata.obs:
             _check_each_file(adata, matrix, unit)
 
-    for position, values in zip(chosen, parameters.to_dict("records"), strict=True):
-        step = _describe(transform, values)
-        if was_transformed[position] and seems_transformed:
-            history[position] = f"{history[position]}, {step}"
-        else:  # the values are linear, whatever an earlier record says
-            history[position] = step
-    return {transform_column(layer): history}
+    # Values that look linear are so, whatever an earlier record says.
+    return transform_record(adata, layer, transform, parameters, was_transformed & seems_transformed)
 
 
 def _check_each_file(adata: AnnData, matrix: Any, unit: float) -> None:
@@ -54,9 +50,3 @@ def _check_each_file(adata: AnnData, matrix: Any, unit: float) -> None:
     for file, rows in rows_by_file.items():
         if looks_transformed(matrix[rows[:_N_PROBED]], stains, unit):
             raise InputError(f"The cells of {file!r} look transformed already, and others don't. {_CURE}")
-
-
-def _describe(transform: str, values: dict[str, float]) -> str:
-    """Return text such as "arcsinh(cofactor=5)"."""
-    arguments = ", ".join(f"{name}={value:.10g}" for name, value in values.items())
-    return f"{transform}({arguments})"

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import MaskVar, var_positions
 from scquorum._channels import INSTRUMENT, channel_kinds, default_markers
+from scquorum._inputs import MaskVar, find_markers, marker_positions
 from scquorum._utils import InputError, listing, suggest, warn
 
 #: One number for every channel, or one for each marker or channel name.
@@ -24,14 +24,14 @@ def stain_positions(adata: AnnData) -> np.ndarray:
 
 def chosen_positions(adata: AnnData, mask_var: MaskVar) -> np.ndarray:
     """Return the positions of the channels to transform."""
-    return stain_positions(adata) if mask_var is None else var_positions(adata, mask_var)
+    return stain_positions(adata) if mask_var is None else marker_positions(adata, mask_var)
 
 
 def channel_parameters(adata: AnnData, mask_var: MaskVar, **arguments: PerMarker) -> pd.DataFrame:
     """Return a row of parameters for each channel to transform, indexed by its position."""
     var: pd.DataFrame = adata.var
     chosen = chosen_positions(adata, mask_var)
-    table = pd.DataFrame({name: _per_channel(var, name, value) for name, value in arguments.items()})
+    table = pd.DataFrame({name: _per_channel(adata, name, value) for name, value in arguments.items()})
     given_by_name = [name for name, value in arguments.items() if isinstance(value, Mapping | pd.Series)]
     quoted_names = ", ".join(f"`{name}`" for name in given_by_name)
 
@@ -60,22 +60,20 @@ def channel_parameters(adata: AnnData, mask_var: MaskVar, **arguments: PerMarker
     return table.iloc[chosen].dropna()
 
 
-def _per_channel(var: pd.DataFrame, argument: str, value: PerMarker) -> np.ndarray:
+def _per_channel(adata: AnnData, argument: str, value: PerMarker) -> np.ndarray:
     """Return an argument's value for each channel, or NaN where it gives none."""
+    var = adata.var
     if not isinstance(value, Mapping | pd.Series):
         return np.full(len(var), _as_number(argument, value))
 
     values = np.full(len(var), np.nan)
-    for name, given in value.items():
+    for (name, given), own_name in zip(value.items(), find_markers(adata, value.keys()), strict=True):
         if isinstance(value, pd.Series) and pd.isna(given):
             continue  # as in a column of `get.channels`
         number = _as_number(argument, given)
-        matches = np.asarray(var.index == name)
-        if not matches.any() and "channel" in var:
-            matches = np.asarray(var["channel"] == name)
-        if not matches.any():
+        if own_name is None:
             raise InputError(f"`{argument}`: no marker is called {name!r}. {suggest(name, var.index)}")
-        values[matches] = number
+        values[var.index == own_name] = number
     return values
 
 

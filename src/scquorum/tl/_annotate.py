@@ -6,29 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import (
-    POPULATIONS,
-    Data,
-    FieldChange,
-    Result,
-    RowChange,
-    check_labels,
-    feature_params,
-    keys,
-    lineages,
-    obs_column,
-    origin_of,
-    store,
-    target,
-    whole_results,
-    writer_of,
-)
+from scquorum._adata import Data, FieldChange, RowChange, obs_column, origin_of, writer_of
+from scquorum._results import Annotation, Consensus, source_of
 from scquorum._tables import Table
-from scquorum._utils import InputError, StaleResultError, count, encode, listing, relabel, size_order, warn
+from scquorum._utils import InputError, StaleResultError, encode, listing, warn
 from scquorum.metrics import contingency
 
 from ._mapping import cluster_text, read_mapping
-from ._named_nodes import nesting_table, node_names, run_with_tree, with_named_nodes
+from ._named_nodes import nesting_table, with_named_nodes
 
 #: A name has moved if more than this share of the cluster that gets it had another name. A rerun shifts a few cells.
 _MOVED_SHARE = 0.2
@@ -45,7 +30,7 @@ def annotate(
 ) -> Data | None:
     """Name clusters or nodes of the tree by hand, and merge those that get the same name.
 
-    Such names hold for one run. For names that hold for every rerun, see :func:`identify`.
+    Such names hold for one run. For names that every rerun learns for itself, see :func:`identify`.
 
     A cluster that is given no name keeps its own, with a warning. A cluster that doesn't exist is refused, since
     the mapping is then probably for another run. So is the mapping of an earlier call, if the clusters have been
@@ -83,43 +68,29 @@ def annotate(
     >>> adata.obs["cell_type"].value_counts().to_dict()
     {'T cells': 694, 'B cells': 306}
     """
-    adata = target(adata, key_added, "annotate", copy=copy)
+    adata = Annotation.target(adata, key_added, copy=copy)
     if key_added == key:
         raise InputError(f"The names would replace the clusters in `obs[{key!r}]`. Pass another `key_added`.")
-    column = obs_column(adata, key, "key")
-    codes, clusters = encode(column)
+    codes, clusters = encode(obs_column(adata, key, "key"))
     known = _known_clusters(adata, key)
-    run = run_with_tree(adata, key)
-    nodes = [] if run is None else [node for node in node_names(run) if node not in known]
+    run = Consensus.in_column(adata, key)
+    nodes = []
+    if run is not None and run.pooled.tree is not None:
+        nodes = [node for node in run.pooled.shape.names() if node not in known]
     name_of = read_mapping(mapping, known, nodes, key, key_added)
-    parent_of: dict[str, str] = {}
+    populations = None
     if run is not None and not name_of.keys().isdisjoint(nodes):
-        check_labels(run, key)
+        run.check_labels(key)
         codes, clusters, parent_of = with_named_nodes(run, codes, clusters, name_of)
-    names = _name_each(clusters, name_of)
+        populations = nesting_table(parent_of)
+    names = pd.Series(_name_each(clusters, name_of), clusters)
     if not force:
-        for earlier in whole_results(adata, "annotate"):
+        for earlier in Annotation.all(adata):
             if _named_other_clusters(earlier, key, key_added):
                 _refuse_old_mapping(earlier, key, codes, clusters, name_of)
 
-    population_of, populations = pd.factorize(names)
-    order = size_order(relabel(codes, population_of))
-    labels = pd.Categorical.from_codes(relabel(codes, order[population_of]), list(populations[np.argsort(order)]))
-    table = pd.DataFrame({"name": names, "n_cells": count(codes, len(clusters))}, pd.Index(clusters, name="cluster"))
-    obs, tables = {key_added: labels}, {"mapping": table}
-    if parent_of:
-        tables[POPULATIONS] = nesting_table(parent_of)
-        obs[keys.lineage_column(key_added)] = lineages(labels, tables[POPULATIONS])
-    store(
-        adata,
-        key_added,
-        "annotate",
-        params={"key": key, **feature_params(adata, key)},
-        inputs=[key],
-        obs=obs,
-        tables=tables,
-        origin=origin_of(adata, key),  # for clusters that keep their number
-    )
+    result = Annotation.fit(key_added, key, source_of(adata, key), codes, names, populations)
+    result.save(adata, inputs=[key], origin=origin_of(adata, key))  # for clusters that keep their number
     return adata if copy else None
 
 
@@ -143,25 +114,25 @@ def _name_each(clusters: np.ndarray, name_of: Mapping[str, str]) -> np.ndarray:
     return np.array([name_of.get(cluster_text(cluster), cluster) for cluster in clusters], dtype=object)
 
 
-def _named_other_clusters(earlier: Result, key: str, key_added: str) -> bool:
+def _named_other_clusters(earlier: Annotation, key: str, key_added: str) -> bool:
     """Tell whether an earlier call named what `obs[key]` has taken the place of."""
-    if earlier.params["key"] != key:
+    if earlier.made_from != key:
         return earlier.key == key_added
-    if earlier.change(key) is FieldChange.NONE:
+    if earlier.record.change(key) is FieldChange.NONE:
         return False
     # Clusters that were only corrected by hand are still those that were named.
     run = writer_of(earlier.data, key)
-    if run is None or earlier.lineage.parents.get(run.key) != run.lineage.id:
+    if run is None or not earlier.record.is_made_from(run):
         return True
     return run.change(key) is not FieldChange.EDITED
 
 
 def _refuse_old_mapping(
-    earlier: Result, key: str, codes: np.ndarray, clusters: np.ndarray, name_of: Mapping[str, str]
+    earlier: Annotation, key: str, codes: np.ndarray, clusters: np.ndarray, name_of: Mapping[str, str]
 ) -> None:
     """Refuse a mapping that was written for the clusters of an earlier run, if its names would go to other cells."""
-    old_name_of = {cluster_text(cluster): name for cluster, name in earlier["mapping"]["name"].items()}
-    old_labels = earlier.as_written(earlier.key)
+    old_name_of = {cluster_text(cluster): name for cluster, name in earlier.mapping["name"].items()}
+    old_labels = earlier.columns.get("")
     if old_labels is None:
         return
     old_names = old_labels.categories

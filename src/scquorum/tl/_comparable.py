@@ -1,15 +1,14 @@
 """Making sure that new cells can be compared with a reference: the same columns, prepared in the same way."""
 
 import numpy as np
-from anndata import AnnData
 
-from scquorum._adata import SCALING, Data, Features, MaskVar, feature_params, matrix_of, read_features
+from scquorum._adata import Data, Source
 from scquorum._channels import ENOUGH_CELLS, LINEAR, compensated, is_transformed, looks_transformed, transforms
-from scquorum._rows import unordered_fingerprint
+from scquorum._inputs import MaskVar, Values, find_markers, matrix_of, read_values
 from scquorum._utils import InputError, balanced_sample, listing
 
 #: Batches of one panel differ in range by well under this. Linear, arcsinh and logicle scales differ by more.
-SCALE_RATIO = 3
+_SCALE_RATIO = 3
 #: Cofactors differ by less, so for them most cells must be unlike the reference too.
 COFACTOR_RATIO = 1.5
 
@@ -24,50 +23,59 @@ _SCALED_APART = (
 _CURE = "Prepare the new data as the reference was (in cytometry, `cofactor=reference`), or pass `force=True` if it is."
 
 
-def shared_features(
-    adata: Data, reference: Data, key: str, *, layer: str | None, use_rep: str | None, mask_var: MaskVar
-) -> tuple[Features, Features]:
-    """Return the same columns of the reference and of the new cells."""
+def shared_values(
+    adata: Data, reference: Data, made_from: Source | None, mask_var: MaskVar, layer: str | None, use_rep: str | None
+) -> tuple[Values, Values]:
+    """Return the same columns of the new cells and of the reference, by default those in `made_from`."""
     if use_rep not in (None, "X"):
-        old = read_features(reference, layer=layer, use_rep=use_rep, mask_var=mask_var)
-        new = read_features(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
+        new, old = (read_values(data, mask_var, layer, use_rep, check=False) for data in (adata, reference))
         if old.names != new.names:
             raise InputError(f"`obsm[{use_rep!r}]` has other columns in the reference, so it isn't the same space.")
-        return old, new
+        return new, old
 
-    old = _reference_markers(reference, key, use_rep, mask_var)
-    missing = [name for name in old.names if name not in adata.var_names]
-    if missing:
+    if made_from is not None and made_from.use_rep is not None:
+        if mask_var is None and use_rep is None:
+            raise InputError(
+                f"The labels were made from `{made_from}`, which was fitted to the reference, and new cells can't be "
+                "put in it. Compare markers instead (`use_rep='X'`, or `mask_var`), or compute one representation for "
+                "both objects together and pass it as `use_rep`."
+            )
+        made_from = None
+    old = read_values(reference, mask_var, like=made_from, check=False)
+    found = find_markers(adata, old.names)
+    # Two of the reference's markers can't both be one of the new cells'.
+    missing = [
+        name for name, own in zip(old.names, found, strict=True) if own is None or (own != name and own in old.names)
+    ]
+    if missing or len(set(found)) < len(found):
         others = [name for name in adata.var_names if name not in reference.var_names]
         hint = f" They have {listing(others)}, which the reference doesn't." if others else ""
         raise InputError(
-            f"The new cells lack the reference's marker {listing(missing)}.{hint} "
-            "Rename it if it is spelt otherwise, or name the shared markers with `mask_var`."
+            f"The new cells lack the reference's marker {listing(missing or old.names)}.{hint} "
+            "Rename it if it is there under another name, or name the shared markers with `mask_var`."
         )
-    if layer is None and old.layer is not None and old.layer in adata.layers:
-        layer = old.layer
-    return old, read_features(adata, layer=layer, mask_var=old.names)
+    if layer is None and old.source.layer in adata.layers:
+        layer = old.source.layer
+    return read_values(adata, [str(name) for name in found], layer, check=False), old
 
 
-def _reference_markers(reference: Data, key: str, use_rep: str | None, mask_var: MaskVar) -> Features:
-    """Read the markers that the reference's labels were made from, unless others are named."""
-    made_from = feature_params(reference, key)
-    fitted_rep = made_from.get("use_rep")
-    if fitted_rep is not None and mask_var is None and use_rep is None:
-        raise InputError(
-            f"{key!r} was made from `obsm[{fitted_rep!r}]`, which was fitted to the reference, and new cells "
-            "can't be put in it. Compare markers instead (`use_rep='X'`, or `mask_var`), or compute one representation "
-            "for both objects together and pass it as `use_rep`."
-        )
-    if made_from and fitted_rep is None and mask_var is None:
-        mask_var = list(made_from["markers"])
-    return read_features(reference, layer=made_from.get("layer"), mask_var=mask_var)
+def check_comparable(new: Values, old: Values) -> bool:
+    """Refuse values prepared otherwise than the reference's. Return whether only their ranges can show that."""
+    _check_not_centred_apart(new, old)
+    _check_no_dead_marker(new, old)
+    must_judge_ranges = old.source.use_rep is None and not _check_history(new, old)
+    if must_judge_ranges:
+        check_range(new, old, _SCALE_RATIO)
+    problem = new.why_not_ready()
+    if problem is not None and old.why_not_ready() is None:  # or else its maker has insisted already
+        raise InputError(f"{problem} If the values are meant as they are, pass `force=True`.")
+    return must_judge_ranges
 
 
 def check_scaling_records(adata: Data, reference: Data, layer: str | None, use_rep: str | None) -> None:
     """Refuse data that `pp.join_modalities` or `scanpy.pp.scale` is on record as having scaled apart."""
     if use_rep not in (None, "X"):
-        ids = [data.uns.get(use_rep, {}).get(SCALING) for data in (adata, reference)]
+        ids = [data.uns.get(use_rep, {}).get("scaling") for data in (adata, reference)]
         differ = None not in ids and ids[0] != ids[1]
     elif layer is None and all({"mean", "std"} <= set(data.var) for data in (adata, reference)):
         means = [data.var["mean"][~data.var_names.duplicated()] for data in (adata, reference)]
@@ -79,21 +87,21 @@ def check_scaling_records(adata: Data, reference: Data, layer: str | None, use_r
         raise InputError(_SCALED_APART)
 
 
-def check_not_centred_apart(new: Features, old: Features) -> None:
+def _check_not_centred_apart(new: Values, old: Values) -> None:
     """Refuse two different sets of rows that each have a mean of exactly 0, whatever tool made them so."""
-    for features in (old, new):
-        _, spaced = features.rows.spaced
+    for own in (old, new):
+        _, spaced = own.rows.spaced
         if (np.abs(spaced.mean(axis=0)) > spaced.std(axis=0)).any():  # plainly not, which saves a pass
             return
-        sums = features.rows.map(lambda block: [block.sum(axis=0, dtype=float), np.abs(block).sum(axis=0, dtype=float)])
+        sums = own.rows.map(lambda block: [block.sum(axis=0, dtype=float), np.abs(block).sum(axis=0, dtype=float)])
         total, size = np.sum(sums, axis=0)
-        if len(features.names) < 2 or not size.any() or (np.abs(total) > _CENTRED * size).any():
+        if len(own.names) < 2 or not size.any() or (np.abs(total) > _CENTRED * size).any():
             return
-    if unordered_fingerprint(new.rows) != unordered_fingerprint(old.rows):
+    if not np.array_equal(np.sort(new.rows.checksums()), np.sort(old.rows.checksums())):
         raise InputError(_SCALED_APART)
 
 
-def check_no_dead_marker(new: Features, old: Features) -> None:
+def _check_no_dead_marker(new: Values, old: Values) -> None:
     """Refuse a marker that has one value in all new cells, though it varies in the reference."""
     _, new_values = new.rows.spaced
     if len(new_values) < ENOUGH_CELLS or len(new.names) > _MOST_MARKERS:  # a gene may well be off in some cells
@@ -107,17 +115,17 @@ def check_no_dead_marker(new: Features, old: Features) -> None:
             )
 
 
-def check_history(adata: AnnData, new: Features, reference: AnnData, old: Features) -> bool:
+def _check_history(new: Values, old: Values) -> bool:
     """Refuse a difference in recorded history, and return whether both have a record of their transforms."""
-    ours = _transforms(adata, new)
-    theirs = _transforms(reference, old)
+    ours = _transforms(new)
+    theirs = _transforms(old)
     for marker, our_transform, their_transform in zip(new.names, ours, theirs, strict=True):
         if our_transform and their_transform and our_transform != their_transform:
             raise InputError(
                 f"{marker!r} is {our_transform} in the new cells and {their_transform} in the reference. {_CURE}"
             )
 
-    compensation = (_is_compensated(adata, new), _is_compensated(reference, old))
+    compensation = (_is_compensated(new), _is_compensated(old))
     if compensation == (True, False):
         raise InputError(f"Only the new cells are compensated. {_CURE}")
     if compensation == (False, True):
@@ -125,25 +133,25 @@ def check_history(adata: AnnData, new: Features, reference: AnnData, old: Featur
     return bool(is_transformed(ours).all() and is_transformed(theirs).all())
 
 
-def _transforms(adata: AnnData, features: Features) -> np.ndarray:
+def _transforms(own: Values) -> np.ndarray:
     """Return each marker's recorded transform, or "" where it isn't known."""
-    positions = adata.var_names.get_indexer_for(features.names)
-    history = transforms(adata, features.layer)[positions]
+    positions = own.data.var_names.get_indexer_for(own.names)
+    history = transforms(own.data, own.source.layer)[positions]
     # Other packages transform the values without changing the record.
     is_linear = history == LINEAR
-    if is_linear.any() and looks_transformed(matrix_of(adata, features.layer), positions):
+    if is_linear.any() and looks_transformed(matrix_of(own.data, own.source.layer), positions):
         history[is_linear] = ""
     return history
 
 
-def _is_compensated(adata: AnnData, features: Features) -> bool | None:
-    flags = compensated(adata, features.layer)
+def _is_compensated(own: Values) -> bool | None:
+    flags = compensated(own.data, own.source.layer)
     if flags is None:
         return None
-    return bool(flags[adata.var_names.get_indexer_for(features.names)].any())
+    return bool(flags[own.data.var_names.get_indexer_for(own.names)].any())
 
 
-def check_range(new: Features, old: Features, ratio: float) -> None:
+def check_range(new: Values, old: Values, ratio: float) -> None:
     """Refuse values whose ranges differ by more than this ratio."""
     new_top = _typical_top(new)
     old_top = _typical_top(old)
@@ -154,7 +162,7 @@ def check_range(new: Features, old: Features, ratio: float) -> None:
         )
 
 
-def _typical_top(features: Features) -> float:
+def _typical_top(own: Values) -> float:
     """Return the value that the brightest marker passes in a tenth of the cells."""
-    values = features.rows.take(balanced_sample(len(features.rows), _N_PROBED, 0))
+    values = own.rows.take(balanced_sample(len(own.rows), _N_PROBED, 0))
     return float(np.quantile(np.abs(values).max(axis=1), 0.9))

@@ -5,7 +5,8 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from scquorum import get
-from scquorum._adata import Data, store, target
+from scquorum._adata import CONFIDENCE, Data
+from scquorum._results import ConsensusPartition, Stability
 from scquorum._utils import InputError, as_categorical, by_size, check_count
 from scquorum.cluster import cut_tree
 from scquorum.stability import REFIT
@@ -57,11 +58,11 @@ def consensus_partition(
     >>> adata.obs["consensus"].value_counts().tolist()
     [63, 37]
     """
-    data = target(data, key_added, "consensus_partition", copy=copy)
-    result = get.assessment(data, key)
-    is_clustered = (get.run_labels(result, REFIT) >= 0).any(axis=1)
+    data = ConsensusPartition.target(data, key_added, copy=copy)
+    reruns = Stability.load(data, key)
+    is_clustered = (reruns.run_labels(REFIT) >= 0).any(axis=1)
     if n_clusters is None:
-        runs = result["runs"]
+        runs = reruns.runs
         n_clusters = max(1, int(runs.loc[(runs["arm"] == REFIT) & ~runs["failed"], "n_clusters"].mode().iloc[0]))
     if check_count("n_clusters", n_clusters) >= is_clustered.sum():
         raise InputError(f"`n_clusters` is {n_clusters}, and the runs clustered {is_clustered.sum():,} observations.")
@@ -77,13 +78,10 @@ def consensus_partition(
     labels, confidence = np.full(data.n_obs, -1), np.full(data.n_obs, np.nan)
     labels[is_clustered] = found
     confidence[is_clustered] = together.sum(axis=1, where=are_mates) / np.where(n_mates > 0, n_mates, np.nan)
-    store(
-        data,
-        key_added,
-        "consensus_partition",
-        params={"key": key, "n_clusters": n_clusters},
-        inputs=[result.key] if result.key in data.obs else [],
-        parents={result.key: result.lineage.id},
-        obs={key_added: as_categorical(labels), f"{key_added}_confidence": confidence},
+    result = ConsensusPartition(
+        key=key_added, source=reruns.source, made_from=key, arguments={"n_clusters": n_clusters}
     )
+    result.columns = {"": as_categorical(labels), CONFIDENCE: confidence}
+    inputs = [reruns.key] if reruns.key in data.obs else []
+    result.save(data, inputs=inputs, parents={reruns.key: reruns.record.lineage.id})
     return data if copy else None

@@ -6,25 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import (
-    Data,
-    Result,
-    check_has_tree,
-    check_labels,
-    check_rows,
-    feature_params,
-    keys,
-    leaves_of,
-    obs_column,
-    pooling_run,
-    store,
-    stored_consensus,
-    target,
-)
-from scquorum._utils import InputError, check_count, listing, relabel
+from scquorum._adata import FINE, Data, obs_column
+from scquorum._results import Consensus, Cut, Subclustering
+from scquorum._utils import InputError, check_count, listing
 from scquorum.consensus import Tree
-
-from ._refinement import check_new_key, renaming
 
 
 def cut(
@@ -41,7 +26,8 @@ def cut(
         becomes a cluster. Other cells stay in their populations or, where a node was taken out of one, in the largest
         branches that are left of it.
     key
-        The key of that run, of an earlier cut, or of a :func:`subcluster`.
+        The key of that run, of an earlier cut, or of a :func:`subcluster`. The key of names stands for the clusters
+        that they were made from.
     key_added
         The key in `uns` and `obs`.
     copy
@@ -66,66 +52,36 @@ def cut(
     >>> adata.obs["lineage"].nunique()
     2
     """
-    adata = target(adata, key_added, "cut", copy=copy)
-    run = stored_consensus(adata, key)
-    source = pooling_run(run)
-    check_has_tree(source)
-    check_new_key(run, key_added)
-    check_rows(source)
-    fine_column = keys.fine_column(source.key)
-    check_labels(source, fine_column)
-    leaf_of_cell = leaves_of(source)
+    adata = Cut.target(adata, key_added, copy=copy)
+    run = Consensus.load_behind(adata, key)
+    pooled = run.pooled
+    tree = pooled.shape
+    run.check_not_replaced_by(key_added)
+    pooled.check_rows()
+    fine_column = pooled.key + FINE
+    pooled.check_labels(fine_column)
+    labels = None
+    if isinstance(pooled, Subclustering):  # whose tree lacks the other cells
+        run.check_labels(run.key)
+        labels = pd.Categorical(obs_column(adata, run.key, "key")).rename_categories(str)
 
-    tree = Tree.of(source["tree"]["children"], source["tree"]["heights"])
-    of_nodes = source["tree"]["nodes"]
-    is_number = isinstance(nodes, numbers.Number)
-    if is_number:
-        chosen = _at_number(tree, nodes)
-    else:
-        named = _named(tree, nodes)
-        chosen = tree.completed(named, run["tree"]["populations"])
-    chosen = chosen[np.lexsort((-chosen, -of_nodes["size"].to_numpy()[chosen]))]
-    suffixes = range(len(chosen)) if is_number else of_nodes.index[chosen]
-    labels = [f"{source.params.get('prefix', '')}{suffix}" for suffix in suffixes]
-
-    population_of_leaf = tree.label_leaves(chosen)
-    clusters = pd.Categorical.from_codes(relabel(leaf_of_cell, population_of_leaf), labels)
-    level = {
-        "clusters": of_nodes.iloc[chosen][["size", "mixed_on"]].set_axis(labels),
-        "overlap": tree.sum_up(source["levels"]["fine"]["overlap"].T)[chosen].T.copy(),
-        "parted": source["tree"]["parted"][chosen],
-    }
-    params = {
-        **feature_params(adata, fine_column),
-        "key": key,
-        "refines_consensus": True,
-        "nodes": nodes if is_number else list(of_nodes.index[named]),
-    }
-    store(
-        adata,
-        key_added,
-        "cut",
-        params=params,
-        inputs=[fine_column] if fine_column in adata.obs else [],
-        parents={key: run.lineage.id},
-        obs={key_added: _with_kept(clusters, _kept_labels(run, source))},
-        tables={
-            "levels": {"coarse": level},
-            "tree": {"populations": chosen, "population_of_leaf": population_of_leaf},
-            "parent_labels": renaming(run),
-        },
+    chosen = _number(tree, nodes) if isinstance(nodes, numbers.Number) else _named(tree, nodes)
+    result = Cut.fit(key_added, run, chosen, labels)
+    result.set_refined(run)
+    result.save(
+        adata, inputs=[fine_column] if fine_column in adata.obs else [], parents={run.key: run.record.lineage.id}
     )
     return adata if copy else None
 
 
-def _at_number(tree: Tree, nodes: object) -> np.ndarray:
+def _number(tree: Tree, nodes: object) -> int:
     n_clusters = check_count("nodes", nodes)
     if n_clusters > tree.n_leaves:
         raise InputError(
             f"The tree has {tree.n_leaves} leaves, so it can't give {n_clusters} clusters. To look further into a "
             "population, use `scq.tl.subcluster`."
         )
-    return tree.cut(n_clusters)
+    return n_clusters
 
 
 def _named(tree: Tree, nodes: object) -> np.ndarray:
@@ -145,24 +101,3 @@ def _named(tree: Tree, nodes: object) -> np.ndarray:
         nested = names[holds[:, is_shared.argmax()]]
         raise InputError(f"The nodes {listing(nested)} share cells, since one lies within another. Keep one of them.")
     return chosen
-
-
-def _kept_labels(run: Result, source: Result) -> pd.Categorical | None:
-    """Return today's labels of the cells that a subclustering left alone, or `None` if the tree has every cell."""
-    if source.kind != "subcluster":
-        return None
-    check_labels(run, run.key)
-    labels = pd.Categorical(obs_column(run.data, run.key, "key")).rename_categories(str)
-    names = run.names(run.key)
-    in_tree = [names[label] for label in run["levels"]["coarse"]["clusters"].index if label in names]
-    return labels.remove_categories(labels.categories.intersection(in_tree))
-
-
-def _with_kept(clusters: pd.Categorical, kept: pd.Categorical | None) -> pd.Categorical:
-    if kept is None:
-        return clusters
-    taken = kept.categories.intersection(clusters.categories)
-    if len(taken):
-        raise InputError(f"Other cells have the labels {listing(taken)} already. Rename those first.")
-    codes = np.where(clusters.codes >= 0, len(kept.categories) + clusters.codes.astype(np.intp), kept.codes)
-    return pd.Categorical.from_codes(codes, [*kept.categories, *clusters.categories])

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, store, target
+from scquorum._adata import Data
+from scquorum._inputs import SAMPLE
+from scquorum._results import Abundance
 from scquorum._utils import InputError
 from scquorum.differential import Tests, compare_abundance, steady_bases
 
@@ -23,7 +25,7 @@ def differential_abundance(
     pair_key: str | None = None,
     covariates: str | Sequence[str] = (),
     key: str = "geowave",
-    sample_key: str = "sample",
+    sample_key: str = SAMPLE,
     of: str = "all",
     compositional: bool = True,
     stability_key: str | None = None,
@@ -81,7 +83,7 @@ def differential_abundance(
     >>> scq.get.differential(adata).query("q < 0.05")["population"].tolist()
     ['pop3']
     """
-    adata = target(adata, key_added, "differential_abundance", copy=copy)
+    adata = Abundance.target(adata, key_added, copy=copy)
     study = read_study(adata, groupby, reference, pair_key, covariates, sample_key)
     populations = Populations.read(adata, key, of, stability_key)
     names = populations.shares.populations
@@ -112,16 +114,17 @@ def differential_abundance(
     table = table_of_tests(
         study, tests, robust, shares, names, None, "too few cells in most samples, in it or beside it"
     )
-    params = {"key": key, "of": of, "compositional": bool(compositional), "stability_key": stability_key}
-    store(
-        adata,
-        key_added,
-        "differential_abundance",
-        params=study.params | params,
-        inputs=[key, *study.columns],
-        parents=populations.parents,
-        tables={"design": study.facts | reruns, "tests": table, "bases": _bases_table(populations, study.groups[1:])},
+    result = Abundance(
+        key=key_added,
+        labels_key=key,
+        share_of=of,
+        design=replace(study.facts, **reruns),
+        tests=table,
+        bases=_bases_table(populations, study.groups[1:]),
+        **study.params,
     )
+    result.arguments.update(compositional=bool(compositional), stability_key=stability_key)
+    result.save(adata, inputs=[key, *study.columns], parents=populations.parents)
     return adata if copy else None
 
 

@@ -1,25 +1,15 @@
 """Whether markers within populations differ between groups of samples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from anndata import AnnData
 
-from scquorum._adata import (
-    CONSENSUS_KINDS,
-    Features,
-    MaskVar,
-    check_finite,
-    check_ready,
-    defining_markers,
-    feature_params,
-    is_mudata,
-    read_features,
-    store,
-    target,
-    whole_results,
-)
+from scquorum._adata import is_mudata
 from scquorum._channels import measured_markers, state_markers
+from scquorum._inputs import SAMPLE, MaskVar, read_values
+from scquorum._results import Consensus, Identification, Names, Result, State, source_of
 from scquorum._utils import InputError, check_count, encode
 from scquorum.differential import StateTests, compare_states, sample_medians
 from scquorum.metrics import contingency
@@ -39,7 +29,7 @@ def differential_state(
     pair_key: str | None = None,
     covariates: str | Sequence[str] = (),
     key: str = "geowave",
-    sample_key: str = "sample",
+    sample_key: str = SAMPLE,
     mask_var: MaskVar = None,
     layer: str | None = None,
     min_cells: int = 10,
@@ -90,7 +80,7 @@ def differential_state(
     >>> scq.get.differential(adata, key="state").query("q < 0.01")[["population", "marker"]].values.tolist()
     [['pop1', 'state0']]
     """
-    adata = target(adata, key_added, "differential_state", copy=copy)
+    adata = State.target(adata, key_added, copy=copy)
     if is_mudata(adata):
         raise InputError(
             "A MuData has no single panel. Pass one modality, as in `mdata['protein']`, after copying the labels and "
@@ -100,13 +90,18 @@ def differential_state(
     study = read_study(adata, groupby, reference, pair_key, covariates, sample_key)
     populations = Populations.read(adata, key, "all", stability_key)
     names = populations.shares.populations
-    defining = defining_markers(adata, key) or _markers_of_source(adata, populations.labelling.codes)
-    features = _markers_to_test(adata, key, defining, layer, mask_var)
-    check_size(study, len(names), len(features.names))
-    check_finite(adata, features, sample_key)
-    if not allow_raw:
-        check_ready(adata, features)
-    values = features.rows.load()
+    defining = _defining_markers(adata, key, populations.labelling.codes)
+    if mask_var is None:
+        mask_var = _markers_to_test(adata, key, defining)
+    tested = read_values(adata, mask_var, layer, like=source_of(adata, key), allow_raw=allow_raw, check=False)
+    if len(tested.names) > MAX_MARKERS:
+        raise InputError(
+            f"{len(tested.names):,} markers are too many: the test takes up to {MAX_MARKERS:,}. Choose some with "
+            "`mask_var`. For genes, whose medians are mostly 0, use a pseudobulk method."
+        )
+    check_size(study, len(names), len(tested.names))
+    tested.check()
+    values = tested.rows.load()
 
     def medians_and_tests(labelling: Labelling) -> tuple[np.ndarray, StateTests]:
         medians = sample_medians(values, study.samples, labelling.codes, labelling.parts).transpose(1, 0, 2)
@@ -121,53 +116,55 @@ def differential_state(
         )
     robust, reruns = robustness(study, populations, tests, lambda run: medians_and_tests(run)[1])
 
-    table = table_of_tests(study, tests, robust, medians, names, features.names, "the same median in every sample")
-    facts = {
-        "half_weight": tests.half_weight,
-        "has_known_markers": bool(defining),
-        "defining": [name for name in features.names if name in defining],
-    }
-    store(
-        adata,
-        key_added,
-        "differential_state",
-        params=study.params | {"key": key, "min_cells": min_cells, "stability_key": stability_key},
-        features=features,
-        inputs=[key, *study.columns],
-        parents=populations.parents,
-        tables={"design": study.facts | reruns | facts, "tests": table},
+    table = table_of_tests(study, tests, robust, medians, names, tested.names, "the same median in every sample")
+    design = replace(
+        study.facts,
+        half_weight=tests.half_weight,
+        has_known_markers=bool(defining),
+        defining=[name for name in tested.names if name in defining],
+        **reruns,
     )
+    result = State(
+        key=key_added,
+        source=tested.source,
+        labels_key=key,
+        min_cells=min_cells,
+        design=design,
+        tests=table,
+        **study.params,
+    )
+    result.arguments["stability_key"] = stability_key
+    result.save(adata, inputs=[key, *study.columns], values=tested.checksums(), parents=populations.parents)
     return adata if copy else None
 
 
-def _markers_of_source(adata: AnnData, codes: np.ndarray) -> set[str]:
-    """Return the markers of a clustering of which a user's labels are a renaming or a merging, if others are left."""
-    for result in whole_results(adata):
-        if result.kind not in (*CONSENSUS_KINDS, "identify") or result.key not in adata.obs:
+def _defining_markers(adata: AnnData, key: str, codes: np.ndarray) -> set[str]:
+    """Return the markers behind some labels.
+
+    A user's own have those of a clustering that they rename or merge, if other markers are left.
+    """
+    maker = Result.behind(adata, key) or Names.copied_to(adata, key)
+    if maker is not None and maker.defining_markers():
+        return maker.defining_markers()
+    for result in Result.all(adata):
+        if not isinstance(result, Consensus | Identification) or result.key not in adata.obs:
             continue
         overlap = contingency(encode(adata.obs[result.key])[0], codes)
-        markers = defining_markers(adata, result.key)
+        markers = result.defining_markers()
         is_merging = (np.count_nonzero(overlap, axis=1) <= 1).all()
         if is_merging and not adata.var_names[measured_markers(adata)].isin(markers).all():
             return markers
     return set()
 
 
-def _markers_to_test(adata: AnnData, key: str, defining: set[str], layer: str | None, mask_var: MaskVar) -> Features:
-    if mask_var is None:
-        mask_var = measured_markers(adata) & ~adata.var_names.isin(defining)
-        if not defining and state_markers(adata).any():
-            mask_var = state_markers(adata)
-        if not np.any(mask_var):
-            raise InputError(
-                f"Every marker was used to make `obs[{key!r}]`, so none is left to test. Cluster on lineage markers "
-                "alone, with `scq.tl.ensemble(adata, mask_var=[...])`. Or name markers here with `mask_var`, knowing "
-                "that a change in one can move cells to another population instead."
-            )
-    features = read_features(adata, layer=layer or feature_params(adata, key).get("layer"), mask_var=mask_var)
-    if len(features.names) > MAX_MARKERS:
+def _markers_to_test(adata: AnnData, key: str, defining: set[str]) -> np.ndarray:
+    if not defining and state_markers(adata).any():
+        return state_markers(adata)
+    is_tested = measured_markers(adata) & ~adata.var_names.isin(defining)
+    if not is_tested.any():
         raise InputError(
-            f"{len(features.names):,} markers are too many: the test takes up to {MAX_MARKERS:,}. Choose some with "
-            "`mask_var`. For genes, whose medians are mostly 0, use a pseudobulk method."
+            f"Every marker was used to make `obs[{key!r}]`, so none is left to test. Cluster on lineage markers "
+            "alone, with `scq.tl.ensemble(adata, mask_var=[...])`. Or name markers here with `mask_var`, knowing "
+            "that a change in one can move cells to another population instead."
         )
-    return features
+    return is_tested

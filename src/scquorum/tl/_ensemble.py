@@ -1,26 +1,17 @@
 """Running the base methods."""
 
-from scquorum._adata import (
-    Data,
-    MaskVar,
-    check_finite,
-    check_ready,
-    describe,
-    features_to_cluster,
-    group_codes,
-    keys,
-    store,
-    target,
-)
-from scquorum._utils import Seed, as_categorical, as_seed, limit_threads
-from scquorum.cluster import Methods, TrainSize, fit_ensemble, is_cohort, resolve_methods
+from scquorum._adata import Data
+from scquorum._inputs import SAMPLE, MaskVar, SampleTable, read_values
+from scquorum._results import Ensemble, EnsembleOptions
+from scquorum._utils import Seed, as_seed, limit_threads
+from scquorum.cluster import Methods, TrainSize, is_cohort, resolve_methods
 
 
 def ensemble(
     adata: Data,
     methods: Methods = None,
     *,
-    sample_key: str | None = None,
+    sample_key: str | None = SAMPLE,
     train_size: TrainSize = "auto",
     layer: str | None = None,
     use_rep: str | None = None,
@@ -43,7 +34,8 @@ def ensemble(
         set to over-cluster, and needs no extra. A cohort gets five forms of :class:`~scquorum.cluster.Subtypes`
         instead. That is up to 1,000 rows with over 60 features, or with no more than 8 rows for each feature.
     sample_key
-        The `obs` column of each cell's sample. Training then draws evenly from the samples.
+        The `obs` column of each cell's sample. Training draws evenly from the samples, so that a large file doesn't
+        rule. The default is ignored if the column is missing, or each row is its own sample. `None` ignores any.
     train_size
         Each method trains on at most this many cells, and labels all. `"auto"` is the method's own `train_size`, or
         50,000 for other packages' estimators. `None` trains on all.
@@ -80,28 +72,13 @@ def ensemble(
     >>> list(adata.obs.filter(like="ensemble"))
     ['ensemble_flowsom', 'ensemble_phenograph']
     """
-    adata = target(adata, key_added, "ensemble", copy=copy)
+    adata = Ensemble.target(adata, key_added, copy=copy)
     seed = as_seed(rng)
-    samples = None
-    if sample_key is not None:
-        samples, _ = group_codes(adata, sample_key, "sample_key")
-
+    samples = SampleTable.find(adata, sample_key)
     with limit_threads(n_jobs):
-        features = features_to_cluster(adata, layer=layer, use_rep=use_rep, mask_var=mask_var)
-        estimators = resolve_methods(methods, adata.n_obs, for_cohort=is_cohort(*features.rows.shape))
-        check_finite(adata, features, sample_key)
-        if not allow_raw:
-            check_ready(adata, features)
-        fitted = fit_ensemble(features.rows, estimators, seed, samples, train_size)
-
-    params = {
-        "methods": list(estimators),
-        "estimators": {name: describe(estimator) for name, estimator in estimators.items()},
-        "sample_key": sample_key,
-        "train_size": train_size,
-        "allow_raw": allow_raw,
-        "rng": seed,
-    }
-    obs = {keys.partition_column(key_added, name): as_categorical(method.labels_) for name, method in fitted.items()}
-    store(adata, key_added, "ensemble", params=params, features=features, obs=obs)
+        values = read_values(adata, mask_var, layer, use_rep, selected=True, allow_raw=allow_raw)
+        estimators = resolve_methods(methods, adata.n_obs, for_cohort=is_cohort(*values.rows.shape))
+        options = EnsembleOptions.of(estimators, None if samples is None else samples.key, train_size, seed)
+        base, _ = options.run(values, estimators)
+    Ensemble.of_partitions(key_added, values.source, options, base).save(adata, values=values.checksums())
     return adata if copy else None

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import MAX_CLUSTERS, Data, check_together, obs_column, store, target, whole_results
-from scquorum._utils import InputError, Seed, as_seed, check_count, encode, listing, logger, relabel, suggest
+from scquorum._adata import Data, label_column, whole_records
+from scquorum._results import Ensemble, Evaluation, check_together
+from scquorum._utils import InputError, Seed, as_seed, check_count, listing, logger, relabel, suggest
 from scquorum.metrics import NO_CLUSTER, UNGATED, MatchedScores, full_table, gate_scores
 
 _UNGATED_NAMES = {"", "na", "nan", "none", "unassigned", "ungated", "unlabeled", "unlabelled"}
@@ -72,7 +73,7 @@ def evaluate(
              ari    f1
     coarse  0.77  0.59
     """
-    adata = target(adata, key_added, "evaluate", copy=copy)
+    adata = Evaluation.target(adata, key_added, copy=copy)
     seed = as_seed(rng)
     check_count("n_resamples", n_resamples)
     gates, populations, ungated_names = _read_gates(adata, truth, ungated)
@@ -83,7 +84,7 @@ def evaluate(
 
     overall, by_population, counts = [], [], []
     for column in columns:
-        codes, names = _read_labels(adata, column, "keys")
+        codes, names = label_column(adata, column, "keys")
         clusters = np.append(names, NO_CLUSTER)
         table = full_table(gates, codes)
         scores, matched = gate_scores(table, count_ungated=count_ungated, n_resamples=n_resamples, seed=seed)
@@ -91,20 +92,22 @@ def evaluate(
         by_population.append(_population_rows(column, table, populations, clusters, matched))
         counts.append(_count_rows(column, table, populations, clusters))
 
-    params = {
-        "truth": truth,
+    arguments = {
         "keys": columns,
         "ungated": ungated_names,
         "count_ungated": count_ungated,
         "n_resamples": n_resamples,
         "rng": seed,
     }
-    tables = {
-        "scores": pd.DataFrame(overall, index=columns),
-        "populations": pd.concat(by_population, ignore_index=True),
-        "counts": pd.concat(counts, ignore_index=True),
-    }
-    store(adata, key_added, "evaluate", params=params, inputs=[truth, *columns], tables=tables)
+    result = Evaluation(
+        key=key_added,
+        arguments=arguments,
+        truth=truth,
+        scores=pd.DataFrame(overall, index=columns),
+        populations=pd.concat(by_population, ignore_index=True),
+        counts=pd.concat(counts, ignore_index=True),
+    )
+    result.save(adata, inputs=[truth, *columns])
     return adata if copy else None
 
 
@@ -134,19 +137,9 @@ def _count_rows(column: str, table: np.ndarray, populations: np.ndarray, cluster
     return pd.DataFrame(rows)
 
 
-def _read_labels(data: Data, column: str, argument: str) -> tuple[np.ndarray, np.ndarray]:
-    codes, names = encode(obs_column(data, column, argument))
-    if not 0 < len(names) <= MAX_CLUSTERS:
-        raise InputError(
-            f"`{argument}`: `obs[{column!r}]` has {len(names):,} distinct values. "
-            f"Pass a column of labels, with 1 to {MAX_CLUSTERS:,} of them."
-        )
-    return codes, names
-
-
 def _read_gates(data: Data, truth: str, ungated: object) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Return the codes and names of the populations, and the names that were taken to mean no gate."""
-    codes, names = _read_labels(data, truth, "truth")
+    codes, names = label_column(data, truth, "truth")
     if ungated is None:
         dropped = [name for name in names if name.strip().lower() in _UNGATED_NAMES]
     else:
@@ -172,13 +165,13 @@ def _named_ungated(names: np.ndarray, ungated: object, truth: str) -> list[str]:
 
 def _columns_to_score(data: Data, keys: str | Sequence[str] | None, truth: str) -> list[str]:
     if keys is None:
-        ours = {column for result in whole_results(data) for column in result.obs_columns}
+        ours = {column for record in whole_records(data) for column in record.obs_columns}
         labels = [column for column in data.obs.columns if data.obs[column].dtype == "category"]
         keys = [column for column in labels if column in ours and column != truth]
     elif isinstance(keys, str):
         keys = [keys]
 
-    ensembles = {run.key: run.obs_columns for run in whole_results(data, "ensemble")}
+    ensembles = {run.key: run.partitions() for run in Ensemble.all(data)}
     columns = []
     for key in keys:
         if key not in data.obs and key in ensembles:

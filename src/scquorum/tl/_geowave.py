@@ -7,29 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import (
-    Data,
-    Features,
-    FieldChange,
-    MaskVar,
-    Partitions,
-    check_finite,
-    check_ready,
-    describe,
-    describing_features,
-    features_for,
-    keys,
-    read_partitions,
-    store,
-    target,
-    whole_results,
-)
-from scquorum._rows import fingerprint
-from scquorum._utils import InputError, Seed, as_categorical, as_seed, limit_threads, listing, warn
-from scquorum.cluster import ClusterCounts, candidate_ks
-from scquorum.consensus import Consensus, Grouping, Pool, fit_consensus
-
-from ._geowave_tables import base_cluster_names, consensus_tables
+from scquorum._adata import CONFIDENCE, FINE, Data
+from scquorum._inputs import MaskVar
+from scquorum._results import GeoWaVeResult, Partitions, base_cluster_names
+from scquorum._utils import InputError, Seed, as_seed, limit_threads, listing, warn
+from scquorum.cluster import ClusterCounts
+from scquorum.consensus import Grouping, Pool
 
 
 def geowave(
@@ -113,58 +96,32 @@ def geowave(
     >>> adata.obs["geowave"].value_counts().to_dict()
     {'0': 510, '1': 306, '2': 184}
     """
-    adata = target(adata, key_added, "geowave", copy=copy)
-    base = read_partitions(adata, partitions)
+    adata = GeoWaVeResult.target(adata, key_added, copy=copy)
+    base = Partitions.read(adata, partitions)
     seed = as_seed(rng)
-    own_columns = [key_added, keys.fine_column(key_added), keys.confidence_column(key_added)]
+    own_columns = [key_added, key_added + FINE, key_added + CONFIDENCE]
     overwritten = [column for column in own_columns if column in base.columns]
     if overwritten:
         raise InputError(f"The result would overwrite the partition {listing(overwritten)}. Pass another `key_added`.")
-    base_clusters = base_cluster_names(base.methods, base.names)
-    metaclusterer = _in_order_of_medians(metaclusterer, base_clusters.index)
+    metaclusterer = _in_order_of_medians(metaclusterer, base_cluster_names(base).index)
     grouping = Grouping(n_clusters, metaclusterer, linkage, metric, scale, k_range)
 
     with limit_threads(n_jobs):
-        features = features_for(adata, base, layer=layer, use_rep=use_rep, mask_var=mask_var)
-        ensemble = _ensemble_params(base, features)
-        pool = Pool.of(features.rows, base.codes, _kinds_of_methods(base))
-        check_finite(adata, features)
-        if ensemble is None and not allow_raw:  # `tl.ensemble` has checked its own values, or was told not to
-            check_ready(adata, features)
-        digest = fingerprint(features.rows, base.codes)
-        pool = replace(pool, known_medians=_earlier_medians(adata, digest))
-        markers = describing_features(adata, features)
-        consensus = fit_consensus(features.rows, pool, grouping, seed, None if markers is features else markers.rows)
+        values = base.read_values(adata, mask_var, layer, use_rep, allow_raw=allow_raw, check=False)
+        pool = Pool.of(values.rows, base.codes, base.kinds)
+        values.check()  # after pooling, whose pass over a matrix on disk it shares
+        ensemble = base.options_for(values)
+        fingerprint = values.rows.fingerprint(base.codes)
+        pool = replace(pool, known_medians=_earlier_medians(adata, fingerprint))
+        result = GeoWaVeResult.fit(key_added, values, base, pool, grouping, seed)
+    result.ensemble, result.fingerprint = ensemble, fingerprint
 
-    obs = _obs_columns(consensus, key_added)
-    n_found = len(obs[key_added].categories)
+    n_found = len(result.levels["coarse"].clusters)
     if not isinstance(n_clusters, str) and n_found < n_clusters:
         warn(
             f"Of the {n_clusters} groups of medians, {n_found} won cells in the vote, so there are {n_found} clusters."
         )
-    params = {
-        "partitions": base.columns,
-        "ensemble": ensemble,
-        "n_clusters": n_clusters,
-        "metaclusterer": _stored_form(grouping),
-        "linkage": linkage,
-        "metric": metric,
-        "scale": scale,
-        "k_range": candidate_ks(k_range),
-        "allow_raw": allow_raw,
-        "rng": seed,
-    }
-    store(
-        adata,
-        key_added,
-        "geowave",
-        params=params,
-        features=features,
-        inputs=base.columns,
-        obs=obs,
-        tables={"fingerprint": digest, **consensus_tables(base_clusters, pool, consensus, markers.names)},
-        outdated=own_columns,
-    )
+    result.save(adata, inputs=base.columns, values=values.checksums(), outdated=own_columns)
     return adata if copy else None
 
 
@@ -181,50 +138,9 @@ def _in_order_of_medians(metaclusterer: Any, base_clusters: pd.Index) -> Any:
     return groups[base_clusters].to_numpy()
 
 
-def _earlier_medians(adata: Data, digest: str) -> np.ndarray | None:
+def _earlier_medians(adata: Data, fingerprint: str) -> np.ndarray | None:
     """Return the medians of an earlier run on the very same values and partitions."""
-    for run in whole_results(adata, "geowave"):
-        if run["fingerprint"] == digest:
-            return np.array(run["medians"])
+    for run in GeoWaVeResult.all(adata):
+        if run.fingerprint == fingerprint:
+            return np.array(run.medians)
     return None
-
-
-def _kinds_of_methods(base: Partitions) -> list[str]:
-    """Name the class that made each partition that `tl.ensemble` made."""
-    run = base.ensemble
-    if run is None:
-        return []
-    kinds = {keys.partition_column(run.key, name): own["class"] for name, own in run.params["estimators"].items()}
-    return [str(kinds[column]) for column in base.columns if column in kinds]
-
-
-def _ensemble_params(base: Partitions, features: Features) -> dict[str, Any] | None:
-    """Return the parameters that make these partitions from these features, if `tl.ensemble` alone did."""
-    run = base.ensemble
-    if run is None or not set(base.columns) <= set(run.obs_columns):
-        return None
-    params = run.params
-    if (params["layer"], params["use_rep"]) != (features.layer, features.use_rep):
-        return None
-    if list(params["markers"]) != features.names:
-        return None
-    if any(run.change(column) is FieldChange.EDITED for column in base.columns):
-        return None
-    methods = [column.removeprefix(f"{run.key}_") for column in base.columns]
-    return {"methods": methods, **{name: params[name] for name in ("estimators", "sample_key", "train_size", "rng")}}
-
-
-def _obs_columns(consensus: Consensus, key: str) -> dict[str, Any]:
-    obs: dict[str, Any] = {key: as_categorical(consensus.populations.labels)}
-    if consensus.subsets is not None:
-        obs[keys.fine_column(key)] = as_categorical(consensus.subsets.labels)
-    obs[keys.confidence_column(key)] = consensus.confidence
-    return obs
-
-
-def _stored_form(grouping: Grouping) -> Any:
-    if grouping.kind == "estimator":
-        return describe(grouping.metaclusterer)
-    if grouping.kind == "given":
-        return "given"
-    return grouping.metaclusterer

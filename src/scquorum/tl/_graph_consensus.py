@@ -1,15 +1,13 @@
 """Consensus by graph partitioning."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any, Literal
+from typing import Literal
 
-from scquorum._adata import Data, MaskVar, read_partitions, store, target
-from scquorum._utils import InputError, Seed, as_categorical, as_seed, check_choice, derive_seed, limit_threads, warn
-from scquorum.consensus import IndexScan, values_to_try
-from scquorum.consensus.graph import METHODS, GraphEnsemble
-
-from ._scan_k import checked_features
+from scquorum._adata import Data
+from scquorum._inputs import MaskVar
+from scquorum._results import GraphConsensus, Partitions
+from scquorum._utils import InputError, Seed, as_seed, check_choice, limit_threads, warn
+from scquorum.consensus.graph import METHODS
 
 
 def graph_consensus(
@@ -84,30 +82,20 @@ def graph_consensus(
     """
     check_choice("method", method, METHODS)
     key = method if key_added is None else key_added
-    adata = target(adata, key, "graph_consensus", copy=copy)
+    adata = GraphConsensus.target(adata, key, copy=copy)
     seed = as_seed(rng)
-    base = read_partitions(adata, partitions)
+    base = Partitions.read(adata, partitions)
     if key in base.columns:
         raise InputError(f"The result would overwrite the partition {key!r}. Pass another `key_added`.")
 
-    params = {"partitions": base.columns, "method": method, "n_clusters": n_clusters, "balanced": balanced, "rng": seed}
-    tables: dict[str, Any] = {}
-    features = None
-    ensemble = GraphEnsemble(base.codes, method, balanced=balanced, seed=derive_seed(seed, "cut"))
-    if isinstance(n_clusters, str):
-        check_choice("n_clusters", n_clusters, ["auto"])
-        scan = IndexScan()
-        with limit_threads(n_jobs):
-            features = checked_features(adata, base, allow_raw, layer=layer, use_rep=use_rep, mask_var=mask_var)
-            values = values_to_try(None, [len(names) for names in base.names], ensemble.most_clusters)
-            n_clusters, tables["scan"] = scan.run(features.rows, ensemble.labels, values, derive_seed(seed, "scan"))
-        params.update(asdict(scan), allow_raw=allow_raw)
-
-    labels = ensemble.labels(n_clusters)
-    n_unlabelled = int((labels < 0).sum())
+    values = None
+    with limit_threads(n_jobs):
+        if isinstance(n_clusters, str):
+            check_choice("n_clusters", n_clusters, ["auto"])
+            values = base.read_values(adata, mask_var, layer, use_rep, allow_raw=allow_raw)
+        result = GraphConsensus.fit(key, base, method, n_clusters, balanced, seed, values)
+    n_unlabelled = int(result.columns[""].isna().sum())
     if n_unlabelled:
         warn(f"{n_unlabelled:,} cells have no label in any partition, so they are NaN in `obs[{key!r}]`.")
-    tables.update(n_clusters=n_clusters, n_patterns=len(ensemble.graph.weights))
-    obs = {key: as_categorical(labels)}
-    store(adata, key, "graph_consensus", params=params, features=features, inputs=base.columns, obs=obs, tables=tables)
+    result.save(adata, inputs=base.columns, values=None if values is None else values.checksums())
     return adata if copy else None

@@ -8,31 +8,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import (
-    CONSENSUS_KINDS,
-    MAX_CLUSTERS,
-    POPULATIONS,
-    Features,
-    check_finite,
-    check_ready,
-    feature_params,
-    has_markers,
-    is_mudata,
-    keys,
-    lineages,
-    modalities,
-    obs_column,
-    pooling_run,
-    read_features,
-    store,
-    target,
-    with_markers,
-    writer_of,
-)
+from scquorum._adata import FINE, LINEAGE, is_mudata, label_column, modalities
 from scquorum._channels import INSTRUMENT, MarkerFinder, channel_kinds, default_markers
+from scquorum._inputs import Values, has_panel, read_values
+from scquorum._results import Consensus, Identification, source_of
 from scquorum._tables import Table
-from scquorum._utils import InputError, MissingResultError, Seed, as_seed, encode, limit_threads, listing, suggest, warn
-from scquorum.phenotypes import Definitions, Identifier
+from scquorum._utils import InputError, MissingResultError, Seed, as_seed, limit_threads, listing, suggest
+from scquorum.phenotypes import Definitions
 
 from ._definitions import read_definitions
 
@@ -108,7 +90,7 @@ def identify(
     >>> list(adata.obs["cell_type"].cat.categories)
     ['T cells', 'CD4 T', 'B cells', 'Unassigned']
     """
-    adata = target(adata, key_added, "identify", copy=copy)
+    adata = Identification.target(adata, key_added, copy=copy)
     if is_mudata(adata):
         example = list(modalities(adata))[-1]
         raise InputError(f"Pass the modality that holds the markers, such as `mdata[{example!r}]`, with its clusters.")
@@ -118,46 +100,17 @@ def identify(
     scheme, unresolved = read_definitions(definitions, channels, markers)
     fixed = _read_levels(levels or {}, scheme, channels)
     columns = _cluster_columns(adata, key, key_added)
-    panel = _read_panel(adata, scheme.markers, key, layer)
-    features = with_markers(adata, panel, scheme.markers)
+    panel = _read_panel(adata, scheme.markers, key, layer, allow_raw)
+    values = panel.with_markers(scheme.markers)
 
     with limit_threads(n_jobs):
-        check_finite(adata, features)
-        if not allow_raw:
-            check_ready(adata, panel)
-        _check_in_range(features, scheme, fixed)
-        identifier = Identifier(scheme, features.names, panel.names, fixed)
-        gating = identifier.fit(features.rows, *(encode(adata.obs[column])[0] for column in columns), seed=seed)
-        codes, confidence = gating.predict(features.rows)
-
-    for marker, verdict in gating.close_calls().items():
-        warn(
-            f"{marker!r} has one level, between the panel's negative and positive, and was taken as {verdict}. If that "
-            f"is wrong, say which it is, as in `levels={{{marker!r}: '+'}}`."
-        )
-
-    labels = scheme.labels(codes)
-    populations = scheme.populations_table()
-    store(
-        adata,
-        key_added,
-        "identify",
-        params={"key": key, "rng": seed},
-        features=panel,
-        inputs=columns,
-        obs={
-            key_added: labels,
-            keys.lineage_column(key_added): lineages(labels, populations),
-            keys.confidence_column(key_added): confidence,
-        },
-        tables={
-            POPULATIONS: populations,
-            "terms": scheme.terms_table(),
-            "fixed": fixed,
-            "gates": gating.cuts_table(),
-            "unresolved": "; ".join(unresolved),
-        },
-    )
+        values.check_finite()
+        panel.check_ready()
+        _check_in_range(values, scheme, fixed)
+        clusters = [adata.obs[column] for column in columns]
+        result = Identification.fit(key_added, key, scheme, fixed, panel, values, clusters, seed)
+    result.unresolved = unresolved
+    result.save(adata, inputs=columns, values=values.checksums())
     return adata if copy else None
 
 
@@ -167,33 +120,26 @@ def _cluster_columns(adata: AnnData, key: str, key_added: str) -> list[str]:
         raise MissingResultError(
             "Naming starts from clusters. Run `scq.tl.ensemble` and `scq.tl.geowave` first, or pass your own as `key`."
         )
-    if key in (key_added, keys.lineage_column(key_added)):
+    if key in (key_added, key_added + LINEAGE):
         raise InputError(f"The names would replace the clusters in `obs[{key!r}]`. Pass another `key_added`.")
-    n_clusters = obs_column(adata, key, "key").nunique()
-    if n_clusters > MAX_CLUSTERS:
-        raise InputError(f"`obs[{key!r}]` has {n_clusters:,} distinct values. Pass a column of clusters as `key`.")
-
-    run = writer_of(adata, key)
-    if run is None or run.key != key or run.kind not in CONSENSUS_KINDS:
-        return [key]
-    source = pooling_run(run)
-    fine_column = keys.fine_column(source.key)
-    if fine_column in source.obs_columns and fine_column in adata.obs:
-        return [key, fine_column]
+    label_column(adata, key, "key", may_be_empty=True)
+    run = Consensus.in_column(adata, key)
+    if run is not None and "fine" in run.pooled.levels and run.pooled.key + FINE in adata.obs:
+        return [key, run.pooled.key + FINE]
     return [key]
 
 
-def _read_panel(adata: AnnData, defining: Sequence[str], key: str, layer: str | None) -> Features:
+def _read_panel(adata: AnnData, defining: Sequence[str], key: str, layer: str | None, allow_raw: bool) -> Values:
     """Read the markers that were clustered or define a population, less those on other scales, such as scatter."""
-    clustered = feature_params(adata, key)
-    if clustered and clustered["use_rep"] is None:
-        others = adata.var_names.isin(clustered["markers"])
+    clustered = source_of(adata, key)
+    if clustered is not None and clustered.use_rep is None:
+        others = adata.var_names.isin(clustered.markers)
+        layer = layer or clustered.layer
     else:
         others = default_markers(adata) & ~adata.var_names.duplicated(keep=False)
-    is_read = adata.var_names.isin(defining) | (others & has_markers(adata))
+    is_read = adata.var_names.isin(defining) | (others & has_panel(adata))
     is_antibody = is_read & (channel_kinds(adata) != INSTRUMENT)
-    mask_var = is_antibody if is_antibody.any() else is_read
-    return read_features(adata, layer=layer or clustered.get("layer"), mask_var=mask_var)
+    return read_values(adata, is_antibody if is_antibody.any() else is_read, layer, allow_raw=allow_raw, check=False)
 
 
 def _read_levels(levels: Mapping[str, Any], scheme: Definitions, channels: Sequence[str]) -> np.ndarray:
@@ -212,14 +158,14 @@ def _read_levels(levels: Mapping[str, Any], scheme: Definitions, channels: Seque
     return fixed
 
 
-def _check_in_range(features: Features, scheme: Definitions, fixed: np.ndarray) -> None:
+def _check_in_range(values: Values, scheme: Definitions, fixed: np.ndarray) -> None:
     """Refuse a cut that no cell is beyond, such as one on the raw scale, or -1 for "negative"."""
     if not np.isfinite(fixed).any():
         return
-    extremes = np.concatenate(features.rows.map(lambda block: np.array([block.min(axis=0), block.max(axis=0)])))
+    extremes = np.concatenate(values.rows.map(lambda block: np.array([block.min(axis=0), block.max(axis=0)])))
     for marker, cuts in zip(scheme.markers, fixed, strict=True):
-        values = extremes[:, features.names.index(marker)]
-        lowest, highest = values.min(), values.max()
+        own = extremes[:, values.names.index(marker)]
+        lowest, highest = own.min(), own.max()
         if any(np.isfinite(cut) and not lowest <= cut <= highest for cut in cuts):
             raise InputError(
                 f"`levels`: the cut for {marker!r} is outside its values, from {lowest:.3g} to {highest:.3g}. "

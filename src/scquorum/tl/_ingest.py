@@ -1,41 +1,17 @@
 """Labelling new cells from a reference."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import (
-    POPULATIONS,
-    Data,
-    MaskVar,
-    check_data,
-    check_finite,
-    feature_params,
-    find_result,
-    keys,
-    lineages,
-    nesting,
-    obs_column,
-    origin_of,
-    store,
-    target,
-    why_not_ready,
-    writer_of,
-)
-from scquorum._transfer import NOVEL_SHARE, LabelTransfer, overrepresented
-from scquorum._utils import InputError, Seed, as_seed, check_count, encode, limit_threads, warn
+from scquorum._adata import CONFIDENCE, Data, all_or_nothing, check_data, keys, obs_column, origin_of
+from scquorum._inputs import SAMPLE, MaskVar, SampleTable, Values, layer_of
+from scquorum._results import Result, Stage, Transfer, nesting
+from scquorum._transfer import NOVEL_SHARE, StageValues, transfer_in_stages
+from scquorum._utils import InputError, Seed, as_seed, check_count, limit_threads, warn
 
-from ._comparable import (
-    COFACTOR_RATIO,
-    SCALE_RATIO,
-    check_history,
-    check_no_dead_marker,
-    check_not_centred_apart,
-    check_range,
-    check_scaling_records,
-    shared_features,
-)
+from ._comparable import COFACTOR_RATIO, check_comparable, check_range, check_scaling_records, shared_values
 
 _MANY_NOVEL, _MOSTLY_NOVEL = 0.2, 0.5
 
@@ -58,7 +34,8 @@ def ingest(
     """Label new cells by a weighted vote of their nearest cells in a reference.
 
     The reference is an ordinary object, which may have been saved and read back. Cells are compared on the markers
-    that its labels were made from, matched by name. New cells are read in blocks, so they may be backed or in Dask.
+    that its labels were made from, matched by name. After :func:`subcluster`, those that fall in the chosen populations
+    are compared again on the markers of that step. New cells are read in blocks, so they may be backed or in Dask.
 
     Parameters
     ----------
@@ -94,8 +71,8 @@ def ingest(
     - `obs[key_added]`, with the reference's categories and colours;
     - `obs[f"{key_added}_confidence"]`, the label's share of the vote;
     - `obs[f"{key_added}_novel"]`, true for a cell further from the reference than 99% of that population's own
-      cells are from their neighbours, or in a cluster of new cells where the reference, and each of its samples in
-      `obs["sample"]`, has few. It still gets the nearest label;
+      cells are from their neighbours, or in a cluster of new cells where the reference, and each of its samples, has
+      few. It still gets the nearest label. The samples are those that it was clustered with, or else `obs["sample"]`;
     - for nested names, `obs[f"{key_added}_lineage"]`, and the nesting for :func:`scquorum.get.frequencies`;
     - `uns[key_added]["params"]`.
 
@@ -115,80 +92,79 @@ def ingest(
         key_added = key
     if adata is reference and key_added == key:
         raise InputError(f"This would replace the reference's own `obs[{key!r}]`. Pass another `key_added`.")
-    adata = target(adata, key_added, _replaceable_kind(adata, reference, key_added), copy=copy)
+    adata = _class_to_replace(adata, reference, key_added).target(adata, key_added, copy=copy)
     labels = pd.Categorical(obs_column(reference, key, "key"))
     if len(labels) < 2 or labels.isna().all():
         raise InputError(f"The reference needs two cells or more, and labels in `obs[{key!r}]`.")
     check_count("n_neighbors", n_neighbors)
+    maker = Result.behind(reference, key)
+    stages = _stages(maker, is_chosen=mask_var is not None or use_rep is not None)
+    sample_key = None if maker is None else maker.sample_key
+    samples = SampleTable.find(
+        reference, sample_key if sample_key != SAMPLE and sample_key in reference.obs else SAMPLE
+    )
 
     with limit_threads(n_jobs):
-        if not force:
-            check_scaling_records(adata, reference, layer or feature_params(reference, key).get("layer"), use_rep)
-        old, new = shared_features(adata, reference, key, layer=layer, use_rep=use_rep, mask_var=mask_var)
-        check_finite(reference, old)
-        check_finite(adata, new)
-        if not force:
-            check_not_centred_apart(new, old)
-            check_no_dead_marker(new, old)
-        # Where the transforms aren't on record, only the values can show that they differ.
-        must_judge_values = False
-        if not force and old.use_rep is None:
-            must_judge_values = not check_history(adata, new, reference, old)
-        if must_judge_values:
-            check_range(new, old, SCALE_RATIO)
-        problem = None if force else why_not_ready(adata, new)
-        if problem is not None and why_not_ready(reference, old) is None:  # or else its maker has insisted already
-            raise InputError(f"{problem} If the values are meant as they are, pass `force=True`.")
-        X, own_codes = old.rows.load(), labels.codes.astype(np.int32)
-        codes, confidence, is_far = LabelTransfer(X, own_codes, n_neighbors, seed).predict(new.rows)
-        is_novel = is_far | overrepresented(new.rows, codes, X, own_codes, _samples(reference), seed)
+        pairs: list[tuple[Values, Values]] = []
+        must_judge_ranges = False
+        for _, source in stages:
+            if not force:
+                check_scaling_records(adata, reference, layer or layer_of(source), use_rep)
+            new, old = shared_values(adata, reference, source, mask_var, layer, use_rep)
+            old.check_finite()
+            new.check_finite()
+            must_judge_ranges |= not force and check_comparable(new, old)
+            pairs.append((new, old))
+        compared = [
+            StageValues(stage.cells, new.rows, old.rows) for stage, (new, old) in zip(stages, pairs, strict=True)
+        ]
+        sample_codes = np.zeros(reference.n_obs, np.int8) if samples is None else samples.codes
+        found = transfer_in_stages(compared, labels.codes.astype(np.int32), sample_codes, n_neighbors, seed)
 
-    if must_judge_values and is_far.mean() > _MOSTLY_NOVEL:
-        check_range(new, old, COFACTOR_RATIO)
-    if is_novel.mean() > _MANY_NOVEL:
+    if must_judge_ranges and found.is_far.mean() > _MOSTLY_NOVEL:
+        check_range(*pairs[0], COFACTOR_RATIO)
+    if found.is_novel.mean() > _MANY_NOVEL:
         warn(
-            f"{is_novel.mean():.0%} of the cells are unlike the reference, where about {NOVEL_SHARE:.0%} is usual. "
-            f"Look for a batch effect or a new population among `obs['{key_added}_novel']`."
+            f"{found.is_novel.mean():.0%} of the cells are unlike the reference, where about {NOVEL_SHARE:.0%} is "
+            f"usual. Look for a batch effect or a new population among `obs['{key_added}_novel']`."
         )
 
-    transferred = pd.Categorical.from_codes(codes, labels.categories.astype(str))
-    obs = {key_added: transferred, keys.confidence_column(key_added): confidence, f"{key_added}_novel": is_novel}
-    tables: dict[str, Any] = {"n_reference": reference.n_obs}
-    populations = nesting(reference, key)
-    if populations is not None:
-        obs[keys.lineage_column(key_added)] = lineages(transferred, populations)
-        tables[POPULATIONS] = populations
-    source = writer_of(reference, key)
-    colors = reference.uns.get(keys.colors_key(key))
-    store(
-        adata,
-        key_added,
-        "ingest",
-        params={"key": key, "n_neighbors": n_neighbors, "force": force, "rng": seed},
-        features=new,
-        obs=obs,
-        tables=tables,
-        parents={} if source is None else {f"{source.key} of the reference": source.lineage.id},
-        origin=origin_of(reference, key),
+    all_markers = tuple(dict.fromkeys(name for new, _ in pairs for name in new.names))
+    result = Transfer(
+        key=key_added,
+        source=replace(pairs[0][0].source, markers=all_markers),
+        arguments={"key": key, "n_neighbors": n_neighbors, "force": force, "rng": seed},
+        n_reference=reference.n_obs,
+        populations=nesting(reference, key),
     )
-    if colors is not None:
-        adata.uns[keys.colors_key(key_added)] = list(colors)
+    result.set_labels(pd.Categorical.from_codes(found.codes, labels.categories.astype(str)))
+    result.columns |= {CONFIDENCE: found.confidence, "_novel": found.is_novel}
+    colors = reference.uns.get(keys.colors_key(key))
+    with all_or_nothing(adata):
+        result.save(
+            adata,
+            values={new.source: new.rows.checksums() for new, _ in pairs},
+            parents={} if maker is None else {f"{maker.key} of the reference": maker.record.lineage.id},
+            origin=origin_of(reference, key),
+        )
+        if colors is not None:
+            adata.uns[keys.colors_key(key_added)] = list(colors)
     return adata if copy else None
 
 
-def _samples(reference: Data) -> np.ndarray:
-    """Return the code of each reference cell's sample, from 0."""
-    if "sample" not in reference.obs:
-        return np.zeros(reference.n_obs, np.int8)
-    return encode(reference.obs["sample"])[0] + 1
+def _stages(maker: Result | None, *, is_chosen: bool) -> list[Stage]:
+    """Return the steps by which the reference's labels were made. Steps on the same values need only one vote."""
+    if maker is None:
+        return [Stage(None, None)]
+    first, *later = maker.stages()
+    while later and (is_chosen or later[0].source == first.source):
+        del later[0]
+    return [first, *later]
 
 
-def _replaceable_kind(adata: Data, reference: Data, key: str) -> str:
-    """Name the kind of result that may be replaced: cells copied from the reference carry its own, which may go."""
-    ours = find_result(adata, key)
-    theirs = find_result(reference, key)
-    if adata is reference or ours is None or theirs is None:
-        return "ingest"
-    if ours.is_whole and theirs.is_whole and ours.lineage.id == theirs.lineage.id:
-        return ours.kind
-    return "ingest"
+def _class_to_replace(adata: Data, reference: Data, key: str) -> type[Result]:
+    """Return the kind of result that may be replaced: cells copied from the reference carry its own, which may go."""
+    ours, theirs = Result.find(adata, key), Result.find(reference, key)
+    if adata is reference or ours is None or theirs is None or ours.record.lineage.id != theirs.record.lineage.id:
+        return Transfer
+    return type(ours)

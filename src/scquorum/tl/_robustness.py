@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, Result, check_together
+from scquorum._adata import Data
+from scquorum._results import Stability, check_together
 from scquorum._utils import derive_seed, listing, progress, warn
 from scquorum.differential import Tests, complete_labels, matching_clusters
-from scquorum.get import Shares, assessment, label_codes, names_in_runs, run_labels
+from scquorum.get import Shares, label_codes
 from scquorum.metrics import contingency
 from scquorum.stability import DISSOLVED, FAILED, NOISE, REFIT
 
@@ -40,7 +41,7 @@ class Populations:
     labels: pd.Index
     shares: Shares
     labelling: Labelling
-    reruns: Result | None
+    reruns: Stability | None
 
     @classmethod
     def read(cls, data: Data, key: str, of: str, stability_key: str | None) -> "Populations":
@@ -49,15 +50,15 @@ class Populations:
         shares = Shares.of(data, key, labels, of)
         reruns = None
         if stability_key is not None:
-            reruns = assessment(data, stability_key)
-            run_labels(reruns, REFIT)
-            check_together(data, [key, *reruns.lineage.inputs])
+            reruns = Stability.load(data, stability_key)
+            reruns.run_labels(REFIT)
+            check_together(data, [key, *reruns.record.lineage.inputs])
         return cls(key, labels, shares, Labelling(codes, shares.parts > 0, shares.wholes[None] > 0), reruns)
 
     @property
     def parents(self) -> dict[str, str]:
         """The identity of the reruns, for a result's lineage."""
-        return {} if self.reruns is None else {self.reruns.key: self.reruns.lineage.id}
+        return {} if self.reruns is None else {self.reruns.key: self.reruns.record.lineage.id}
 
 
 def robustness(
@@ -67,8 +68,8 @@ def robustness(
     reruns = populations.reruns
     if reruns is None:
         return np.full_like(tests.p, np.nan), {}
-    runs = run_labels(reruns, REFIT)
-    names = names_in_runs(reruns, REFIT, populations.key)
+    runs = reruns.run_labels(REFIT)
+    names = reruns.names_in_runs(REFIT, populations.key)
     succeeded = np.flatnonzero(runs[0] != FAILED).tolist()
 
     unresolved = _unresolved(populations, reruns)
@@ -79,7 +80,7 @@ def robustness(
     n_found = np.zeros_like(tests.p)
     for number in progress(succeeded, "Repeating the tests"):
         run = np.ascontiguousarray(runs[:, number])
-        rng = np.random.default_rng(derive_seed(int(reruns.params["rng"]), "unseen cells", number))
+        rng = np.random.default_rng(derive_seed(reruns.rng, "unseen cells", number))
         clusters = complete_labels(run, run >= NOISE, strata, rng)
         labelling = _matched(populations, clusters, None if names is None else names.get(number, []))
         n_found += repeat(labelling).findings == np.sign(tests.effect)
@@ -89,16 +90,16 @@ def robustness(
         "n_runs": len(succeeded),
         "n_failed": runs.shape[1] - len(succeeded),
         "by_name": names is not None,
-        "unit": reruns.params["unit_key"] or "cells",
+        "unit": reruns.unit_key or "cells",
         "unresolved": unresolved,
     }
     return shares, facts
 
 
-def _unresolved(populations: Populations, reruns: Result) -> list[str]:
+def _unresolved(populations: Populations, reruns: Stability) -> list[str]:
     """Return the populations that the assessed pipeline doesn't make even on all data, and warn of them."""
-    all_data = reruns.as_written(reruns.key)
-    if all_data is None or populations.key in reruns.lineage.inputs:
+    all_data = reruns.columns.get("")
+    if all_data is None or populations.key in reruns.record.lineage.inputs:
         return []
     own = populations.labelling
     overlap = contingency(all_data.codes, own.codes, shape=(max(len(all_data.categories), 1), len(own.parts)))

@@ -6,19 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from scquorum._adata import (
-    Data,
-    Features,
-    MaskVar,
-    Partitions,
-    check_finite,
-    check_ready,
-    describe,
-    features_for,
-    read_partitions,
-    store,
-    target,
-)
+from scquorum._adata import Data, describe
+from scquorum._inputs import MaskVar
+from scquorum._results import Partitions, Scan
 from scquorum._rows import Rows
 from scquorum._utils import InputError, Seed, as_seed, by_size, check_choice, derive_seed, limit_threads
 from scquorum.consensus import Grouping, IndexScan, Pool, values_to_try, vote
@@ -108,21 +98,21 @@ def scan_k(
         raise InputError("`balanced` applies to the graph methods only. Leave it out.")
     if method != "geowave" and grouping != Grouping(2):
         raise InputError("`metaclusterer`, `linkage`, `metric` and `scale` apply to GeoWaVe only. Leave them out.")
-    adata = target(adata, key_added, "scan_k", copy=copy)
+    adata = Scan.target(adata, key_added, copy=copy)
     seed = as_seed(rng)
-    base = read_partitions(adata, partitions)
+    base = Partitions.read(adata, partitions)
 
     with limit_threads(n_jobs):
-        features = checked_features(adata, base, allow_raw, layer=layer, use_rep=use_rep, mask_var=mask_var)
+        judged = base.read_values(adata, mask_var, layer, use_rep, allow_raw=allow_raw)
         if method == "geowave":
-            labels_at, most_clusters = _geowave_at_any_k(features.rows, base, grouping, seed)
+            labels_at, most_clusters = _geowave_at_any_k(judged.rows, base, grouping, seed)
         else:
             ensemble = GraphEnsemble(base.codes, method, balanced=balanced, seed=derive_seed(seed, "cut"))
             labels_at, most_clusters = ensemble.labels, ensemble.most_clusters
         values = values_to_try(values, [len(names) for names in base.names], most_clusters)
-        chosen, table = scan.run(features.rows, labels_at, values, derive_seed(seed, "scan"))
+        chosen, table = scan.run(judged.rows, labels_at, values, derive_seed(seed, "scan"))
 
-    params = {
+    arguments = {
         **asdict(scan),
         "partitions": base.columns,
         "method": method,
@@ -132,25 +122,11 @@ def scan_k(
         "linkage": linkage,
         "metric": metric,
         "scale": scale,
-        "allow_raw": allow_raw,
         "rng": seed,
     }
-    tables = {"n_clusters": chosen, "scan": table}
-    store(adata, key_added, "scan_k", params=params, features=features, inputs=base.columns, tables=tables)
+    result = Scan(key=key_added, source=judged.source, arguments=arguments, n_clusters=chosen, scan=table)
+    result.save(adata, inputs=base.columns, values=judged.checksums())
     return adata if copy else None
-
-
-def checked_features(
-    data: Data, base: Partitions, allow_raw: bool, *, layer: str | None, use_rep: str | None, mask_var: MaskVar
-) -> Features:
-    """Read the values on which clusters are judged, and refuse those on which distances mean nothing."""
-    features = features_for(data, base, layer=layer, use_rep=use_rep, mask_var=mask_var)
-    check_finite(data, features)
-    # `tl.ensemble` has checked its own values, or was told not to.
-    are_checked = base.ensemble is not None and layer is None and use_rep is None and mask_var is None
-    if not allow_raw and not are_checked:
-        check_ready(data, features)
-    return features
 
 
 def _geowave_at_any_k(

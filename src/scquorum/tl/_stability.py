@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from scquorum._adata import Data, MaskVar, keys, obs_column, store, target
-from scquorum._pipeline import Assessment, Design, EstimatorInput, as_names, assess
-from scquorum._utils import InputError, Seed, as_seed
+from scquorum._adata import Data, obs_column
+from scquorum._inputs import SAMPLE, MaskVar
+from scquorum._pipeline import Design, EstimatorInput, assess
+from scquorum._results import Stability
+from scquorum._utils import InputError, Seed
 from scquorum.stability import Bootstrap, Subsample
 
 
@@ -33,7 +35,8 @@ def stability(
     layer: str | None = None,
     use_rep: str | None = None,
     mask_var: MaskVar = None,
-    sample_key: str | None = None,
+    allow_raw: bool = False,
+    sample_key: str | None = SAMPLE,
     checkpoint: str | Path | None = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -52,8 +55,8 @@ def stability(
         An AnnData or a MuData, with observations in rows.
     pipeline
         A function that takes the data and returns labels; a scikit-learn estimator or `Pipeline`; a list of
-        `(name, step)` pairs of functions and estimators; or the key of a :func:`geowave` result, to assess that very
-        ensemble and consensus. The key of :func:`identify` reruns the naming too, and matches runs by name.
+        `(name, step)` pairs of functions and estimators; or a column of labels that scquorum made, such as "geowave",
+        to repeat all that led to it. Runs that name their cells, as after :func:`identify`, are matched by name.
     reference
         An `obs` column of labels that you already have, such as "leiden". Those clusters are then assessed, under their
         own names, in place of those of the run on all data.
@@ -96,8 +99,10 @@ def stability(
     layer, use_rep, mask_var
         What the first estimator reads. By default that is the last `obsm` entry made by an earlier step or, if there
         is none, the selected markers. Functions always get the whole object.
+    allow_raw
+        Go on even if raw intensities reach the final estimator, with at most scaling or a linear projection before it.
     sample_key
-        An `obs` column to pass as `groups` to a final estimator that takes it.
+        An `obs` column to pass as `groups` to a final estimator that takes it. Its default is that of :func:`ensemble`.
     checkpoint
         A folder in which to save each run. The same call then resumes from it. Other data or parameters are refused,
         as is a pipeline whose run on all data no longer comes out the same.
@@ -135,57 +140,15 @@ def stability(
     >>> scq.get.stability(adata).summary()["median"].to_dict()
     {'refit': 1.0, 'frozen:scale': 1.0}
     """
-    data = target(data, key_added, "stability", copy=copy)
-    design = Design(
-        resampler=resampler,
-        n_resamples=n_resamples,
-        unit_key=unit_key,
-        strata_key=strata_key,
-        freeze_through=as_names(freeze_through),
-        compare=compare,
-        evaluation_key=evaluation_key,
-        vary_seed=bool(vary_seed),
-        n_null=n_null,
-        null=null,
-        null_after=null_after,
-        null_covariates=as_names(null_covariates),
-        metrics=list(dict.fromkeys(["ari", *as_names(metrics)])),
-        min_shared=min_shared,
-        keep=as_names(keep),
-        rng=as_seed(rng),
-    )
-    estimator_input = EstimatorInput(layer=layer, use_rep=use_rep, mask_var=mask_var, sample_key=sample_key)
-    assessed_key = pipeline if isinstance(pipeline, str) else None
-    assessed_labels = [obs_column(data, name, "reference").name for name in as_names(reference)]
-    if assessed_key in data.obs:
-        assessed_labels.append(obs_column(data, pipeline, "pipeline").name)
+    design = Design.of(locals())
+    data = Stability.target(data, key_added, copy=copy)
+    assessed = [] if reference is None else [obs_column(data, reference, "reference").name]
+    if isinstance(pipeline, str) and pipeline in data.obs:
+        assessed.append(obs_column(data, pipeline, "pipeline").name)
     if key_added == reference:
         raise InputError(f"The result would replace `obs[{reference!r}]`. Pass another `key_added`.")
 
-    found = assess(data, pipeline, estimator_input, design, reference=reference, checkpoint=checkpoint, n_jobs=n_jobs)
-
-    params = {
-        **estimator_input.params,
-        "pipeline": assessed_key,
-        "reference": reference,
-        "checkpoint": None if checkpoint is None else str(checkpoint),
-        "n_jobs": n_jobs,
-    }
-    store_assessment(data, key_added, found, params, assessed_labels)
+    inputs = EstimatorInput(mask_var, layer, use_rep, allow_raw, sample_key)
+    found = assess(data, key_added, pipeline, inputs, design, reference=reference, checkpoint=checkpoint, n_jobs=n_jobs)
+    found.save(data, assessed, checkpoint=checkpoint and str(checkpoint), n_jobs=n_jobs)
     return data if copy else None
-
-
-def store_assessment(
-    data: Data, key: str, found: Assessment, params: dict[str, Any], inputs: Sequence[str] = ()
-) -> None:
-    """Store an assessment, with the parameters that aren't part of its design."""
-    store(
-        data,
-        key,
-        "stability",
-        params=found.design.params | params,
-        inputs=inputs,
-        obs={key: found.labels, f"{key}_score": found.score},
-        obsm={keys.run_labels_key(key): found.run_labels},
-        tables=found.tables,
-    )

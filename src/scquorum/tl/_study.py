@@ -3,7 +3,7 @@
 import numbers
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import pandas as pd
 from natsort import natsorted
 
 from scquorum._adata import Data, obs_column
+from scquorum._inputs import SampleTable
+from scquorum._results import Comparison
 from scquorum._utils import InputError, listing, suggest, warn
 from scquorum.differential import Design, make_design
-from scquorum.get import sample_codes, value_of_each_sample
 
 MAX_SAMPLES = 10_000
 #: What people call the group that others are set against.
@@ -32,13 +33,15 @@ class Study:
     design: Design
     #: Each cell's sample.
     samples: np.ndarray
-    #: The groups' names, with the reference first.
-    groups: list[str]
-    #: The arguments, and the columns of `obs` that they name.
+    #: The arguments, as `Differential` takes them, and the columns of `obs` that they name.
     params: dict[str, Any]
     columns: list[str]
-    #: What a methods section says of the design.
-    facts: dict[str, Any]
+    facts: Comparison
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups' names, with the reference first."""
+        return self.facts.groups
 
     @property
     def n_samples(self) -> int:
@@ -51,23 +54,25 @@ def read_study(
 ) -> Study:
     """Return the design, or refuse one that can't answer the question."""
     covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates or ()))
-    samples, names = sample_codes(data, sample_key)
-    _check_samples(samples, len(names), sample_key)
-    groups = _with_reference_first(_of_samples(data, groupby, "groupby", samples, names), reference)
+    samples = SampleTable.of(data, sample_key)
+    _check_samples(samples)
+    groups = _with_reference_first(_of_samples(samples, groupby, "groupby"), reference)
 
     pairs = None
     n_pooled = 0
     if pair_key is not None:
-        pairs = _of_samples(data, pair_key, "pair_key", samples, names)
+        pairs = _of_samples(samples, pair_key, "pair_key")
         pool_of_sample = pd.factorize(pd.MultiIndex.from_arrays([pairs, groups]))[0]
         firsts = np.unique(pool_of_sample, return_index=True)[1]
-        n_pooled = len(names) - len(firsts)
+        n_pooled = len(samples) - len(firsts)
         _check_paired(pairs, groups)
-        samples, names, pairs, groups = pool_of_sample[samples], names[firsts], pairs.iloc[firsts], groups.iloc[firsts]
+        samples = replace(samples, codes=pool_of_sample[samples.codes], names=samples.names[firsts])
+        pairs, groups = pairs.iloc[firsts], groups.iloc[firsts]
 
+    names = samples.names
     table = pd.DataFrame(index=names)
     for name in covariates:
-        table[name] = _as_covariate(_of_samples(data, name, "covariates", samples, names))
+        table[name] = _as_covariate(_of_samples(samples, name, "covariates"))
     design = make_design(groups, pairs, table)
 
     is_compared = design.with_partners(np.ones((1, len(names)), dtype=bool))[0]
@@ -85,24 +90,25 @@ def read_study(
         "reference": group_names[0],
         "pair_key": pair_key,
         "covariates": covariates,
-        "sample_key": sample_key,
+        "arguments": {"sample_key": sample_key},
     }
-    facts = {
-        "groups": group_names,
-        "n_samples": np.bincount(design.groups[is_compared]).tolist(),
-        "n_pairs": len(np.unique(design.blocks[is_compared])),
-        "n_pooled": n_pooled,
-        "unpaired": list(names[~is_compared]),
-        "classes": [name for name in covariates if isinstance(table[name].dtype, pd.CategoricalDtype)],
-    }
+    facts = Comparison(
+        groups=group_names,
+        n_samples=np.bincount(design.groups[is_compared]).tolist(),
+        n_pairs=len(np.unique(design.blocks[is_compared])),
+        n_pooled=n_pooled,
+        unpaired=list(names[~is_compared]),
+        classes=[name for name in covariates if isinstance(table[name].dtype, pd.CategoricalDtype)],
+    )
     columns = [name for name in (groupby, sample_key, pair_key, *covariates) if name is not None]
-    return Study(design, samples, group_names, params, columns, facts)
+    return Study(design, samples.codes, params, columns, facts)
 
 
-def _check_samples(samples: np.ndarray, n_samples: int, sample_key: str) -> None:
+def _check_samples(samples: SampleTable) -> None:
+    n_samples, sample_key = len(samples), samples.key
     if n_samples == 0:
         raise InputError("The object has no observations. Check the filters applied to it.")
-    if n_samples == len(samples):
+    if n_samples == len(samples.codes):
         raise InputError(
             f"Every row is a sample of its own in `obs[{sample_key!r}]`. The tests compare samples of many cells, so "
             "`sample_key` must name the file or donor that each cell came from."
@@ -111,17 +117,17 @@ def _check_samples(samples: np.ndarray, n_samples: int, sample_key: str) -> None
         raise InputError(f"`obs[{sample_key!r}]` has {n_samples:,} samples, and a test takes up to {MAX_SAMPLES:,}.")
 
 
-def _of_samples(data: Data, name: str, argument: str, samples: np.ndarray, sample_names: pd.Index) -> pd.Series:
+def _of_samples(samples: SampleTable, name: str, argument: str) -> pd.Series:
     """Return each sample's value in a column that must have one for each."""
-    codes, values = pd.factorize(obs_column(data, name, argument))
+    codes, values = pd.factorize(obs_column(samples.data, name, argument))
     is_gap = np.array([str(value).strip() in ("", "nan", "inf", "-inf") for value in values] + [True])
-    lacking = np.unique(samples[is_gap[codes]])
+    lacking = np.unique(samples.codes[is_gap[codes]])
     if len(lacking):
         raise InputError(
-            f"`obs[{name!r}]` is empty in the sample {listing(sample_names[lacking])}, or infinite. Fill it in, or "
+            f"`obs[{name!r}]` is empty in the sample {listing(samples.names[lacking])}, or infinite. Fill it in, or "
             "drop those samples from the object."
         )
-    return pd.Series(value_of_each_sample(data, name, samples, sample_names), sample_names, name=name)
+    return pd.Series(samples.column(name, argument), samples.names, name=name)
 
 
 def _with_reference_first(values: pd.Series, reference: object) -> pd.Series:

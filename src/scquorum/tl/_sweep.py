@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._adata import Data, MaskVar, check_free, discard, find_result, keys, store, target
-from scquorum._pipeline import Assessment, Design, EstimatorInput, as_names, assess_candidates
-from scquorum._utils import InputError, Seed, as_categorical, as_seed, balanced_sample, warn
+from scquorum._adata import Data, all_or_nothing, check_free, discard
+from scquorum._inputs import SAMPLE, MaskVar
+from scquorum._pipeline import Assessment, Design, EstimatorInput, assess_candidates
+from scquorum._results import RUN_LABELS, SCORE, Stability, Sweep
+from scquorum._utils import InputError, Seed, as_categorical, balanced_sample, warn
 from scquorum.stability import (
     LEAST_MEAN,
     REFIT,
@@ -24,8 +26,6 @@ from scquorum.stability import (
     evidence,
     frozen_arm,
 )
-
-from ._stability import store_assessment
 
 MAX_CANDIDATES = 100
 _MOST_ROWS_FOR_PAC = 2000
@@ -55,7 +55,8 @@ def sweep(
     layer: str | None = None,
     use_rep: str | None = None,
     mask_var: MaskVar = None,
-    sample_key: str | None = None,
+    allow_raw: bool = False,
+    sample_key: str | None = SAMPLE,
     checkpoint: str | Path | None = None,
     n_jobs: int | None = None,
     rng: Seed = 0,
@@ -83,7 +84,7 @@ def sweep(
         As there. Each null data set takes as long as the real one. With `n_null=0`, stability alone decides.
     freeze_through, null_after
         As there, with names from `steps`.
-    layer, use_rep, mask_var, sample_key, checkpoint, n_jobs, rng
+    layer, use_rep, mask_var, allow_raw, sample_key, checkpoint, n_jobs, rng
         As there.
     key_added
         The key of the result, and the start of each candidate's.
@@ -110,54 +111,37 @@ def sweep(
     >>> scq.get.sweep(adata).query("chosen").index.tolist()
     [3]
     """
-    data = target(data, key_added, "sweep", copy=copy)
+    design = Design.of(locals())
+    data = Sweep.target(data, key_added, copy=copy)
     key_of = _candidate_keys(data, candidates, key_added)
-    design = Design(
-        resampler=resampler,
-        n_resamples=n_resamples,
-        unit_key=unit_key,
-        strata_key=strata_key,
-        freeze_through=as_names(freeze_through),
-        compare=compare,
-        evaluation_key=evaluation_key,
-        vary_seed=bool(vary_seed),
-        n_null=n_null,
-        null=null,
-        null_after=null_after,
-        null_covariates=as_names(null_covariates),
-        metrics=list(dict.fromkeys(["ari", *as_names(metrics)])),
-        min_shared=min_shared,
-        keep=as_names(keep),
-        rng=as_seed(rng),
-    )
-    inputs = EstimatorInput(layer=layer, use_rep=use_rep, mask_var=mask_var, sample_key=sample_key)
+    inputs = EstimatorInput(mask_var, layer, use_rep, allow_raw, sample_key)
     pipelines = {str(name): pipeline for name, pipeline in candidates.items()}
-    found = assess_candidates(data, steps, pipelines, inputs, design, checkpoint=checkpoint, n_jobs=n_jobs)
+    found = assess_candidates(data, steps, pipelines, key_of, inputs, design, checkpoint=checkpoint, n_jobs=n_jobs)
 
-    table, chosen = _compared(found)
+    table, chosen = _compared(found, design)
     table["key"] = pd.Series(key_of, dtype=object)
     table["name"] = _as_given(list(candidates))
     _warn_of_choice(table, n_null)
     _warn_of_equal_candidates(found)
 
-    earlier = find_result(data, key_added)
-    if earlier is not None and earlier.is_whole:
-        for key in set(earlier["candidates"]["key"]) - set(key_of.values()):
-            discard(data, key, "stability")
-    params = {**inputs.params, "checkpoint": None if checkpoint is None else str(checkpoint), "n_jobs": n_jobs}
-    for name, assessment in found.items():
-        assessment.tables["design"]["in_sweep"] = {"n_candidates": len(found), "p": float(table.loc[name, "p"])}
-        store_assessment(data, key_of[name], assessment, params | {"pipeline": None, "reference": None})
-    labels = _one_cluster(found) if chosen is None else found[chosen].labels.copy()
-    store(
-        data,
-        key_added,
-        "sweep",
-        params=design.params | params,
-        inputs=list(key_of.values()),
-        obs={key_added: labels},
-        tables={"candidates": table.reset_index(drop=True).rename(index=str)},
+    arguments: dict[str, Any] = {"checkpoint": checkpoint and str(checkpoint), "n_jobs": n_jobs}
+    first = next(iter(found.values())).result
+    result = Sweep(
+        key=key_added,
+        source=first.source,
+        arguments=first.arguments | arguments,
+        candidates=table.reset_index(drop=True).rename(index=str),
     )
+    result.columns = {"": _one_cluster(found) if chosen is None else found[chosen].labels.copy()}
+    earlier = Sweep.find(data, key_added)
+    with all_or_nothing(data):
+        if earlier is not None:
+            for key in set(earlier.candidates["key"]) - set(key_of.values()):
+                discard(data, key, Stability.kind)
+        for name, assessment in found.items():
+            assessment.result.design["in_sweep"] = {"n_candidates": len(found), "p": float(table.loc[name, "p"])}
+            assessment.save(data, **arguments)
+        result.save(data, inputs=list(key_of.values()))
     return data if copy else None
 
 
@@ -168,13 +152,13 @@ def _candidate_keys(data: Data, candidates: Mapping[Any, Any], key_added: str) -
     if len(candidates) > MAX_CANDIDATES:
         raise InputError(f"There are {len(candidates):,} candidates, and the limit is {MAX_CANDIDATES}.")
     key_of = {str(name): f"{key_added}_{name}".replace("/", "_") for name in candidates}
-    columns = [key_added, *key_of.values(), *(f"{key}_score" for key in key_of.values())]
+    columns = [key_added, *key_of.values(), *(key + SCORE for key in key_of.values())]
     if len(set(columns)) < 1 + 2 * len(candidates) or "" in key_of:
         raise InputError("Each candidate needs a name of its own, which isn't another's with '_score' after it.")
     check_free(data, key_added, [key_added], [])
     for key in key_of.values():
-        target(data, key, "stability", copy=False)
-        check_free(data, key, [key, f"{key}_score"], [keys.run_labels_key(key)])
+        Stability.target(data, key)
+        check_free(data, key, [key, key + SCORE], [key + RUN_LABELS])
     return key_of
 
 
@@ -185,10 +169,10 @@ def _as_given(names: list[Any]) -> list[Any]:
     return [str(name) for name in names]
 
 
-def _compared(found: Mapping[str, Assessment]) -> tuple[pd.DataFrame, str | None]:
+def _compared(found: Mapping[str, Assessment], design: Design) -> tuple[pd.DataFrame, str | None]:
     """Return a row for each candidate, and the name of the chosen one."""
-    table = pd.DataFrame([_row(assessment) for assessment in found.values()], list(found))
-    null = np.column_stack([assessment.tables["null"]["mean"] for assessment in found.values()])
+    table = pd.DataFrame([_row(assessment, design) for assessment in found.values()], list(found))
+    null = np.column_stack([assessment.result.null["mean"] for assessment in found.values()])
     observed = table.pop("against_null").to_numpy()
     table["p"] = adjusted_p_values(observed, null)
     is_real = beats_null(observed, null)
@@ -203,8 +187,8 @@ def _one_cluster(found: Mapping[str, Assessment]) -> pd.Categorical:
     return as_categorical(np.where(is_labelled, 0, -1))
 
 
-def _row(found: Assessment) -> dict[str, Any]:
-    design, pairs, jaccard = found.design, found.tables["pairs"], found.tables["jaccard"]
+def _row(found: Assessment, design: Design) -> dict[str, Any]:
+    pairs, jaccard = found.result.pairs, found.result.jaccard
     refit = pairs[pairs["arm"] == REFIT]
     rows = balanced_sample(len(found.run_labels), _MOST_ROWS_FOR_PAC, design.rng)
     of_clusters = jaccard[jaccard["arm"] == REFIT].groupby("cluster", observed=True)["jaccard"].mean()
@@ -215,7 +199,7 @@ def _row(found: Assessment) -> dict[str, Any]:
         "q75": refit["ari"].quantile(0.75),
         "pac": ambiguity(consensus_matrix(found.run_labels[rows, : design.n_resamples]))["pac"],
         "weakest": of_clusters.min(),
-        "null": found.tables["null"]["mean"].mean(),
+        "null": found.result.null["mean"].mean(),
         "against_null": evidence(pairs[pairs["arm"] == frozen_arm(design.null_after)]),
     }
 

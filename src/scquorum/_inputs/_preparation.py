@@ -6,14 +6,12 @@
 import numpy as np
 from anndata import AnnData
 
+from scquorum._adata import Stamp, is_stamp, keys, make_stamp, origin_from
 from scquorum._channels import LINEAR, default_markers, transform_column
 
-from ._keys import stamp_key
-from ._lineage import identity
 from ._spillovers import compensated_channels, file_matrices, seems_applied
-from ._stamps import Stamp, is_stamp, make_stamp, origin_of_id
 
-_UNTRANSFORMED = origin_of_id(identity({"transform": [LINEAR]}))
+_UNTRANSFORMED = origin_from(transform=[LINEAR])
 
 
 def preparation_stamp(adata: AnnData, layer: str | None) -> Stamp | None:
@@ -56,7 +54,7 @@ def stamp_as_transformed(
     by_marker = dict(zip(adata.var_names[is_marker], history[is_marker], strict=True))
     distinct = set(by_marker.values())
     transform = sorted(distinct) if len(distinct) == 1 else sorted(by_marker.items())
-    origin = origin_of_id(identity({"transform": transform}))
+    origin = origin_from(transform=transform)
 
     theirs = None if like is None else preparation_stamp(like, layer)
     if theirs is not None:  # the two are alike even if one lacks a marker
@@ -78,4 +76,4 @@ def _stamp(origin: int, is_due: np.ndarray) -> np.ndarray:
 
 
 def _key(layer: str | None) -> str:
-    return stamp_key(transform_column(layer))
+    return keys.stamp_key(transform_column(layer))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from scquorum.metrics import NO_CLUSTER
 
-from ._keys import fine_column
+from ._keys import FINE
 from ._lineage import Lineage, identity, paths, texts
 from ._modalities import Data
 from ._stamps import UNKNOWN_ORIGIN, origin_of_id
@@ -32,7 +32,7 @@ def schema_1_entry(data: Data, key: str) -> Mapping[str, Any] | None:
     return None
 
 
-def migrate(data: Data, key: str, entry: Mapping[str, Any]) -> dict[str, Any]:
+def from_schema_1(data: Data, key: str, entry: Mapping[str, Any]) -> dict[str, Any]:
     """Return an entry of schema 1 with the lineage that it implies. One that a join has cut short gets none."""
     migrated = {name: value for name, value in entry.items() if name != "n_values"}
     if not _is_whole(entry):
@@ -43,7 +43,7 @@ def migrate(data: Data, key: str, entry: Mapping[str, Any]) -> dict[str, Any]:
     origin = origin_of_id(own_id)
     if entry["kind"] in ("annotate", "ingest"):  # their cluster numbers are another run's
         origin = UNKNOWN_ORIGIN
-    lineage = Lineage(own_id, origin, _parents(data, entry, inputs), inputs, _digest(key, entry))
+    lineage = Lineage(own_id, origin, _parents(data, entry, inputs), inputs, _digest(key, entry), [])
     migrated["lineage"] = {**lineage.to_entry(), "contents": []}
     return migrated
 
@@ -108,7 +108,7 @@ def _digest(key: str, entry: Mapping[str, Any]) -> dict[str, dict[str, int]]:
 
 def _consensus_digest(key: str, entry: Mapping[str, Any]) -> dict[str, dict[str, int]]:
     digest = {}
-    for level, column in (("coarse", key), ("fine", fine_column(key))):
+    for level, column in (("coarse", key), ("fine", key + FINE)):
         if level in entry["levels"]:
             clusters = entry["levels"][level]["clusters"]
             digest[column] = _sizes(clusters["size"], clusters.index)

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from scquorum._adata import FILE, FileRecords
 from scquorum._channels import NO_NUMBERS, compensated, exported_compensated, looks_compensated, spills
 from scquorum._rows import Rows
 from scquorum._tables import plain
 
-from ._read import matrix_of
-from ._records import MALFORMED, SPILLOVER, file_records
-from ._sources import FILE
+from ._markers import matrix_of
 
 _N_PROBED = 20_000
 #: Values up to this were transformed, and nearly always by arcsinh.
@@ -103,16 +102,15 @@ def seems_applied(adata: AnnData, layer: str | None, matrix: FileMatrix) -> bool
 
 def _tables(adata: AnnData) -> list[tuple[pd.DataFrame | None, np.ndarray]]:
     """Return each stored matrix, or `None` for a malformed one, with the positions of its cells."""
-    records = file_records(adata)
+    records = FileRecords(adata)
     if not records or FILE not in adata.obs:
         table = foreign_matrix(adata)
         return [] if table is None else [(table, np.arange(adata.n_obs))]
-    names = {
-        name
-        for name, record in records.items()
-        if SPILLOVER in record or record.get(MALFORMED, NO_NUMBERS) != NO_NUMBERS
-    }
-    if not names:
+    matrices = {}
+    for name, record in records.items():
+        if record.spillover is not None or record.spillover_problem not in (None, NO_NUMBERS):
+            matrices[name] = record.spillover
+    if not matrices:
         return []
     rows_of_files = pd.DataFrame(adata.obs).groupby(FILE, observed=True).indices
-    return [(records[name].get(SPILLOVER), rows) for name, rows in rows_of_files.items() if name in names]
+    return [(matrices[name], rows) for name, rows in rows_of_files.items() if name in matrices]

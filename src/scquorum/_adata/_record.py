@@ -1,4 +1,4 @@
-"""A stored result, and what has become of its rows and labels since it was made."""
+"""The record of a stored result, and what has become of its rows, labels and inputs since it was made."""
 
 from collections.abc import Mapping
 from enum import Enum, auto
@@ -12,8 +12,10 @@ from scquorum._utils import count, encode
 
 from ._keys import SCHEMA_VERSION, stamp_key
 from ._lineage import Lineage, paths, texts
-from ._migrate import migrate, schema_1_entry
 from ._modalities import Data, check_data
+from ._schema_1 import from_schema_1, schema_1_entry
+from ._schema_2 import from_schema_2
+from ._source import Checksums, Source
 from ._stamps import NO_ORIGIN, Stamp, checksums, is_stamp
 
 
@@ -39,49 +41,48 @@ class FieldChange(Enum):
     UNKNOWN = auto()
 
 
-class Result:
-    """The entry of `uns` that one of our functions wrote. Indexing it gives its tables."""
+class Record:
+    """The entry of `uns` that one of our functions wrote, of whatever kind."""
 
     def __init__(self, data: Data, key: str, entry: Mapping[str, Any]) -> None:
         self.data = data
         self.key = key
-        self.entry = entry
+        self._stored = entry
         # These may be missing from an entry that isn't whole.
         self.kind: str = entry.get("kind", "")
         self.obs_columns = texts(entry.get("obs_columns", []))
         self.obsm_keys = texts(entry.get("obsm_keys", []))
         self._compared: dict[str, tuple[FieldChange, dict[str, str]]] = {}
 
-    def __getitem__(self, name: str) -> Any:
-        return self.entry[name]
-
-    @property
-    def params(self) -> Mapping[str, Any]:
-        """The arguments that decided the result."""
-        return self.entry["params"]
+    @cached_property
+    def entry(self) -> Mapping[str, Any]:
+        """The entry, in today's layout."""
+        if self._stored.get("schema_version", 1) >= SCHEMA_VERSION:
+            return self._stored
+        return from_schema_2(self.data, self._stored)
 
     @property
     def n_obs(self) -> int:
         """The number of rows of the run."""
-        return int(self.entry["n_obs"])
+        return int(self._stored["n_obs"])
 
     @property
     def is_newer(self) -> bool:
         """Whether a later release wrote it, in a layout that this one doesn't know."""
-        return bool(self.entry.get("schema_version", 1) > SCHEMA_VERSION)
+        return bool(self._stored.get("schema_version", 1) > SCHEMA_VERSION)
 
     @cached_property
     def is_whole(self) -> bool:
         """Whether it can be read. `anndata.concat` with `uns_merge` keeps only what the objects' entries share."""
-        contents = self.entry.get("lineage", {}).get("contents")
+        contents = self._stored.get("lineage", {}).get("contents")
         if contents is None or self.is_newer:
             return False
-        return set(texts(contents)) <= set(paths(self.entry))
+        return set(texts(contents)) <= set(paths(self._stored))
 
     @cached_property
     def lineage(self) -> Lineage:
         """Its identity, parents and digest."""
-        return Lineage.from_entry(self.entry["lineage"])
+        return Lineage.from_entry(self._stored["lineage"])
 
     @cached_property
     def row_change(self) -> RowChange:
@@ -108,6 +109,63 @@ class Result:
             return FieldChange.REMOVED
         position = len(self.obs_columns) + self.obsm_keys.index(name)
         return self._compare_values(self.data.obsm[name], position)
+
+    @cached_property
+    def parents(self) -> list["Record"]:
+        """What the object now holds under the keys of the results that this one was made from."""
+        if not self.is_whole:
+            return []
+        found = [find_record(self.data, key) for key in self.lineage.parents]
+        return [parent for parent in found if parent is not None and parent.is_whole]
+
+    def ancestors(self) -> dict[str, "Record"]:
+        """Return the parents, their parents and so on, by key."""
+        found: dict[str, Record] = {}
+        waiting = [self]
+        while waiting:
+            new = {parent.key: parent for parent in waiting.pop().parents if parent.key not in found}
+            found |= new
+            waiting += new.values()
+        return found
+
+    def is_made_from(self, parent: "Record") -> bool:
+        """Tell whether that is the very run which this result was made from."""
+        return self.lineage.parents.get(parent.key) == parent.lineage.id
+
+    def changed_inputs(self) -> list[str]:
+        """Return the columns, and the representations of ours, that it was made from and that have changed since."""
+        inputs = self.lineage.inputs
+        changed = [column for column in inputs if self.change(column) is FieldChange.EDITED]
+        for parent in self.parents:
+            if self.is_made_from(parent):
+                continue
+            # A parent that was run again has changed only if its labels have, wherever the stamp or digest can tell.
+            if parent.obs_columns:
+                read = [column for column in inputs if column == parent.key or column.startswith(f"{parent.key}_")]
+                changed += [name for name in read if self.change(name) in (FieldChange.UNKNOWN, FieldChange.REMOVED)]
+            else:
+                changed += parent.obsm_keys
+        return changed
+
+    def changed_values(self, known: Checksums | None = None) -> list[Source]:
+        """Return the matrices that it read and whose values have changed since. One that is gone hasn't.
+
+        With `known`, every row is compared, and the checksums that it lacks are added. Without, this is a spot check.
+        """
+        if self.row_change in (RowChange.EXTENDED, RowChange.JOINED):  # whose stamps may be laid out otherwise
+            return []
+        first = len(self.obs_columns) + len(self.obsm_keys) + len(self.lineage.inputs)
+        changed = []
+        for position, source in enumerate(self.lineage.values, start=first):
+            then = self._stamped(position)
+            if then is None:
+                continue
+            if known is not None and source not in known:
+                known[source] = source.checksums(self.data)
+            now = source.checksums(self.data, spot_check=True) if known is None else known[source]
+            if now is not None and np.ma.filled(now[self._own_rows] != then, False).any():
+                changed.append(source)
+        return changed
 
     def names(self, column: str) -> dict[str, str]:
         """Return the name that each label of a column has now, by the name that it had in the run."""
@@ -246,36 +304,36 @@ def _match_sizes(old_sizes: dict[str, int], values: pd.Series) -> dict[str, str]
     return dict(zip(old_by_size, new_by_size, strict=True))
 
 
-def find_result(data: Data, key: object) -> Result | None:
-    """Return the result under `key`, whole or not, or `None` if `uns` holds none there."""
+def find_record(data: Data, key: object) -> Record | None:
+    """Return the record under `key`, whole or not, or `None` if `uns` holds none there."""
     check_data(data)
     if not isinstance(key, str):
         return None
     old = schema_1_entry(data, key)
     if old is not None:
-        return Result(data, key, migrate(data, key, old))
+        return Record(data, key, from_schema_1(data, key, old))
     entry = data.uns.get(key)
     # Joining objects of two releases can drop the version.
     if isinstance(entry, Mapping) and ("schema_version" in entry or {"kind", "obs_columns"} <= set(entry)):
-        return Result(data, key, entry)
+        return Record(data, key, entry)
     return None
 
 
-def all_results(data: Data) -> list[Result]:
-    """Return every result in the object, whole or not."""
+def all_records(data: Data) -> list[Record]:
+    """Return every record in the object, whole or not."""
     check_data(data)
-    found = [find_result(data, key) for key in data.uns]
-    return [result for result in found if result is not None]
+    found = [find_record(data, key) for key in data.uns]
+    return [record for record in found if record is not None]
 
 
-def whole_results(data: Data, kind: str | None = None) -> list[Result]:
-    """Return the results that can be read, of any kind or of one."""
-    return [result for result in all_results(data) if result.is_whole and kind in (None, result.kind)]
+def whole_records(data: Data) -> list[Record]:
+    """Return those that can be read."""
+    return [record for record in all_records(data) if record.is_whole]
 
 
-def writer_of(data: Data, column: str) -> Result | None:
-    """Return the result that wrote an `obs` column, if one did."""
-    for result in whole_results(data):
-        if column in result.obs_columns:
-            return result
+def writer_of(data: Data, column: str) -> Record | None:
+    """Return the record of the result that wrote an `obs` column, if one did."""
+    for record in whole_records(data):
+        if column in record.obs_columns:
+            return record
     return None

@@ -4,21 +4,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._channels import (
-    KIND_COLUMN,
-    LINEAR,
-    MAX_CHANNELS,
-    names_an_antigen,
-    transform_column,
-    why_raw,
-)
-from scquorum._utils import InputError, listing
+from scquorum._adata import FILE, FILE_ID, FileRecord, FileRecords, Source
+from scquorum._channels import KIND_COLUMN, LINEAR, MAX_CHANNELS, names_an_antigen, transform_column, why_raw
+from scquorum._rows import Rows
+from scquorum._utils import listing
 
-from ._modalities import Data
 from ._preparation import preparation_stamp, uncompensated_cells
-from ._read import Features
-from ._records import MALFORMED, file_records
-from ._sources import FILE, FILE_ID
 
 #: Rows are markers if this share of them is named as a known one, and a smaller share of the columns is.
 _NAMED_AS_MARKERS = 0.3
@@ -26,22 +17,13 @@ _NAMED_AS_MARKERS = 0.3
 _MOST_BETWEEN_FILES = 20
 
 
-def check_ready(data: Data, features: Features) -> None:
-    """Refuse values that would give a wrong answer. A representation is taken as it is."""
-    problem = why_not_ready(data, features)
-    if problem is not None:
-        raise InputError(f"{problem} If the values are meant as they are, pass `allow_raw=True`.")
-
-
-def why_not_ready(data: Data, features: Features) -> str | None:
-    """Say what is wrong with some values and the cure, if anything is."""
-    if features.use_rep is not None:
-        return None
+def why_not_ready(adata: AnnData, source: Source, rows: Rows) -> str | None:
+    """Say what is wrong with some markers' values and the cure, if anything is."""
     return (
-        _markers_in_rows(data)
-        or _different_transforms(data, features.layer)
-        or _raw(data, features)
-        or _uncompensated(data, features.layer)
+        _markers_in_rows(adata)
+        or _different_transforms(adata, source.layer)
+        or _raw(adata, source, rows)
+        or _uncompensated(adata, source.layer)
     )
 
 
@@ -75,20 +57,20 @@ def _different_transforms(adata: AnnData, layer: str | None) -> str | None:
     )
 
 
-def _raw(adata: AnnData, features: Features) -> str | None:
-    rows, values = features.rows.spaced
-    history = adata.var.get(transform_column(features.layer))
-    is_linear = history is not None and bool((history[features.names] == LINEAR).any())
+def _raw(adata: AnnData, source: Source, rows: Rows) -> str | None:
+    positions, values = rows.spaced
+    history = adata.var.get(transform_column(source.layer))
+    is_linear = history is not None and bool((history[list(source.markers)] == LINEAR).any())
 
     if history is None and FILE in adata.obs:  # so a raw file may have been joined to transformed ones
-        tops = pd.Series(values.max(axis=1)).groupby(adata.obs[FILE].to_numpy()[rows]).median()
+        tops = pd.Series(values.max(axis=1)).groupby(adata.obs[FILE].to_numpy()[positions]).median()
         is_raw = (tops > _MOST_BETWEEN_FILES * tops.min()) & (tops.min() > 0)
         if is_raw.any():
             return (
                 f"The values of {listing(tops.index[is_raw], 3)} are on another scale than those of {tops.idxmin()!r}, "
                 "as after joining raw and transformed parts. Give each part the same transform."
             )
-    return why_raw(values, features.names, is_linear=is_linear)
+    return why_raw(values, list(source.markers), is_linear=is_linear)
 
 
 def _uncompensated(adata: AnnData, layer: str | None) -> str | None:
@@ -96,7 +78,7 @@ def _uncompensated(adata: AnnData, layer: str | None) -> str | None:
     if len(rows) == 0:
         return None
     files = list(adata.obs[FILE].iloc[rows].unique()) if FILE in adata.obs else ["the file"]
-    problem = file_records(adata).get(files[0], {}).get(MALFORMED)
+    problem = FileRecords(adata).get(files[0], FileRecord()).spillover_problem
     state = "hasn't been applied" if problem is None else f"is malformed ({problem}), and no other has been applied"
     call = "scq.pp.compensate(adata)" if problem is None else "scq.pp.compensate(adata, spillover)"
     return (

@@ -1,0 +1,114 @@
+"""The FCS files behind an object: what was recorded of each, and which cells came from it."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scquorum._utils import InputError, MissingResultError, listing, rows_by_code
+
+from ._columns import group_codes
+from ._modalities import Data
+
+#: `uns[FCS][file]` describes each file.
+FCS = "fcs"
+#: These `obs` columns say which event of which file a cell is.
+FILE, EVENT = "file", "event"
+#: The `obs` column with the start of the file's SHA-256, which tells files of one name apart after objects are joined.
+FILE_ID = "file_id"
+
+_MOST_AS_DICTS = 200
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    """What was recorded of one file. A join of different files of one name leaves only the entries that they share."""
+
+    path: str = ""
+    sha256: str = ""
+    n_events: int = 0
+    offsets: str = ""
+    keywords: pd.DataFrame | None = None
+    spillover: pd.DataFrame | None = None
+    #: What is wrong with its matrix, if that is malformed.
+    spillover_problem: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the entries that it has."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+class FileRecords(Mapping[str, FileRecord]):
+    """Each file's record, by its name.
+
+    It is stored as a dict or, in a study of many files, as JSON text: anndata saves each value and each column of a
+    table as an array of its own, which takes milliseconds and kilobytes.
+    """
+
+    def __init__(self, data: Data) -> None:
+        stored = data.uns.get(FCS)
+        self._stored = stored if isinstance(stored, Mapping) else {}
+
+    @staticmethod
+    def to_entry(records: Mapping[str, FileRecord]) -> dict[str, Any]:
+        """Return the value of `uns[FCS]`."""
+        entries = {name: record.to_dict() for name, record in records.items()}
+        if len(entries) <= _MOST_AS_DICTS:
+            return entries
+        return {name: json.dumps(entry, default=_as_lists, separators=(",", ":")) for name, entry in entries.items()}
+
+    def __getitem__(self, name: str) -> FileRecord:
+        entry = self._stored[name]
+        if isinstance(entry, str):
+            entry = json.loads(entry, object_hook=_as_table)
+        return FileRecord(**{field: entry[field] for field in FileRecord.__annotations__ if field in entry})
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._stored
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stored)
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+
+def _as_lists(table: pd.DataFrame) -> dict[str, Any]:
+    return {"index": table.index.tolist(), "columns": table.columns.tolist(), "data": table.to_numpy().tolist()}
+
+
+def _as_table(entry: dict[str, Any]) -> Any:
+    return pd.DataFrame(**entry) if "columns" in entry else entry
+
+
+def source_files(adata: Data) -> dict[str, tuple[FileRecord, np.ndarray]]:
+    """Return the record of each FCS file that still has cells in the object, with the positions of those cells."""
+    missing = [column for column in (FILE, FILE_ID, EVENT) if column not in adata.obs]
+    if missing:
+        raise MissingResultError(
+            f"`obs` lacks {listing(missing)}, which says where each cell came from. "
+            "Read the files with `scq.io.read_fcs`, and keep its columns."
+        )
+    file_codes, names = group_codes(adata, FILE, FILE)
+    records = FileRecords(adata)
+    unknown = [name for name in names if name not in records]
+    if unknown:
+        raise MissingResultError(
+            f"`uns[{FCS!r}]` has no record of {listing(unknown)}. Read all files in one call of `scq.io.read_fcs`, "
+            "or join objects with `anndata.concat(..., merge='same', uns_merge='unique')`."
+        )
+
+    id_codes, ids = group_codes(adata, FILE_ID, FILE_ID)
+    files = {}
+    for name, rows in zip(names, rows_by_code(file_codes, len(names)), strict=True):
+        record = records[name]
+        if not all(record.sha256.startswith(file_id) for file_id in ids[np.unique(id_codes[rows])]):
+            raise InputError(
+                f"The object was joined from different files called {name!r}, so their records are mixed up. Read all "
+                "files in one call of `scq.io.read_fcs`, which names them apart, or pass each part before joining."
+            )
+        files[name] = (record, rows)
+    return files

@@ -1,0 +1,7 @@
+"""The one way to what a function reads: values with their names and readiness, and samples."""
+
+from ._markers import MaskVar, find_markers, has_panel, is_selected, marker_positions, matrix_of, selected_positions
+from ._preparation import stamp_as_compensated, stamp_as_read, stamp_as_transformed
+from ._samples import SAMPLE, SampleTable
+from ._spillovers import FileMatrix, channel_positions, compensated_channels, foreign_matrix, loose_name, seems_applied
+from ._values import Values, all_sources, layer_of, read_values

@@ -1,0 +1,18 @@
+"""A class for each kind of result, which makes itself from its inputs, saves and loads itself, and reruns itself."""
+
+from ._annotation import Annotation
+from ._base import Resample, Result, Stage, check_together, source_of
+from ._consensus import Consensus, GeoWaVeResult, Pooled
+from ._consensus_tables import Level, base_cluster_names, mixed_lists
+from ._cut import Cut
+from ._differential import Abundance, Comparison, Differential, State
+from ._ensemble import Ensemble, EnsembleOptions, Partitions
+from ._graph import GraphConsensus
+from ._identification import Identification
+from ._names import Names, nesting, paths_of
+from ._refinement import Refinement
+from ._representations import Harmony, JointRepresentation
+from ._scores import Evaluation, Scan
+from ._stability import RUN_LABELS, SCORE, ConsensusPartition, NodeMatches, Stability, Sweep
+from ._subclustering import Subclustering
+from ._transfer import Transfer

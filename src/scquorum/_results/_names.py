@@ -1,0 +1,88 @@
+"""Results that name cells. Names may lie within other names, as "naive" within "CD8 T"."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from scquorum._adata import LINEAGE, Data, writer_of
+from scquorum._utils import relabel
+
+from ._base import Result
+
+
+@dataclass(kw_only=True, eq=False)
+class Names(Result):
+    """A result whose labels may nest."""
+
+    #: If they do, a row for each, after its parent's, with `parent` ("" at the top) and `phenotype`.
+    populations: pd.DataFrame | None = None
+
+    @classmethod
+    def nested_in(cls, data: Data, column: str) -> Self | None:
+        """Return the result that wrote a column of nested names, if one did."""
+        result = cls.behind(data, column)
+        return result if result is not None and result.key == column and result.populations is not None else None
+
+    @classmethod
+    def copied_to(cls, data: Data, column: str) -> Self | None:
+        """Return the result of whose nested names a column is a copy, as made for corrections by hand."""
+        if writer_of(data, column) is not None or not isinstance(data.obs[column].dtype, pd.CategoricalDtype):
+            return None
+        categories = list(data.obs[column].cat.categories)
+        for result in cls.all(data):
+            if result.populations is not None and result.key in data.obs:
+                original = list(pd.Categorical(data.obs[result.key]).categories)
+                if categories[: len(original)] == original:
+                    return result
+        return None
+
+    def set_labels(self, labels: pd.Categorical) -> None:
+        """Make these its labels, with a further column of the topmost names if they nest."""
+        self.columns = {"": labels}
+        if self.populations is not None:
+            self.columns[LINEAGE] = _lineages(labels, self.populations)
+
+    def present_names(self) -> dict[str, str]:
+        """Return what each of its populations is called now, by the name that it was given."""
+        given = [] if self.populations is None else [str(name) for name in self.populations.index]
+        renamed = self.record.names(self.key)
+        names = {name: name for name in given} | renamed
+        # A population without cells of its own can be followed only by its place among the categories.
+        column = self.data.obs.get(self.key)
+        if column is not None and isinstance(column.dtype, pd.CategoricalDtype):
+            by_place = dict(zip(given, column.cat.categories.astype(str), strict=False))
+            followed = {old: new for old, new in renamed.items() if old in given}
+            if len(by_place) == len(given) and followed.items() <= by_place.items():
+                is_free = {old: new not in names.values() for old, new in by_place.items()}
+                names |= {
+                    old: new for old, new in by_place.items() if is_free[old] and old not in column.cat.categories
+                }
+        return names
+
+
+def nesting(data: Data, column: str) -> pd.DataFrame | None:
+    """Return the table of a column's nested names, as they are called now, or `None` if it has none."""
+    result = Names.nested_in(data, column) or Names.copied_to(data, column)
+    if result is None or result.populations is None:
+        return None
+    names = result.present_names()
+    table = result.populations.astype(object).rename(index=names)
+    table["parent"] = pd.Series([names.get(parent, "") for parent in table["parent"]], table.index, dtype=object)
+    return table
+
+
+def paths_of(populations: pd.DataFrame) -> dict[str, list[str]]:
+    """Return the names from the top down to each population, itself included."""
+    paths: dict[str, list[str]] = {"": []}
+    for name, parent in populations["parent"].items():
+        paths[name] = [*paths[parent], name]
+    del paths[""]
+    return paths
+
+
+def _lineages(labels: pd.Categorical, populations: pd.DataFrame) -> pd.Categorical:
+    """Return the topmost name above each label. A label that is no population stays as it is."""
+    paths = paths_of(populations)
+    codes, tops = pd.factorize(pd.Index([paths.get(name, [name])[0] for name in labels.categories], dtype=object))
+    return pd.Categorical.from_codes(relabel(labels.codes, codes), list(tops))
