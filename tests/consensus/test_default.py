@@ -7,8 +7,8 @@ from scipy.stats import anderson, norm
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import scquorum as scq
-from scquorum.consensus import _valleys
-from scquorum.consensus._valleys import Cells, is_gaussian, valley
+from scquorum.consensus.tree import _discriminant
+from scquorum.consensus.tree._discriminant import Cells, is_gaussian, valley
 
 
 def run(adata, **options):
@@ -59,7 +59,7 @@ def test_normality_statistic_is_scipys(draw, monkeypatch):
     a, b = (cells(np.repeat(part, 2, axis=0)) for part in (x[:1000], x[1000:]))
     expected = anderson(np.repeat(x[:, 0], 2)).statistic
     for factor, passes in ((1.05, True), (0.95, False)):
-        monkeypatch.setattr(_valleys, "_NOT_GAUSSIAN", expected * factor)
+        monkeypatch.setattr(_discriminant, "_NOT_GAUSSIAN", expected * factor)
         assert is_gaussian(a, b, np.ones(1)) is passes
 
 

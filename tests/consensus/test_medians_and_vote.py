@@ -6,10 +6,10 @@ from scipy.spatial.distance import cdist
 import scquorum as scq
 from scquorum._rows import Rows
 from scquorum._utils import limit_threads
-from scquorum.consensus import _medians, geometric_median
-from scquorum.consensus._medians import cluster_medians
-from scquorum.consensus._pool import Pool
-from scquorum.consensus._vote import vote
+from scquorum.consensus.paper import _medians, geometric_median
+from scquorum.consensus.paper._medians import cluster_medians
+from scquorum.consensus.paper._pool import Pool
+from scquorum.consensus.paper._vote import vote
 
 
 def cloud(seed):

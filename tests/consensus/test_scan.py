@@ -5,8 +5,8 @@ from sklearn.metrics import silhouette_score
 
 import scquorum as scq
 from scquorum._rows import Rows
-from scquorum.consensus import _scan
-from scquorum.consensus._scan import IndexScan, values_to_try
+from scquorum.consensus.paper import _scan
+from scquorum.consensus.paper._scan import IndexScan, values_to_try
 
 TABLE = pd.DataFrame(
     {

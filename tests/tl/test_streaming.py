@@ -7,7 +7,7 @@ import threadpoolctl
 import scquorum as scq
 from scquorum._rows import _blocks
 from scquorum._utils import n_threads
-from scquorum.consensus import _pool
+from scquorum.consensus.paper import _pool
 
 COLUMNS = ["ensemble_flowsom", "ensemble_phenograph", "ensemble_parc", "ensemble_spade", "geowave", "geowave_fine"]
 

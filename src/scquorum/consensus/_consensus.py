@@ -7,18 +7,35 @@ from functools import partial
 import numpy as np
 
 from scquorum._rows import Rows
-from scquorum._utils import full_size_order, relabel
-from scquorum.cluster import Scan
+from scquorum._utils import InputError, full_size_order, relabel
+from scquorum.cluster import Scan, candidate_ks
 
-from ._draw import Draw
-from ._grouping import Grouping
-from ._histograms import Expression, Histograms
-from ._merges import Merges, find_merges
-from ._pool import Pool
-from ._population_tree import PopulationTree
+from ._bimodality import Bimodality, find_bimodality
 from ._support import confidence, overlap, typicality
-from ._tree import Tree
-from ._vote import vote
+from .paper import ImportanceSample, MetaClustering, Pool, vote
+from .tree import Expression, Histograms, PopulationTree, Tree
+
+
+class Grouping(MetaClustering):
+    """The options of a consensus, which choose between the paper's meta-clustering and the tree of populations."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        has_range = not np.array_equal(candidate_ks(self.k_range), candidate_ks(Grouping.k_range))
+        if self.tree_estimator is not None and (has_range or self.scale or not self._has_default_linkage):
+            raise InputError(
+                "`linkage`, `metric`, `scale` and `k_range` apply to a single cut, which 'auto' doesn't make. "
+                "Set `n_clusters` to a number, 'silhouette' or 'consensus'."
+            )
+
+    @property
+    def tree_estimator(self) -> PopulationTree | None:
+        """The estimator of the default consensus, if that applies. It looks at the cells as well as the medians."""
+        if isinstance(self.metaclusterer, PopulationTree):
+            return self.metaclusterer
+        if self.n_clusters == "auto" and self.metaclusterer is None:
+            return PopulationTree()
+        return None
 
 
 @dataclass(frozen=True)
@@ -28,7 +45,7 @@ class Level:
     labels: np.ndarray
     #: How many cells of each base cluster have each label.
     overlap: np.ndarray
-    merges: Merges
+    merges: Bimodality
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,7 @@ class Nodes:
 
     tree: Tree
     of_populations: np.ndarray
-    merges: Merges
+    merges: Bimodality
     expression: Expression
 
 
@@ -68,10 +85,10 @@ def fit_consensus(rows: Rows, pool: Pool, grouping: Grouping, seed: int, markers
     labels = relabel(winners, numbering)
     n_labels = int(labels.max()) + 1
 
-    draw = pool.draw
-    drawn_labels = labels[draw.positions]
-    histograms = Histograms.of(_values(draw, markers), drawn_labels, draw.weights, n_labels)
-    merges = find_merges(histograms, draw, pool, drawn_labels, np.eye(n_labels, dtype=bool))
+    sample = pool.draw
+    drawn_labels = labels[sample.positions]
+    histograms = Histograms.of(_values(sample, markers), drawn_labels, sample.weights, n_labels)
+    merges = find_bimodality(histograms, sample, pool, drawn_labels, np.eye(n_labels, dtype=bool))
     level = Level(labels, overlap(pool.members, labels, len(pool.sizes), n_labels), merges)
     return Consensus(
         populations=level,
@@ -88,21 +105,21 @@ def _vote_again(
     return relabel(vote(rows, members, medians, groups), numbering)
 
 
-def _values(draw: Draw, markers: Rows | None) -> np.ndarray:
+def _values(sample: ImportanceSample, markers: Rows | None) -> np.ndarray:
     """Return the drawn cells' values that clusters are described by. A missing value counts as the lowest."""
     if markers is None:
-        return draw.X
-    values = markers.take(draw.positions)
+        return sample.X
+    values = markers.take(sample.positions)
     is_finite = np.isfinite(values)
     return np.where(is_finite, values, np.min(values, axis=0, where=is_finite, initial=0))
 
 
 def _fit_tree(rows: Rows, pool: Pool, estimator: PopulationTree, markers: Rows | None) -> Consensus:
     fitted = estimator.grow(rows, pool)
-    tree, draw = fitted.tree, fitted.draw
-    drawn_leaves = fitted.leaves[draw.positions]
-    histograms = Histograms.of(_values(draw, markers), drawn_leaves, draw.weights, tree.n_leaves).of_nodes(tree)
-    merges = find_merges(histograms, draw, pool, drawn_leaves, tree.holds())
+    tree, sample = fitted.tree, fitted.sample
+    drawn_leaves = fitted.leaves[sample.positions]
+    histograms = Histograms.of(_values(sample, markers), drawn_leaves, sample.weights, tree.n_leaves).of_nodes(tree)
+    merges = find_bimodality(histograms, sample, pool, drawn_leaves, tree.holds())
     nodes = Nodes(tree, fitted.population_nodes, merges, histograms.expression(tree.n_leaves))
 
     in_leaves = overlap(pool.members, fitted.leaves, len(pool.sizes), tree.n_leaves)

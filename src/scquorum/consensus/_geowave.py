@@ -19,9 +19,8 @@ from scquorum.cluster import (
     validated_rows,
 )
 
-from ._consensus import fit_consensus
-from ._grouping import Grouping
-from ._pool import Pool, memberships
+from ._consensus import Grouping, fit_consensus
+from .paper import Pool, memberships
 
 
 class GeoWaVe(ClusterMixin, BaseEstimator):

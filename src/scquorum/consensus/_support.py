@@ -47,7 +47,7 @@ def confidence(
     """Return the share of the cells in a cell's base cluster that have its label, averaged over the partitions.
 
     A partition that abstains counts as 0. `table` is the `overlap` of the same cells. That share falls only for a
-    split. `same_mode`, from `Merges`, lowers it for a merge.
+    split. `same_mode`, from `Bimodality`, lowers it for a merge.
     """
     shares = table / table.sum(axis=1, keepdims=True)
     return _mean_share(members, labels, shares * same_mode)

@@ -11,9 +11,7 @@ from scipy.spatial.distance import pdist
 from scquorum._rows import count_distinct, frozen, lloyd, means_by_label, nearest_centre
 from scquorum._utils import kernel
 from scquorum.cluster import cut_tree
-
-from ._draw import Draw
-from ._pool import Pool
+from scquorum.consensus.paper import ImportanceSample, Pool
 
 _N_STEPS = 15
 _CELLS_PER_LEAF, _LEAST_LEAVES = 10, 4
@@ -22,11 +20,11 @@ _N_PROBED = 5000
 _SMALL_CLUSTER = 10
 
 
-def find_blocks(draw: Draw, pool: Pool) -> np.ndarray:
+def find_blocks(sample: ImportanceSample, pool: Pool) -> np.ndarray:
     """Return each base cluster's block. Every partition agrees on a block: none of their clusters reaches out of it."""
-    cells, partitions = np.nonzero(draw.members >= 0)
-    shape = (len(draw.members), len(pool.sizes))
-    holds = sparse.csr_array((np.ones(len(cells)), (cells, draw.members[cells, partitions])), shape=shape)
+    cells, partitions = np.nonzero(sample.members >= 0)
+    shape = (len(sample.members), len(pool.sizes))
+    holds = sparse.csr_array((np.ones(len(cells)), (cells, sample.members[cells, partitions])), shape=shape)
     shared = (holds.T @ holds).tocoo()
     is_tie = (shared.data > 1) | (np.minimum(pool.sizes[shared.row], pool.sizes[shared.col]) < _SMALL_CLUSTER)
     ties = sparse.coo_array((is_tie[is_tie], (shared.row[is_tie], shared.col[is_tie])), shape=shared.shape)
@@ -47,10 +45,10 @@ def join_small_blocks(blocks: np.ndarray, medians: np.ndarray, pool: Pool, min_c
     return np.unique(joined, return_inverse=True)[1]
 
 
-def most_leaves(draw: Draw) -> int:
+def most_leaves(sample: ImportanceSample) -> int:
     """Return how many leaves there are cells enough to judge. A row counts once, unless it has a great many copies."""
-    n_distinct = count_distinct(draw.X[:_N_PROBED])
-    by_all_rows = min(n_distinct, len(draw.X) // _CELLS_PER_LEAF**2)
+    n_distinct = count_distinct(sample.X[:_N_PROBED])
+    by_all_rows = min(n_distinct, len(sample.X) // _CELLS_PER_LEAF**2)
     return max(_LEAST_LEAVES, n_distinct // _CELLS_PER_LEAF, by_all_rows)
 
 

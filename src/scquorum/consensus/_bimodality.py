@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._draw import Draw
-from ._histograms import Histograms
-from ._pool import Pool
+from .paper import ImportanceSample, Pool
+from .tree import Histograms
 
 #: A method parts two modes if its clusters explain this share of the variance of which mode a cell is in.
 _PARTED = 0.5
 
 
 @dataclass(frozen=True)
-class Merges:
+class Bimodality:
     """What speaks against each of some clusters."""
 
     #: For each cluster, the columns on which it plainly has two modes, the plainest first.
@@ -23,11 +22,13 @@ class Merges:
     #: Base clusters x clusters: the share of the cluster that lies in the same mode as the base cluster's cells do.
     same_mode: np.ndarray
 
-    def __getitem__(self, clusters: np.ndarray) -> "Merges":
-        return Merges([self.mixed_on[i] for i in clusters], self.is_parted[clusters], self.same_mode[:, clusters])
+    def __getitem__(self, clusters: np.ndarray) -> "Bimodality":
+        return Bimodality([self.mixed_on[i] for i in clusters], self.is_parted[clusters], self.same_mode[:, clusters])
 
 
-def find_merges(histograms: Histograms, draw: Draw, pool: Pool, labels: np.ndarray, holds: np.ndarray) -> Merges:
+def find_bimodality(
+    histograms: Histograms, sample: ImportanceSample, pool: Pool, labels: np.ndarray, holds: np.ndarray
+) -> Bimodality:
     """Judge clusters that are made of the drawn cells' `labels`. `holds` says of which, as clusters x labels."""
     depths, cuts = histograms.valleys()
     n_base, n_partitions = len(pool.sizes), pool.members.shape[1]
@@ -42,14 +43,14 @@ def find_merges(histograms: Histograms, draw: Draw, pool: Pool, labels: np.ndarr
 
         cells = np.flatnonzero(holds[cluster][labels])
         is_high = histograms.bins[cells, markers[0]] > cuts[cluster, markers[0]]
-        in_mode = draw.take(cells).overlap(is_high.astype(np.intp), n_base, 2)
+        in_mode = sample.take(cells).overlap(is_high.astype(np.intp), n_base, 2)
         for partition in range(n_partitions):
             own = np.flatnonzero((pool.partition == partition) & in_mode.any(axis=1))
             if len(own) and _variance_explained(in_mode[own]) >= _PARTED:
                 is_parted[cluster, partition] = True
                 mode_shares = in_mode[own].sum(axis=0) / in_mode[own].sum()
                 same_mode[own, cluster] = in_mode[own] @ mode_shares / in_mode[own].sum(axis=1)
-    return Merges(mixed_on, is_parted, same_mode)
+    return Bimodality(mixed_on, is_parted, same_mode)
 
 
 def _variance_explained(in_mode: np.ndarray) -> float:

@@ -8,10 +8,10 @@ from sklearn.decomposition import PCA
 
 from scquorum._rows import means_by_label
 from scquorum._utils import rows_by_code
+from scquorum.consensus.paper import ImportanceSample, count_copies, spread_over_steps
 
-from ._draw import Draw, count_copies, spread_over_steps
+from ._discriminant import Cells, is_gaussian, valley
 from ._scaling import Scaling, of_widest, typical_span
-from ._valleys import Cells, is_gaussian, valley
 
 #: Valleys are sought among this many cells of each leaf, and in this many principal components of wider data.
 _CELLS_PER_LEAF, _MAX_DIMENSIONS = 300, 50
@@ -53,22 +53,28 @@ class Evidence:
     """Measures how separate two groups are. It holds the leaves, and then the groups that are made of them."""
 
     def __init__(
-        self, draw: Draw, scaling: Scaling, leaf_of_cell: np.ndarray, n_base: int, n_leaves: int, seed: int
+        self,
+        sample: ImportanceSample,
+        scaling: Scaling,
+        leaf_of_cell: np.ndarray,
+        n_base: int,
+        n_leaves: int,
+        seed: int,
     ) -> None:
-        scaled = scaling(draw.X)
-        centres, sizes = means_by_label(scaled, leaf_of_cell, n_leaves, draw.weights)
-        overlap = draw.overlap(leaf_of_cell, n_base, n_leaves)
-        samples, self._noise = _samples_of_leaves(draw, scaling, leaf_of_cell, n_leaves, seed)
+        scaled = scaling(sample.X)
+        centres, sizes = means_by_label(scaled, leaf_of_cell, n_leaves, sample.weights)
+        overlap = sample.overlap(leaf_of_cell, n_base, n_leaves)
+        samples, self._noise = _samples_of_leaves(sample, scaling, leaf_of_cell, n_leaves, seed)
         self.groups = [
             Group((leaf,), sizes[leaf], centres[leaf], overlap[:, leaf], samples[leaf]) for leaf in range(n_leaves)
         ]
         self.n_cells = sizes.sum()
-        self._n_partitions = draw.members.shape[1]
+        self._n_partitions = sample.members.shape[1]
         self._valleys: dict[tuple[int, int], float] = {}
 
         # Either the span or the noise alone is a fair unit on most panels, and they err on different ones.
-        span = typical_span(scaled[draw.evenly()])
-        within_leaves = draw.weights @ (scaled - centres[leaf_of_cell]) ** 2 / self.n_cells
+        span = typical_span(scaled[sample.evenly()])
+        within_leaves = sample.weights @ (scaled - centres[leaf_of_cell]) ** 2 / self.n_cells
         noise = of_widest(np.sqrt(within_leaves))
         noise_span = _SPAN_IN_NOISE * max(noise, _LEAST_NOISE * span)
         self._unit = max(np.sqrt(span * noise_span), 1e-30)
@@ -115,12 +121,12 @@ class Evidence:
 
 
 def _samples_of_leaves(
-    draw: Draw, scaling: Scaling, leaf_of_cell: np.ndarray, n_leaves: int, seed: int
+    sample: ImportanceSample, scaling: Scaling, leaf_of_cell: np.ndarray, n_leaves: int, seed: int
 ) -> tuple[list[Cells], np.ndarray]:
     """Return the cells of each leaf in which to look for valleys, and each dimension's variance within leaves."""
     chosen = [rows[:_CELLS_PER_LEAF] for rows in rows_by_code(leaf_of_cell, n_leaves)]
     positions = np.concatenate(chosen)
-    X = scaling.without_strays(draw.X[positions])
+    X = scaling.without_strays(sample.X[positions])
     if X.shape[1] <= _MAX_DIMENSIONS:
         X = spread_over_steps(X, seed)
     X = X - X.mean(axis=0)
@@ -128,11 +134,11 @@ def _samples_of_leaves(
     if X.shape[1] > _MAX_DIMENSIONS and X.any():
         X = PCA(min(_MAX_DIMENSIONS, len(X)), random_state=0).fit_transform(X).astype(float)
 
-    sizes = np.bincount(leaf_of_cell, draw.weights)
+    sizes = np.bincount(leaf_of_cell, sample.weights)
     samples = []
     squares = np.zeros(X.shape[1])
     for leaf, rows in enumerate(rows_by_code(leaf_of_cell[positions], n_leaves)):
-        weights = draw.weights[positions[rows]]
+        weights = sample.weights[positions[rows]]
         weights *= sizes[leaf] / weights.sum()
         # Copies of a row, as a bootstrap makes, are one observation: as many they would make any gap look certain.
         _, first, copy_of = np.unique(copy_sets[rows], return_index=True, return_inverse=True)

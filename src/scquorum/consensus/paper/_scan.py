@@ -13,7 +13,7 @@ from scquorum.metrics import INDICES, MAX_ROWS, internal_indices
 
 _MAX_DEFAULT_VALUES = 60
 # A resample of a small data set holds at most this share of it, so that resamples differ.
-_MAX_SHARE_DRAWN = 0.8
+_MAX_SHARE_DrawN = 0.8
 # How many values of the matrix are read at once.
 _READ_VALUES = 2**24
 _HIGHER_IS_BETTER = ("calinski_harabasz", "silhouette")
@@ -62,7 +62,7 @@ class IndexScan:
     ) -> tuple[int, pd.DataFrame]:
         """Score `labels(k, cells)` for each k on the same resamples. Return the best k and all the scores."""
         rng = np.random.default_rng(seed)
-        size = min(self.sample_size, math.ceil(_MAX_SHARE_DRAWN * len(rows)))
+        size = min(self.sample_size, math.ceil(_MAX_SHARE_DrawN * len(rows)))
         draws = np.array([rng.choice(len(rows), size, replace=False) for _ in range(self.n_resamples)])
 
         # Each cell is labelled once for each k, however many resamples hold it.

@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 from scquorum._rows import Rows
 from scquorum._utils import count
 
-from ._pulls import Pulls, means_and_sizes, nearest_cells, pulls_on
+from ._gradients import Pulls, means_and_sizes, nearest_cells, pulls_on
 
 _MAX_PASSES = 2000
 _SAMPLE_TOLERANCE = 1e-4

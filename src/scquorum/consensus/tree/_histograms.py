@@ -6,11 +6,11 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from scquorum._utils import kernel
+from scquorum.consensus.paper import spread_over_steps
 
-from ._draw import spread_over_steps
+from ._discriminant import lower_peak
 from ._scaling import typical_span
 from ._tree import Tree
-from ._valleys import lower_peak
 
 #: Bins are this share of the step from negative to positive, and densities are smoothed over about one of them.
 _BIN_WIDTH, _N_BINS = 1 / 32, 64

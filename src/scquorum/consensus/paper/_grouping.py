@@ -17,7 +17,6 @@ from scquorum.cluster import ClusterCounts, Scan, build_tree, candidate_ks, cut_
 
 from ._outliers import without_outliers
 from ._pool import Pool
-from ._population_tree import PopulationTree
 
 _RULES = ("auto", "silhouette", "consensus")
 _NAMED = ("agglomerative", "kmeans", "affinity_propagation", "mean_shift")
@@ -63,7 +62,7 @@ def _bandwidth(medians: np.ndarray) -> float:
 
 
 @dataclass(frozen=True)
-class Grouping:
+class MetaClustering:
     """How the medians are grouped. The fields are those of :class:`GeoWaVe`."""
 
     n_clusters: int | str = "auto"
@@ -86,36 +85,21 @@ class Grouping:
         # SciPy knows which linkages and metrics go together, so try them on a few points.
         trial_points = np.random.default_rng(0).random((8, 3))
         build_tree(trial_points, self.linkage, self.metric)
-        self._refuse_unused_options()
 
-    def _refuse_unused_options(self) -> None:
-        has_tree_options = self.linkage != Grouping.linkage or self.metric != Grouping.metric
-        ks = candidate_ks(self.k_range, "k_range")
-        has_range = not np.array_equal(ks, candidate_ks(Grouping.k_range))
-        if self.kind != "agglomerative" and has_tree_options:
+        candidate_ks(self.k_range, "k_range")
+        if self.kind != "agglomerative" and not self._has_default_linkage:
             raise InputError("`linkage` and `metric` apply to agglomerative clustering only. Leave them out.")
-        if self.tree_estimator is not None and (has_tree_options or self.scale or has_range):
-            raise InputError(
-                "`linkage`, `metric`, `scale` and `k_range` apply to a single cut, which 'auto' doesn't make. "
-                "Set `n_clusters` to a number, 'silhouette' or 'consensus'."
-            )
         takes_k = self.kind in _NEED_K or _k_parameter(self.metaclusterer) is not None
         if self.n_clusters != "auto" and not takes_k:
             raise InputError("This `metaclusterer` sets its own number of clusters, so leave `n_clusters` as 'auto'.")
 
     @property
-    def tree_estimator(self) -> PopulationTree | None:
-        """The estimator of the default consensus, if that applies. It looks at the cells as well as the medians."""
-        if isinstance(self.metaclusterer, PopulationTree):
-            return self.metaclusterer
-        if self.n_clusters == "auto" and self.metaclusterer is None:
-            return PopulationTree()
-        return None
+    def _has_default_linkage(self) -> bool:
+        return self.linkage == MetaClustering.linkage and self.metric == MetaClustering.metric
 
     @property
     def _has_default_options(self) -> bool:
-        is_default_tree = self.linkage == Grouping.linkage and self.metric == Grouping.metric and not self.scale
-        return self.metaclusterer is None and is_default_tree
+        return self.metaclusterer is None and self._has_default_linkage and not self.scale
 
     @property
     def kind(self) -> str:

@@ -9,7 +9,7 @@ from scipy.ndimage import minimum_filter1d
 from scquorum._rows import Rows, count_distinct
 from scquorum._utils import derive_seed
 
-_N_DRAWN_EVENLY = 20_000
+_N_DrawN_EVENLY = 20_000
 #: Each base cluster gives at least this many cells, unless that would come to more than `_MOST_FOR_CLUSTERS`.
 _N_PER_CLUSTER, _MOST_FOR_CLUSTERS = 300, 50_000
 _N_PROBED = 2000
@@ -21,7 +21,7 @@ _MANY_COPIES, _FEW_MARKERS, _FEW_VALUES = 3, 10, 64
 
 
 @dataclass(frozen=True)
-class Draw:
+class ImportanceSample:
     """Cells in random order, drawn so that small base clusters are well covered. Each stands for `weights` cells."""
 
     positions: np.ndarray
@@ -31,11 +31,11 @@ class Draw:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, rows: Rows, members: np.ndarray, sizes: np.ndarray, seed: int) -> "Draw":
+    def of(cls, rows: Rows, members: np.ndarray, sizes: np.ndarray, seed: int) -> "ImportanceSample":
         """Draw each cell with a chance that its smallest base cluster sets."""
         per_cluster = min(_N_PER_CLUSTER, _MOST_FOR_CLUSTERS / len(sizes))
         chance_in = np.append(per_cluster / sizes, 0).astype(np.float32)  # the last is for no cluster
-        chance = np.full(len(rows), _N_DRAWN_EVENLY / len(rows), dtype=np.float32)
+        chance = np.full(len(rows), _N_DrawN_EVENLY / len(rows), dtype=np.float32)
         for clusters in members.T:
             np.maximum(chance, chance_in[clusters], out=chance)
 
@@ -45,9 +45,9 @@ class Draw:
         weights = 1 / np.minimum(chance[positions], 1).astype(float)
         return cls(positions, rows.take(positions), members[positions], weights)
 
-    def take(self, cells: np.ndarray) -> "Draw":
+    def take(self, cells: np.ndarray) -> "ImportanceSample":
         """Return some of the drawn cells, without their values."""
-        return Draw(self.positions[cells], self.X[:0], self.members[cells], self.weights[cells])
+        return ImportanceSample(self.positions[cells], self.X[:0], self.members[cells], self.weights[cells])
 
     def evenly(self) -> np.ndarray:
         """Return the mask of a part of the draw in which every cell of the data had the same chance."""

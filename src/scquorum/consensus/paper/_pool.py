@@ -9,14 +9,14 @@ import numpy as np
 from scquorum._rows import Rows
 from scquorum._utils import InputError, count, relabel
 
-from ._draw import Draw
+from ._importance_sample import ImportanceSample
 from ._medians import cluster_medians, medians_in_one_pass
 
 MAX_POOLED = 5000
 #: Exact medians take many passes. With so few markers those are cheap, and a sample's pull is too uneven.
 _MOST_CELLS_FOR_EXACT, _MOST_MARKERS_FOR_EXACT = 100_000, 2
 #: The draw has too few cells of each of more clusters than this.
-_MOST_CLUSTERS_FOR_DRAW = 500
+_MOST_CLUSTERS_FOR_Draw = 500
 
 
 def memberships(codes: Sequence[np.ndarray], n_codes: Sequence[int] | np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ class Pool:
     partition: np.ndarray
     sizes: np.ndarray
     #: The sample of the cells under the seed 0.
-    draw: Draw
+    draw: ImportanceSample
     #: Whether most partitions are of `cluster.Subtypes`, which finds the number of groups.
     has_subtypes: bool = False
     #: The medians of an earlier, identical pool.
@@ -66,7 +66,7 @@ class Pool:
             members=members,
             partition=np.repeat(np.arange(len(codes)), n_codes),
             sizes=sizes,
-            draw=Draw.of(rows, members, sizes, 0),
+            draw=ImportanceSample.of(rows, members, sizes, 0),
             has_subtypes=list(kinds).count("Subtypes") > len(codes) / 2,
         )
 
@@ -80,7 +80,7 @@ class Pool:
         if (
             n_cells <= _MOST_CELLS_FOR_EXACT
             or n_markers <= _MOST_MARKERS_FOR_EXACT
-            or n_pooled > _MOST_CLUSTERS_FOR_DRAW
+            or n_pooled > _MOST_CLUSTERS_FOR_Draw
         ):
             return cluster_medians(self.rows, self.members, n_pooled)
         return medians_in_one_pass(

@@ -6,10 +6,10 @@ import numpy as np
 
 from scquorum._rows import Rows, frozen, nearest_centre
 from scquorum._utils import relabel
+from scquorum.consensus.paper import vote
 
 from ._leaves import move_to_owner
 from ._scaling import Scaling
-from ._vote import vote
 
 #: A base cluster has swallowed a population if it holds this share of what that population's main base cluster does.
 _SWALLOWED = 0.25
@@ -26,7 +26,7 @@ def choose_voters(overlap: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Ballot:
+class LeafClassifier:
     """What it takes to label a cell, given its values and its base clusters."""
 
     scaling: Scaling

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ._pool import Pool
+from scquorum.consensus.paper import Pool
 
 
 def agreed_groups(pool: Pool) -> np.ndarray | None:

@@ -10,18 +10,16 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from scquorum._rows import Rows, nearest_centre
 from scquorum._utils import InputError, Seed, as_seed, check_count, encode, full_size_order, relabel, size_order
 from scquorum.cluster import validated_rows
+from scquorum.consensus.paper import ImportanceSample, Pool, vote
 
-from ._ballot import Ballot, choose_voters
+from ._classifier import LeafClassifier, choose_voters
 from ._cohort import agreed_groups
 from ._cutting import Cutting
-from ._draw import Draw
 from ._histograms import Histograms
 from ._joining import Evidence, Separation
 from ._leaves import find_blocks, fit_leaves, group_medians, join_small_blocks, most_leaves
-from ._pool import Pool
 from ._scaling import Scaling
 from ._tree import Tree
-from ._vote import vote
 
 _MOST_LEAVES = 1000
 #: Data with more columns than this is no panel of markers, each of which was chosen to part populations.
@@ -39,14 +37,14 @@ class FittedTree:
     population_nodes: np.ndarray
     #: Each cell's leaf.
     leaves: np.ndarray
-    draw: Draw
-    ballot: Ballot
-    #: The label of the population of each of the ballot's leaves.
-    label_of_ballot_leaf: np.ndarray
+    sample: ImportanceSample
+    classifier: LeafClassifier
+    #: The label of the population of each of the classifier's leaves.
+    label_of_classifier_leaf: np.ndarray
 
     def predict(self, rows: Rows, members: np.ndarray) -> np.ndarray:
         """Return the population of further cells, from their base clusters."""
-        return relabel(self.ballot.leaves(rows, members), self.label_of_ballot_leaf)
+        return relabel(self.classifier.leaves(rows, members), self.label_of_classifier_leaf)
 
 
 class PopulationTree(ClusterMixin, BaseEstimator):
@@ -161,7 +159,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         self.n_clusters_ = len(fitted.population_nodes)
         self.children_ = fitted.tree.children
         self.separations_ = fitted.tree.heights
-        self.marker_weights_ = fitted.ballot.scaling.weights
+        self.marker_weights_ = fitted.classifier.scaling.weights
         return self
 
     def fit_predict(self, X: Any, partitions: Any) -> np.ndarray:
@@ -175,53 +173,55 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         """
         self._check_parameters()
         seed = as_seed(self.random_state)
-        draw = pool.draw if seed == 0 else Draw.of(rows, pool.members, pool.sizes, seed)
-        min_cells = min(self.min_cells * draw.copies_per_row(), max(2, _SHARE_OF_COHORT * len(rows)))
+        sample = pool.draw if seed == 0 else ImportanceSample.of(rows, pool.members, pool.sizes, seed)
+        min_cells = min(self.min_cells * sample.copies_per_row(), max(2, _SHARE_OF_COHORT * len(rows)))
 
         # 1. Weigh the markers.
-        scaling = Scaling.of(draw, pool, min_cells)
-        cells = scaling(draw.X)
+        scaling = Scaling.of(sample, pool, min_cells)
+        cells = scaling(sample.X)
         medians = scaling(pool.medians)
 
         # 2. Meta-cluster the medians into leaves, none of which reaches across what every partition keeps apart.
         subtypes = agreed_groups(pool)
-        blocks = join_small_blocks(find_blocks(draw, pool) if subtypes is None else subtypes, medians, pool, min_cells)
+        blocks = join_small_blocks(
+            find_blocks(sample, pool) if subtypes is None else subtypes, medians, pool, min_cells
+        )
         n_blocks = int(blocks.max()) + 1
-        groups = group_medians(medians, pool, blocks, min(self.max_leaves, max(most_leaves(draw), n_blocks)))
+        groups = group_medians(medians, pool, blocks, min(self.max_leaves, max(most_leaves(sample), n_blocks)))
         if n_blocks > self.max_leaves:
             blocks = groups
-        block_of_cell = vote(Rows(cells), draw.members, medians, blocks)
+        block_of_cell = vote(Rows(cells), sample.members, medians, blocks)
         centres, leaf_blocks, leaf_of_cell = fit_leaves(
-            cells, draw.weights, block_of_cell, medians, pool, groups, blocks
+            cells, sample.weights, block_of_cell, medians, pool, groups, blocks
         )
 
         # 3 and 4. Join them, and cut.
         n_base = len(pool.sizes)
-        evidence = Evidence(draw, scaling, leaf_of_cell, n_base, len(centres), seed)
+        evidence = Evidence(sample, scaling, leaf_of_cell, n_base, len(centres), seed)
         # Partitions that keep two groups apart are evidence only if they could have done otherwise.
-        is_on_a_grid = draw.is_on_a_grid()
-        agree_by_chance = pool.members.shape[1] == 1 or draw.X.shape[1] == 1  # one partition, or one marker's gaps
+        is_on_a_grid = sample.is_on_a_grid()
+        agree_by_chance = pool.members.shape[1] == 1 or sample.X.shape[1] == 1  # one partition, or one marker's gaps
         overlap_power = 0 if is_on_a_grid else self.overlap_power
         kept_apart = np.zeros_like(leaf_blocks) if is_on_a_grid or agree_by_chance else leaf_blocks
         rule = Separation(self.valley_power, overlap_power, self.small_share, self.size_power, min_cells)
         histograms = None
-        if draw.X.shape[1] <= _PANEL_SIZE:
-            histograms = Histograms.of(draw.X, leaf_of_cell, draw.weights, len(centres))
+        if sample.X.shape[1] <= _PANEL_SIZE:
+            histograms = Histograms.of(sample.X, leaf_of_cell, sample.weights, len(centres))
         cutting = Cutting(evidence, rule, histograms, self.separation, self.marker_step)
         grown = cutting.grow_tree(kept_apart) if subtypes is None else cutting.grow_tree(leaf_blocks, are_whole=True)
         tree, n_populations = grown.tree, grown.n_populations
         leaf_populations = tree.label_leaves(tree.cut(n_populations))
 
         # 5. Vote.
-        overlap = draw.overlap(leaf_populations[leaf_of_cell], n_base, n_populations)
+        overlap = sample.overlap(leaf_populations[leaf_of_cell], n_base, n_populations)
         populations = np.where(
             overlap.any(axis=1), overlap.argmax(axis=1), leaf_populations[nearest_centre(medians, centres)]
         )
-        ballot = Ballot(
+        classifier = LeafClassifier(
             scaling, medians, blocks, populations, choose_voters(overlap), centres, leaf_blocks, leaf_populations
         )
-        leaves = relabel(ballot.leaves(rows, pool.members), tree.one_leaf_for_each(grown.undivided))
-        return _numbered_by_size(tree, ballot, leaves, draw)
+        leaves = relabel(classifier.leaves(rows, pool.members), tree.one_leaf_for_each(grown.undivided))
+        return _numbered_by_size(tree, classifier, leaves, sample)
 
     def _check_parameters(self) -> None:
         for name in ("separation", "marker_step", "valley_power", "overlap_power", "small_share", "size_power"):
@@ -233,11 +233,13 @@ class PopulationTree(ClusterMixin, BaseEstimator):
             raise InputError(f"`max_leaves` may be up to {_MOST_LEAVES:,}, since all pairs of leaves are compared.")
 
 
-def _numbered_by_size(tree: Tree, ballot: Ballot, leaves: np.ndarray, draw: Draw) -> FittedTree:
+def _numbered_by_size(
+    tree: Tree, classifier: LeafClassifier, leaves: np.ndarray, sample: ImportanceSample
+) -> FittedTree:
     """Order the leaves and the populations by falling size, and prune those that won no cell."""
-    n_populations = int(ballot.leaf_populations.max()) + 1
-    population_numbers = full_size_order(relabel(leaves, ballot.leaf_populations), n_populations)
-    label_of_leaf = population_numbers[ballot.leaf_populations]
+    n_populations = int(classifier.leaf_populations.max()) + 1
+    population_numbers = full_size_order(relabel(leaves, classifier.leaf_populations), n_populations)
+    label_of_leaf = population_numbers[classifier.leaf_populations]
 
     leaf_numbers = size_order(leaves, tree.n_leaves)
     is_kept = leaf_numbers >= 0
@@ -248,4 +250,4 @@ def _numbered_by_size(tree: Tree, ballot: Ballot, leaves: np.ndarray, draw: Draw
     nodes = tree.cut(int(label_of_kept_leaf.max()) + 1)
     first_leaves = tree.holds()[nodes].argmax(axis=1)
     nodes = nodes[np.argsort(label_of_kept_leaf[first_leaves])]
-    return FittedTree(tree, nodes, relabel(leaves, leaf_numbers), draw, ballot, label_of_leaf)
+    return FittedTree(tree, nodes, relabel(leaves, leaf_numbers), sample, classifier, label_of_leaf)

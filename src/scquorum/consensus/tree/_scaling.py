@@ -6,9 +6,7 @@ import numpy as np
 
 from scquorum._rows import frozen, means_by_label
 from scquorum._utils import kernel
-
-from ._draw import Draw
-from ._pool import Pool
+from scquorum.consensus.paper import ImportanceSample, Pool
 
 #: The span and the noise of a panel are the medians over this many markers, those in which they are largest.
 _N_WIDEST = 5
@@ -40,7 +38,7 @@ class Scaling:
     noise: np.ndarray
 
     @classmethod
-    def of(cls, draw: Draw, pool: Pool, min_cells: float) -> "Scaling":
+    def of(cls, sample: ImportanceSample, pool: Pool, min_cells: float) -> "Scaling":
         """Weigh each marker by the root of the share of its variance that lies between base clusters, over its noise.
 
         A marker that is dim but parts populations then counts as much as a bright one, and one that is only noise
@@ -48,11 +46,11 @@ class Scaling:
         """
         medians = pool.medians[pool.sizes >= min(min_cells, pool.sizes.max())]
         low, high = medians.min(axis=0), medians.max(axis=0)
-        X = np.clip(draw.X, low, high)
+        X = np.clip(sample.X, low, high)
         X -= X.mean(axis=0)
-        total = np.average(X**2, axis=0, weights=draw.weights) - np.average(X, axis=0, weights=draw.weights) ** 2
+        total = np.average(X**2, axis=0, weights=sample.weights) - np.average(X, axis=0, weights=sample.weights) ** 2
 
-        within = _variance_within(X, draw, len(pool.sizes))
+        within = _variance_within(X, sample, len(pool.sizes))
         within = np.maximum(within, _LEAST_WITHIN * total)
         varies = total > 0
         weights = np.zeros(len(total))
@@ -70,15 +68,15 @@ class Scaling:
         return np.clip(X, self.low - margin, self.high + margin)
 
 
-def _variance_within(X: np.ndarray, draw: Draw, n_base: int) -> np.ndarray:
+def _variance_within(X: np.ndarray, sample: ImportanceSample, n_base: int) -> np.ndarray:
     """Return each marker's variance within base clusters, pooled over the partitions."""
     sums_of_squares = []
-    for clusters in draw.members.T:
+    for clusters in sample.members.T:
         labelled = clusters >= 0
-        cells, weights, labels = X[labelled], draw.weights[labelled], clusters[labelled]
+        cells, weights, labels = X[labelled], sample.weights[labelled], clusters[labelled]
         means, _ = means_by_label(cells, labels, n_base, weights)
         sums_of_squares.append(weights @ (cells - means[labels]) ** 2)
-    total_weight = draw.weights @ (draw.members >= 0).sum(axis=1)
+    total_weight = sample.weights @ (sample.members >= 0).sum(axis=1)
     return np.sort(sums_of_squares, axis=0).sum(axis=0) / total_weight  # sorted, so that their order can't matter
 
 
