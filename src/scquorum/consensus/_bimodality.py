@@ -29,7 +29,7 @@ class Bimodality:
 def find_bimodality(
     histograms: Histograms, sample: ImportanceSample, pool: Pool, labels: np.ndarray, holds: np.ndarray
 ) -> Bimodality:
-    """Judge clusters that are made of the drawn cells' `labels`. `holds` says of which, as clusters x labels."""
+    """Test each cluster for two modes. `holds` is the mask, clusters x labels, of the sampled cells' `labels`."""
     depths, cuts = histograms.valleys()
     n_base, n_partitions = len(pool.sizes), pool.members.shape[1]
     mixed_on = []

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ._panel import Panel
+from scquorum._density import quantile_grid, three_levels, two_levels
+
+from ._panel import Panel, negative_mode, noise_of
 from ._sample import Sample
-from ._splits import lowest_mode, noise_of, split, thinned, three_levels
 from ._valleys import PLAIN_VALLEY, Density
 
 #: What a cut rests on: a valley among the cells that meet a definition's other terms, one among more cells, only the
@@ -32,6 +33,8 @@ _STEP_IF_BRIGHT, _DISTANCE_IF_BRIGHT = 0.35, 2.8
 _ABOVE_MODE = 0.25
 #: A third level counts if it is this share of the marker's range from both others.
 _LEAST_GAP = 0.25
+#: At 1 a cut is Otsu's. At 0.5 a handful of doublets could pass for the upper level.
+_BALANCE = 0.58
 
 
 @dataclass(frozen=True)
@@ -116,10 +119,10 @@ class Levels:
 
     def dim_or_bright(self, marker: int, inherited: Threshold) -> Threshold:
         """Return the cut between dim and bright among cells that are all positive."""
-        return self._cut_if_apart(marker, *split(self._values(marker))) or inherited
+        return self._cut_if_apart(marker, *two_levels(self._values(marker), balance=_BALANCE)) or inherited
 
     def _values(self, marker: int) -> np.ndarray:
-        return thinned(self._cells.X[:, marker])
+        return quantile_grid(self._cells.X[:, marker])
 
     def _two_levels(self, marker: int) -> Threshold | None:
         """Return a marker's best cut, if it lies between two levels.
@@ -129,12 +132,12 @@ class Levels:
         """
         panel = self._panel
         values = self._values(marker)
-        mode = lowest_mode(values, panel.step)
+        mode = negative_mode(values, panel.step)
         floors = [min(panel.negative, mode + _ABOVE_MODE * panel.step)]
         if mode > floors[0] and not panel.is_bright(mode):
             floors.insert(0, mode)
         for floor in floors:
-            threshold = self._cut_if_apart(marker, *split(np.maximum(values, floor)))
+            threshold = self._cut_if_apart(marker, *two_levels(np.maximum(values, floor), balance=_BALANCE))
             if threshold is not None:
                 return threshold
         return None

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scquorum._density import lowest_mode, quantile_grid, two_levels
+from scquorum._rows import means_by_label
+
 from ._sample import Sample
-from ._splits import lowest_mode, noise_of, split, thinned
 
 #: Two levels set the panel's step if they are this many standard deviations apart.
 _CLEAR = 3
@@ -32,15 +34,15 @@ class Panel:
     def of(cls, cells: Sample, markers: np.ndarray) -> "Panel":
         """Measure the panel by the given columns."""
         cells = cells.evened()
-        quantiles = np.array([thinned(cells.X[:, marker]) for marker in markers])
+        quantiles = np.array([quantile_grid(cells.X[:, marker]) for marker in markers])
         rough_step = np.median(np.diff(np.quantile(quantiles, [0.05, 0.95], axis=1), axis=0)) or np.ptp(quantiles) or 1
-        modes = [lowest_mode(values, rough_step) for values in quantiles]
+        modes = [negative_mode(values, rough_step) for values in quantiles]
         negative = float(np.quantile(modes, 0.4, method="lower"))
 
         steps, noises = np.empty((2, len(markers)))
         for position, marker in enumerate(markers):
             floor = min(modes[position], negative)  # or a long tail of negative cells would pass for a step
-            low, high = split(np.maximum(quantiles[position], floor), favour_small=False)
+            low, high = two_levels(np.maximum(quantiles[position], floor))
             steps[position] = high - low
             noises[position] = noise_of(np.maximum(cells.X[:, marker], floor), cells.populations, (low + high) / 2)
         clear_steps = np.sort(steps[steps > _CLEAR * noises])
@@ -70,3 +72,19 @@ class Panel:
     def is_close_call(self, level: float) -> bool:
         """Tell whether a marker's one level could be either."""
         return _DIM <= self.height(level) < _PLAINLY_BRIGHT
+
+
+def negative_mode(quantiles: np.ndarray, step: float) -> float:
+    """Return a marker's lowest peak, smoothed over a small part of the step from negative to positive."""
+    return lowest_mode(quantiles, bin_width=max(step / 40, np.ptp(quantiles) / len(quantiles)))
+
+
+def noise_of(values: np.ndarray, populations: np.ndarray, cut: float) -> float:
+    """Return a marker's standard deviation within the clustering's populations, of those below the cut if any is."""
+    extremes = quantile_grid(values)[[0, -1]]
+    values = np.clip(values, *extremes)
+    means, _ = means_by_label(values[:, None], populations, populations.max() + 1)
+    expected = means[populations, 0]
+    is_below = expected < cut
+    residuals = (values - expected)[is_below if is_below.any() else slice(None)]
+    return float(np.sqrt(np.mean(residuals**2)))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+
+from scquorum._density import smooth, valley_depths
 
 #: Places are in half steps: a marker's lower level is at -1, and its upper at 1.
 _PLACES = np.linspace(-4, 4, 161)
@@ -43,12 +44,10 @@ class Density:
         sigma = _BANDWIDTH / _BIN_WIDTH * max(1, (_MANY_CELLS / n_cells) ** 0.2)
         counts[[0, -1]] = 0  # or the cells beyond the ends would make peaks there
 
-        heights = gaussian_filter1d(counts, sigma, mode="constant")
-        peaks = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1]) + 1e-9
+        heights = smooth(counts, sigma)
         # The noise of a peak is that of the cells under it, or of the average cell where there are none.
-        weight_here = (gaussian_filter1d(squares, sigma, mode="constant") + mean_weight) / (heights + 1)
-        variance = (heights + peaks) * weight_here / (2 * np.sqrt(np.pi) * sigma)
-        return cls(heights, (heights + np.sqrt(variance)) / peaks)
+        weight_here = (smooth(squares, sigma) + mean_weight) / (heights + 1)
+        return cls(heights, valley_depths(heights, heights * weight_here, sigma, weight_here))
 
     def best_cut(self, start: float) -> tuple[float, float]:
         """Return the place and depth of the best valley between the levels, or of `start` if that is emptier."""

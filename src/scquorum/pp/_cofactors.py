@@ -1,7 +1,8 @@
 """Choosing a cofactor for each channel from its values."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+
+from scquorum._density import lower_side_sd, lowest_mode
 
 MASS_COFACTOR = 5.0
 
@@ -13,11 +14,7 @@ _LEAST_RANGE = 15
 _MOST_RANGE = 10_000
 #: Transformed values reach less than this many standard deviations of their noise.
 _LINEAR_RANGE = 45
-#: A peak counts if it is this share of the highest.
-_LEAST_PEAK = 0.1
 _BIN_WIDTH = 0.15
-#: The median distance from the middle of a normal distribution, in standard deviations.
-_MEDIAN_DEVIATION = 0.6745
 
 #: In mass cytometry a typical marker has no ions in this share of the cells, and counts that stay under `_MOST_IONS`.
 _WITHOUT_IONS, _MOST_IONS = 0.1, 10_000
@@ -47,9 +44,7 @@ def _noise_and_brightest(values: np.ndarray) -> tuple[float, float]:
     brightest = float(np.quantile(np.abs(values), 0.999)) if len(values) else 0
     if brightest == 0:
         return 0, 0
-    peak = _lowest_peak(values, brightest)
-    below = peak - values[values < peak]
-    return float(np.median(below)) / _MEDIAN_DEVIATION if len(below) else 0, brightest
+    return lower_side_sd(values, _lowest_peak(values, brightest)), brightest
 
 
 def _lowest_peak(values: np.ndarray, brightest: float) -> float:
@@ -63,10 +58,7 @@ def _lowest_peak(values: np.ndarray, brightest: float) -> float:
 
     scaled = np.arcsinh(values / rough)
     low, high = np.quantile(scaled, [0.0005, 0.9995])
-    counts = np.bincount(((scaled.clip(low, high) - low) / _BIN_WIDTH).astype(np.intp))
-    density = gaussian_filter1d(np.append(counts, 0).astype(float), 2.5, mode="constant")
-    starts_to_fall = (density[:-1] >= density[1:]) & (density[:-1] > _LEAST_PEAK * density.max())
-    return float(rough * np.sinh(low + (starts_to_fall.argmax() + 0.5) * _BIN_WIDTH))
+    return float(rough * np.sinh(lowest_mode(scaled.clip(low, high), _BIN_WIDTH)))
 
 
 def are_ion_counts(values: np.ndarray) -> bool:

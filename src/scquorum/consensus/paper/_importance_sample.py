@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import minimum_filter1d
 
+from scquorum._density import discrete_columns
 from scquorum._rows import Rows, count_distinct
 from scquorum._utils import derive_seed
 
@@ -13,10 +13,6 @@ _N_DrawN_EVENLY = 20_000
 #: Each base cluster gives at least this many cells, unless that would come to more than `_MOST_FOR_CLUSTERS`.
 _N_PER_CLUSTER, _MOST_FOR_CLUSTERS = 300, 50_000
 _N_PROBED = 2000
-#: A marker with fewer distinct values is a set of categories, whose gaps are real.
-_LEAST_STEPS = 5
-#: A marker was cut off at its lowest value if this share of the cells has that.
-_SPIKE = 0.05
 _MANY_COPIES, _FEW_MARKERS, _FEW_VALUES = 3, 10, 64
 
 
@@ -72,7 +68,7 @@ class ImportanceSample:
         """Tell whether the cells lie on so few points, being copies or a few counts, that all methods cut alike."""
         if self.copies_per_row() >= _MANY_COPIES:
             return True
-        return self.X.shape[1] <= _FEW_MARKERS and len(_discrete_markers(self.X, _FEW_VALUES)) > 0
+        return self.X.shape[1] <= _FEW_MARKERS and len(discrete_columns(self.X, _FEW_VALUES)) > 0
 
     def overlap(self, labels: np.ndarray, n_base: int, n_labels: int) -> np.ndarray:
         """Estimate how many cells of each base cluster (rows) have each of the draw's labels (columns)."""
@@ -81,37 +77,6 @@ class ImportanceSample:
             places = (clusters.astype(np.intp) + 1) * n_labels + labels  # the first row is for no cluster
             table += np.bincount(places, self.weights, minlength=len(table))
         return table.reshape(-1, n_labels)[1:]
-
-
-def _discrete_markers(X: np.ndarray, most_values: float = np.inf) -> np.ndarray:
-    """Return the columns that hold steps on a scale, such as counts, as opposed to measurements or categories."""
-    probed = X[:_N_PROBED]
-    n_values = np.array([len(np.unique(column)) for column in probed.T])
-    return np.flatnonzero((n_values >= _LEAST_STEPS) & (n_values < min(most_values, count_distinct(probed) / 2)))
-
-
-def spread_over_steps(X: np.ndarray, seed: int) -> np.ndarray:
-    """Spread a discrete marker's values over their steps, and values that were cut off at a floor below it.
-
-    Otherwise the gaps between counts, and the foot of a spike at zero, would pass for valleys.
-    """
-    X = X.astype(float)
-    rng = np.random.default_rng(derive_seed(seed, "spread"))
-    discrete = _discrete_markers(X)
-    is_floor = X.min(axis=0) == X
-    has_spike = is_floor.sum(axis=0) > max(_LEAST_STEPS, _SPIKE * len(X))
-    for marker in np.setdiff1d(np.flatnonzero(has_spike), discrete):
-        above = X[~is_floor[:, marker], marker] - X[:, marker].min()
-        if len(above):
-            width = min(above.std(), 1.5 * np.quantile(above, 0.25))  # so that the density is about even at the floor
-            X[is_floor[:, marker], marker] -= np.abs(rng.normal(0, width, is_floor[:, marker].sum()))
-    for marker in discrete:
-        column = X[:, marker]
-        values, places = np.unique(column, return_inverse=True)
-        gaps = np.pad(np.diff(values), 1, mode="edge")
-        steps = np.minimum(gaps, 2 * minimum_filter1d(gaps, 3))  # a gap much wider than its neighbours is real
-        column += rng.uniform(-steps[places] / 2, steps[places + 1] / 2)
-    return X
 
 
 def count_copies(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

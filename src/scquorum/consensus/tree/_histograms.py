@@ -3,19 +3,15 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from scquorum._utils import kernel
-from scquorum.consensus.paper import spread_over_steps
+from scquorum._density import dequantise, smooth, two_levels, valley_depths, weighted_histograms
 
-from ._discriminant import lower_peak
 from ._scaling import typical_span
 from ._tree import Tree
 
 #: Bins are this share of the step from negative to positive, and densities are smoothed over about one of them.
 _BIN_WIDTH, _N_BINS = 1 / 32, 64
 _SMOOTHING = 1.2
-_KERNEL_SQUARED = 1 / (2 * np.sqrt(np.pi) * _SMOOTHING)  # the sum of a Gaussian kernel's squared weights
 #: Of wider data, only this many of the most variable features are described.
 _MOST_MARKERS = 500
 
@@ -31,19 +27,6 @@ _PARTING_VALLEY, _PARTING_SHARE = 0.7, 0.2
 _LEAST_STEP = 0.15
 #: A lower level this far above that of most markers is dim, as CD45 is on progenitors.
 _DIM = 0.35
-
-
-@kernel
-def _count_bins(
-    bins: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_labels: int
-) -> tuple[np.ndarray, np.ndarray]:
-    counts = np.zeros((n_labels, bins.shape[1], _N_BINS))
-    squares = np.zeros((n_labels, bins.shape[1], _N_BINS))
-    for cell in range(len(bins)):
-        for marker in range(bins.shape[1]):
-            counts[labels[cell], marker, bins[cell, marker]] += weights[cell]
-            squares[labels[cell], marker, bins[cell, marker]] += weights[cell] ** 2
-    return counts, squares
 
 
 @dataclass(frozen=True)
@@ -67,14 +50,15 @@ class Histograms:
         if len(markers) > _MOST_MARKERS:
             markers = np.sort(np.argsort(-X.var(axis=0), kind="stable")[:_MOST_MARKERS])
             X = X[:, markers]
-        X = spread_over_steps(X, 0).astype(np.float32)
+        X = dequantise(X, 0).astype(np.float32)
         probed = X[:5000]  # the rows are in random order
         span = typical_span(probed) or 1.0
         low, high = np.quantile(probed, [0.002, 0.998], axis=0)
         widths = np.maximum(_BIN_WIDTH, (high - low) / span / (_N_BINS - 8))
         start = (low + high - _N_BINS * widths * span) / 2
-        bins = np.clip((X - start.astype(X.dtype)) / (widths * span).astype(X.dtype), 0, _N_BINS - 1).astype(np.uint8)
-        counts, squares = _count_bins(np.ascontiguousarray(bins), labels.astype(np.intp), weights, n_labels)
+        bins = np.clip((X - start.astype(X.dtype)) / (widths * span).astype(X.dtype), 0, _N_BINS - 1)
+        bins = np.ascontiguousarray(bins, dtype=np.uint8)
+        counts, squares = weighted_histograms(bins, weights, _N_BINS, labels.astype(np.intp), n_labels)
         return cls(counts, squares, markers, bins, start / span, widths)
 
     def of_nodes(self, tree: Tree) -> "Histograms":
@@ -117,7 +101,7 @@ class Histograms:
         shares = np.full(sizes.shape, np.nan)
         lower_levels = np.empty(sizes.shape[1])
         for marker in range(sizes.shape[1]):
-            low, high = _two_levels(means[:n_leaves, marker], np.sqrt(sizes[:n_leaves, marker]))
+            low, high = two_levels(means[:n_leaves, marker], np.sqrt(sizes[:n_leaves, marker]))
             lower_levels[marker] = self.starts[marker] + low * self.widths[marker]
             if (high - low) * self.widths[marker] >= _LEAST_STEP:
                 is_positive = np.arange(_N_BINS) > (low + high) / 2
@@ -138,13 +122,9 @@ class Expression:
 
 
 def _depths(counts: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """Return each bin's density as a share of the lower peak to its left and right, plus its standard error."""
-    density = gaussian_filter1d(counts, _SMOOTHING, axis=-1, mode="constant")
-    variance = gaussian_filter1d(squares, _SMOOTHING, axis=-1, mode="constant")
-    peak = lower_peak(density) + 1e-100
-    # An empty stretch has no variance of its own, yet between a handful of cells it shows nothing.
+    """Return the `valley_depths` of histograms."""
     mean_weight = squares.sum(axis=-1, keepdims=True) / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-    return (density + np.sqrt(_KERNEL_SQUARED * (variance + peak * mean_weight))) / peak
+    return valley_depths(smooth(counts, _SMOOTHING), smooth(squares, _SMOOTHING), _SMOOTHING, mean_weight)
 
 
 def _either_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -155,17 +135,3 @@ def _either_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sum_above = sum_below[..., -1:] - sum_below
     distance = sum_above / np.maximum(above, 1e-9) - sum_below / np.maximum(below, 1e-9)
     return below / np.maximum(below[..., -1:], 1e-9), distance
-
-
-def _two_levels(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Return the means on either side of the cut that leaves the most variance between them (Otsu 1979)."""
-    if len(values) < 2:
-        return 0.0, 0.0
-    order = np.argsort(values)
-    below = np.cumsum(weights[order])[:-1]
-    above = np.maximum(weights.sum() - below, 1e-100)
-    sum_below = np.cumsum((weights * values)[order])[:-1]
-    low = sum_below / below
-    high = (weights @ values - sum_below) / above
-    best = int(np.argmax(below * above * (high - low) ** 2))
-    return low[best], high[best]

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from sklearn.decomposition import PCA
 
+from scquorum._density import dequantise
 from scquorum._rows import means_by_label
 from scquorum._utils import rows_by_code
-from scquorum.consensus.paper import ImportanceSample, count_copies, spread_over_steps
+from scquorum.consensus.paper import ImportanceSample, count_copies
 
 from ._discriminant import Cells, is_gaussian, valley
 from ._scaling import Scaling, of_widest, typical_span
@@ -128,7 +129,7 @@ def _samples_of_leaves(
     positions = np.concatenate(chosen)
     X = scaling.without_strays(sample.X[positions])
     if X.shape[1] <= _MAX_DIMENSIONS:
-        X = spread_over_steps(X, seed)
+        X = dequantise(X, seed)
     X = X - X.mean(axis=0)
     _, copy_sets = count_copies(X)
     if X.shape[1] > _MAX_DIMENSIONS and X.any():

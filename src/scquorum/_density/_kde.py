@@ -1,0 +1,81 @@
+"""Modes and valleys of binned Gaussian kernel density estimates (Silverman 1986). Bandwidths are in bins."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import softmax
+
+from scquorum._utils import kernel
+
+from ._tails import mean_and_variance
+
+#: `valley_between` has a bandwidth of this many standard deviations within the two groups, and of this many bins.
+_BANDWIDTH_IN_SD, _BINS_PER_BANDWIDTH = 0.3, 2
+#: The bandwidth grows until no more than this many lie between the two means.
+_MOST_BANDWIDTHS = 40
+#: The weights of `smooth` at that bandwidth, which it would take longer to compute again than to apply.
+_KERNEL = softmax(-0.5 * np.linspace(-4, 4, 8 * _BINS_PER_BANDWIDTH + 1) ** 2)
+
+
+@kernel
+def weighted_histograms(
+    bins: np.ndarray, weights: np.ndarray, n_bins: int, labels: np.ndarray, n_labels: int
+) -> np.ndarray:
+    """Sum the rows' weights, and their squares, in each bin. Return 2 x labels x columns x bins."""
+    sums = np.zeros((2, n_labels, bins.shape[1], n_bins))
+    for row in range(len(bins)):
+        for column in range(bins.shape[1]):
+            sums[0, labels[row], column, bins[row, column]] += weights[row]
+            sums[1, labels[row], column, bins[row, column]] += weights[row] ** 2
+    return sums
+
+
+def smooth(counts: np.ndarray, bandwidth: float) -> np.ndarray:
+    """Convolve the last axis with a Gaussian of this standard deviation. Beyond its ends, counts are 0."""
+    return gaussian_filter1d(counts, bandwidth, axis=-1, mode="constant")
+
+
+def lowest_mode(values: np.ndarray, bin_width: float, bandwidth: float = 2.5, least_height: float = 0.1) -> float:
+    """Return the leftmost local maximum of the density, of those above `least_height` times the highest."""
+    start = values.min()
+    counts = np.bincount(((values - start) / bin_width).astype(np.intp))
+    density = smooth(np.append(counts, 0).astype(float), bandwidth)
+    starts_to_fall = (density[:-1] >= density[1:]) & (density[:-1] > least_height * density.max())
+    return float(start + (starts_to_fall.argmax() + 0.5) * bin_width)
+
+
+def valley_depths(density: np.ndarray, squares: np.ndarray, bandwidth: float, weight: np.ndarray | float) -> np.ndarray:
+    """Return (f + se) / p for each bin of the last axis: about 1 or more on a slope, and less in a valley.
+
+    f is the smoothed sum of weights, and p the lower of its maxima to the left and to the right. With s the smoothed
+    sum of squared weights, se² = (s + p `weight`) / (2 √π `bandwidth`). The first term is the variance of f. The second
+    is that of a peak of rows of this `weight`, so that a gap between a handful of rows is no valley.
+    """
+    to_left = np.maximum.accumulate(density, axis=-1)
+    to_right = np.maximum.accumulate(density[..., ::-1], axis=-1)[..., ::-1]
+    peak = np.minimum(to_left, to_right) + 1e-100
+    roughness = 1 / (2 * np.sqrt(np.pi) * bandwidth)  # the integral of the squared kernel
+    return (density + np.sqrt(roughness * (squares + peak * weight))) / peak
+
+
+def valley_between(values: np.ndarray, weights: np.ndarray, n_lower: int) -> float:
+    """Return the least of `valley_depths` from the mean of the first `n_lower` values up to that of the others."""
+    lower_mean, lower_variance = mean_and_variance(values[:n_lower], weights[:n_lower])
+    upper_mean, upper_variance = mean_and_variance(values[n_lower:], weights[n_lower:])
+    distance = upper_mean - lower_mean
+    sd = np.sqrt((lower_variance + upper_variance) / 2)
+    if distance <= 1e-3 * sd:
+        return 1.0
+
+    # The bins reach 2 standard deviations and 4 bandwidths beyond each mean, to take in the peaks.
+    bin_width = max(_BANDWIDTH_IN_SD * sd, distance / _MOST_BANDWIDTHS) / _BINS_PER_BANDWIDTH
+    margin = int(2 * sd / bin_width) + 4 * _BINS_PER_BANDWIDTH + 1
+    between = slice(margin, margin + int(distance / bin_width) + 1)
+    n_bins = between.stop + margin
+    positions = (values - lower_mean) / bin_width + margin
+    is_binned = (positions >= 0) & (positions < n_bins)
+    bins = positions[is_binned].astype(np.uint8).reshape(-1, 1)
+    histograms = weighted_histograms(bins, weights[is_binned], n_bins, np.zeros(len(bins), np.intp), 1)
+
+    density, squares = (np.convolve(sums, _KERNEL, "same") for sums in histograms[:, 0, 0])
+    weight = min(weights[:n_lower].mean(), weights[n_lower:].mean()) / 4
+    return float(valley_depths(density, squares, _BINS_PER_BANDWIDTH, weight)[between].min())
