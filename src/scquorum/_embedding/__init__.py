@@ -2,5 +2,3 @@
 
 from ._layouts import METHODS, density, embed
 from ._samples import map_samples
-
-__all__ = ["METHODS", "density", "embed", "map_samples"]

@@ -7,10 +7,11 @@ from ._monti import ClusterCounts, Scan, candidate_ks, monti
 from ._parc import PARC
 from ._phate import PhateKMeans, phate_embedding
 from ._phenograph import PhenoGraph
+from ._sample import distinct_rows
 from ._select_k import SelectK, fit_labels
 from ._spade import SPADE
 from ._subtypes import Subtypes, is_cohort
-from ._tree import build_tree, cut_tree
+from ._tree import build_tree, cut_tree, linkage_cuts
 
 # The public names. The other imports are for the folders above this one.
 __all__ = ["PARC", "SPADE", "FlowSOM", "PhateKMeans", "PhenoGraph", "SelectK", "Subtypes"]

@@ -9,7 +9,7 @@ from scquorum._utils import Seed, check_count, kernel
 from ._base import PrototypeClusterer
 from ._monti import ClusterCounts, candidate_ks, monti
 from ._sample import Sample
-from ._tree import build_tree, cut_tree
+from ._tree import linkage_cuts
 
 #: The radius starts at this quantile of the distances on the grid.
 _RADIUS_QUANTILE = 0.67
@@ -53,10 +53,6 @@ def _grid_distances(grid: tuple[int, int]) -> np.ndarray:
     sides = [check_count("grid", side) for side in grid]
     places = list(np.ndindex(*sides))
     return squareform(pdist(places, "chebyshev")).astype(np.float32)
-
-
-def _average_linkage(nodes: np.ndarray, ks: np.ndarray) -> np.ndarray:
-    return cut_tree(build_tree(nodes, "average"), ks)
 
 
 class FlowSOM(PrototypeClusterer):
@@ -123,7 +119,7 @@ class FlowSOM(PrototypeClusterer):
         occupied = np.unique(nearest_centre(sample.X, nodes))
         self.nodes_ = nodes[occupied]
 
-        scan = monti(self.nodes_, ks, _average_linkage, seed, n_resamples=self.n_resamples)
+        scan = monti(self.nodes_, ks, linkage_cuts, seed, n_resamples=self.n_resamples)
         self.n_clusters_ = scan.k
         self.scan_ = scan.table
         return NeighborIndex(self.nodes_, seed), scan.labels

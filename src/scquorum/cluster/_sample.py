@@ -99,6 +99,13 @@ class Sample:
         return found[is_kept].reshape(n_cells, k), distances[is_kept].reshape(n_cells, k)
 
 
+def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the position of the first of each set of identical rows, and for each row the number of its set."""
+    first_copy_of: dict[bytes, int] = {}
+    first_copies = [first_copy_of.setdefault(row.tobytes(), position) for position, row in enumerate(X)]
+    return np.unique(first_copies, return_inverse=True)
+
+
 def unusualness(rows: Rows, seed: int) -> np.ndarray:
     """Return each cell's squared distance to the nearest of a few centres of common cells."""
     _, spaced = rows.spaced

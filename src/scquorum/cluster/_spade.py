@@ -1,5 +1,7 @@
 """SPADE."""
 
+from functools import partial
+
 import numpy as np
 
 from scquorum._rows import WIDTH, NeighborIndex, as_tiles, frozen, manhattan_distances
@@ -8,7 +10,7 @@ from scquorum._utils import Seed, check_count, kernel, thread_map
 from ._base import PrototypeClusterer
 from ._monti import ClusterCounts, candidate_ks, monti
 from ._sample import Sample
-from ._tree import build_tree, cut_tree
+from ._tree import linkage_cuts
 
 #: Density is counted among at most this many reference cells, and the radius is measured on some of those.
 _N_REFERENCE = 4096
@@ -53,18 +55,10 @@ def local_density(X: np.ndarray, factor: float, rng: np.random.Generator) -> np.
     for start in range(0, len(reference), _CELLS_PER_PIECE):
         pieces.append(as_tiles(reference[start : start + _CELLS_PER_PIECE]))
 
-    def nearest_in(piece: np.ndarray) -> np.ndarray:
-        _, nearest = _scan_manhattan(probes, piece, 0.0)
-        return nearest
-
-    nearest_distances = np.min(thread_map(nearest_in, pieces), axis=0)
-    radius = factor * float(np.median(nearest_distances))
-
-    def count_in(piece: np.ndarray) -> np.ndarray:
-        counts, _ = _scan_manhattan(X, piece, radius)
-        return counts
-
-    return np.sum(thread_map(count_in, pieces), axis=0)
+    nearest_by_piece = thread_map(lambda piece: _scan_manhattan(probes, piece, 0.0)[1], pieces)
+    radius = factor * float(np.median(np.min(nearest_by_piece, axis=0)))
+    counts_by_piece = thread_map(lambda piece: _scan_manhattan(X, piece, radius)[0], pieces)
+    return np.sum(counts_by_piece, axis=0)
 
 
 def thin(density: np.ndarray, n_kept: int, rng: np.random.Generator) -> np.ndarray:
@@ -141,16 +135,14 @@ class SPADE(PrototypeClusterer):
         n_kept = check_count("n_kept", self.n_kept)
         kept = sample.X[thin(density, n_kept, rng)]
 
+        cut = partial(linkage_cuts, method=self.linkage, metric=self.metric)
         self.n_clusters_ = min(int(ks[0]), len(kept))
         self.scan_ = None
         if len(ks) > 1:
             scanned = rng.permutation(kept)[:_N_FOR_SCAN]
-            scan = monti(scanned, ks, self._cut, seed)
+            scan = monti(scanned, ks, cut, seed)
             self.n_clusters_ = scan.k
             self.scan_ = scan.table
 
-        labels = self._cut(kept, np.array([self.n_clusters_]))[0]
+        labels = cut(kept, [self.n_clusters_])[0]
         return NeighborIndex(kept, seed), labels
-
-    def _cut(self, X: np.ndarray, ks: np.ndarray) -> np.ndarray:
-        return cut_tree(build_tree(X, self.linkage, self.metric), ks)

@@ -8,13 +8,12 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import KMeans
 
 from scquorum._rows import NeighborIndex
-from scquorum._utils import InputError, Seed, check_choice, check_count
+from scquorum._utils import InputError, Seed, check_choice, check_count, without_gaps
 
 from ._base import PrototypeClusterer
-from ._graph import without_gaps
 from ._mixture import Mixture, fit_mixture
-from ._sample import Sample
-from ._tree import build_tree, cut_tree
+from ._sample import Sample, distinct_rows
+from ._tree import linkage_cuts
 
 _MOST_SUBTYPES = 10
 _MOST_SUBJECTS = 1000
@@ -87,7 +86,7 @@ class Subtypes(PrototypeClusterer):
         if k == 1:
             labels = np.zeros(len(cohort.scores), np.intp)
         elif self.method == "ward":
-            labels = cut_tree(build_tree(cohort.scores, "ward", "euclidean"), [k])[0]
+            labels = linkage_cuts(cohort.scores, [k], "ward")[0]
         elif self.method == "spectral":
             labels = _kmeans(_spectral_embedding(cohort.scores, k), k, seed)
         elif self.method == "kmeans":
@@ -121,9 +120,7 @@ class _Cohort:
 
     @classmethod
     def of(cls, X: np.ndarray) -> "_Cohort":
-        first_copy_of: dict[bytes, int] = {}
-        first_copies = [first_copy_of.setdefault(row.tobytes(), number) for number, row in enumerate(X)]
-        distinct, distinct_row = np.unique(first_copies, return_inverse=True)
+        distinct, distinct_row = distinct_rows(X)
         scores = _leading_components(X[distinct].astype(float))
         return cls(scores, distinct_row, _best_mixture(scores))
 

@@ -57,3 +57,10 @@ def cut_tree(tree: np.ndarray, ks: Sequence[int] | np.ndarray) -> np.ndarray:
     """Return a row of labels for each k. SciPy's `fcluster` gives fewer than k on ties, and its `cut_tree` is slow."""
     children = np.ascontiguousarray(tree[:, :2], dtype=np.intp)
     return _cut(children, np.array(ks, dtype=np.intp))
+
+
+def linkage_cuts(
+    X: np.ndarray, ks: Sequence[int] | np.ndarray, method: str = "average", metric: str = "euclidean"
+) -> np.ndarray:
+    """Cluster the rows agglomeratively, and return a row of labels for each k."""
+    return cut_tree(build_tree(X, method, metric), ks)

@@ -1,4 +1,4 @@
-"""Evidence that a cluster is two populations: the markers on which it is, and the base methods that part them."""
+"""Evidence that a cluster is two populations: the markers with two modes, and the partitions that separate them."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,17 @@ import numpy as np
 from .paper import ImportanceSample, Pool
 from .tree import Histograms
 
-#: A method parts two modes if its clusters explain this share of the variance of which mode a cell is in.
-_PARTED = 0.5
+#: A partition separates two modes if its clusters explain this share of the variance of the mode's indicator.
+_LEAST_EXPLAINED = 0.5
 
 
 @dataclass(frozen=True)
 class Bimodality:
-    """What speaks against each of some clusters."""
+    """The markers on which each of some clusters is bimodal, and what the partitions make of that."""
 
-    #: For each cluster, the columns on which it plainly has two modes, the plainest first.
+    #: For each cluster, the columns on which it has two modes, that with the deepest valley first.
     mixed_on: list[np.ndarray]
-    #: Clusters x partitions: whether the partition keeps the two modes of any of them apart.
+    #: Clusters x partitions: whether the partition keeps the two modes of the first such column apart.
     is_parted: np.ndarray
     #: Base clusters x clusters: the share of the cluster that lies in the same mode as the base cluster's cells do.
     same_mode: np.ndarray
@@ -43,10 +43,10 @@ def find_bimodality(
 
         cells = np.flatnonzero(holds[cluster][labels])
         is_high = histograms.bins[cells, markers[0]] > cuts[cluster, markers[0]]
-        in_mode = sample.take(cells).overlap(is_high.astype(np.intp), n_base, 2)
+        in_mode = sample.overlap(is_high.astype(np.intp), n_base, 2, cells)
         for partition in range(n_partitions):
             own = np.flatnonzero((pool.partition == partition) & in_mode.any(axis=1))
-            if len(own) and _variance_explained(in_mode[own]) >= _PARTED:
+            if len(own) and _variance_explained(in_mode[own]) >= _LEAST_EXPLAINED:
                 is_parted[cluster, partition] = True
                 mode_shares = in_mode[own].sum(axis=0) / in_mode[own].sum()
                 same_mode[own, cluster] = in_mode[own] @ mode_shares / in_mode[own].sum(axis=1)
@@ -54,7 +54,7 @@ def find_bimodality(
 
 
 def _variance_explained(in_mode: np.ndarray) -> float:
-    """Return how far knowing a cell's base cluster (rows) settles its mode (two columns)."""
+    """Return R² = 1 - SS within / SS total of the mode's indicator, from counts of base clusters x two modes."""
     low, high = in_mode.T
     overall = low.sum() * high.sum() / in_mode.sum()
     if overall == 0:

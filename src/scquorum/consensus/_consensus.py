@@ -40,7 +40,7 @@ class Grouping(MetaClustering):
 
 @dataclass(frozen=True)
 class Level:
-    """A label for each cell, numbered by falling size."""
+    """One level of a consensus, populations or leaves: a label for each cell, numbered by falling size."""
 
     labels: np.ndarray
     #: How many cells of each base cluster have each label.
@@ -86,9 +86,9 @@ def fit_consensus(rows: Rows, pool: Pool, grouping: Grouping, seed: int, markers
     n_labels = int(labels.max()) + 1
 
     sample = pool.draw
-    drawn_labels = labels[sample.positions]
-    histograms = Histograms.of(_values(sample, markers), drawn_labels, sample.weights, n_labels)
-    merges = find_bimodality(histograms, sample, pool, drawn_labels, np.eye(n_labels, dtype=bool))
+    sample_labels = labels[sample.positions]
+    histograms = Histograms.of(_values(sample, markers), sample_labels, sample.weights, n_labels)
+    merges = find_bimodality(histograms, sample, pool, sample_labels, np.eye(n_labels, dtype=bool))
     level = Level(labels, overlap(pool.members, labels, len(pool.sizes), n_labels), merges)
     return Consensus(
         populations=level,
@@ -106,7 +106,7 @@ def _vote_again(
 
 
 def _values(sample: ImportanceSample, markers: Rows | None) -> np.ndarray:
-    """Return the drawn cells' values that clusters are described by. A missing value counts as the lowest."""
+    """Return the sampled cells' values that clusters are described by. A missing value counts as the lowest."""
     if markers is None:
         return sample.X
     values = markers.take(sample.positions)
@@ -117,9 +117,9 @@ def _values(sample: ImportanceSample, markers: Rows | None) -> np.ndarray:
 def _fit_tree(rows: Rows, pool: Pool, estimator: PopulationTree, markers: Rows | None) -> Consensus:
     fitted = estimator.grow(rows, pool)
     tree, sample = fitted.tree, fitted.sample
-    drawn_leaves = fitted.leaves[sample.positions]
-    histograms = Histograms.of(_values(sample, markers), drawn_leaves, sample.weights, tree.n_leaves).of_nodes(tree)
-    merges = find_bimodality(histograms, sample, pool, drawn_leaves, tree.holds())
+    sample_leaves = fitted.leaves[sample.positions]
+    histograms = Histograms.of(_values(sample, markers), sample_leaves, sample.weights, tree.n_leaves).of_nodes(tree)
+    merges = find_bimodality(histograms, sample, pool, sample_leaves, tree.holds())
     nodes = Nodes(tree, fitted.population_nodes, merges, histograms.expression(tree.n_leaves))
 
     in_leaves = overlap(pool.members, fitted.leaves, len(pool.sizes), tree.n_leaves)

@@ -20,7 +20,8 @@ from scquorum.cluster import (
 )
 
 from ._consensus import Grouping, fit_consensus
-from .paper import Pool, memberships
+from ._incidence import memberships
+from .paper import Pool
 
 
 class GeoWaVe(ClusterMixin, BaseEstimator):

@@ -6,25 +6,14 @@ import numpy as np
 
 from scquorum._rows import Rows
 from scquorum._utils import kernel
+from scquorum.metrics import contingency
 
-# The log of a cell's typicality falls by this for each typical distance by which it lies farther out than is typical.
-_DISCOUNT = 0.1
+_DECAY = 0.1
 
 
-@kernel
 def overlap(members: np.ndarray, labels: np.ndarray, n_base: int, n_labels: int) -> np.ndarray:
-    """Count the cells of each base cluster (rows) that have each label (columns).
-
-    This is the contingency table of every partition with `labels`, all stacked, from one pass over the cells.
-    """
-    n_cells, n_partitions = members.shape
-    table = np.zeros((n_base, n_labels), np.int64)
-    for cell in range(n_cells):
-        for partition in range(n_partitions):
-            cluster = members[cell, partition]
-            if cluster >= 0:
-                table[cluster, labels[cell]] += 1
-    return table
+    """Return the contingency tables of every partition with `labels`, stacked: base clusters x labels."""
+    return np.sum([contingency(clusters, labels, shape=(n_base, n_labels)) for clusters in members.T], axis=0)
 
 
 @kernel
@@ -44,10 +33,10 @@ def _mean_share(members: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> 
 def confidence(
     members: np.ndarray, labels: np.ndarray, table: np.ndarray, same_mode: np.ndarray | float = 1.0
 ) -> np.ndarray:
-    """Return the share of the cells in a cell's base cluster that have its label, averaged over the partitions.
+    """Return each cell's mean, over the partitions, of P(its label | its base cluster), or of 0 where one abstains.
 
-    A partition that abstains counts as 0. `table` is the `overlap` of the same cells. That share falls only for a
-    split. `same_mode`, from `Bimodality`, lowers it for a merge.
+    P is read from `table`, the `overlap` of the same cells. It is low only where the consensus splits a base cluster,
+    so it is multiplied by `Bimodality.same_mode`, which is low where the consensus merges two modes.
     """
     shares = table / table.sum(axis=1, keepdims=True)
     return _mean_share(members, labels, shares * same_mode)
@@ -66,7 +55,7 @@ def _distances_to_centre(X: np.ndarray, labels: np.ndarray, centres: np.ndarray)
 
 
 def typicality(rows: Rows, labels: np.ndarray, medians: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Return 1 for a cell no farther from its population's centre than the median cell, and less the farther it is.
+    """Return exp(-0.1 (d / m - 1)₊), for a cell's distance d to its population's centre and the median m of all d.
 
     Methods can all agree on a cell that belongs to none of their clusters. A centre is the mean of the `medians`,
     weighted by the `overlap` in `table`.
@@ -77,10 +66,10 @@ def typicality(rows: Rows, labels: np.ndarray, medians: np.ndarray, table: np.nd
     by_block = rows.map(partial(_distances_to_centre, centres=centres), labels)
     distances = np.concatenate(by_block)
 
-    typical = np.median(distances)
-    if typical == 0:  # most cells lie on their centre
-        typical = distances.mean()
-    if typical == 0:  # they all do
+    scale = np.median(distances)
+    if scale == 0:  # most cells lie on their centre
+        scale = distances.mean()
+    if scale == 0:  # they all do
         return np.ones_like(distances)
-    excess = np.maximum(distances / typical - 1, 0)
-    return np.exp(-_DISCOUNT * excess)
+    excess = np.maximum(distances / scale - 1, 0)
+    return np.exp(-_DECAY * excess)

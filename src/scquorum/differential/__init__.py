@@ -7,18 +7,3 @@ from ._medians import sample_medians
 from ._reruns import complete_labels, matching_clusters
 from ._state import StateTests, compare_states
 from ._tests import FALSE_DISCOVERY_RATE, ROBUST, Tests
-
-__all__ = [
-    "FALSE_DISCOVERY_RATE",
-    "ROBUST",
-    "Design",
-    "StateTests",
-    "Tests",
-    "compare_abundance",
-    "compare_states",
-    "complete_labels",
-    "make_design",
-    "matching_clusters",
-    "sample_medians",
-    "steady_bases",
-]

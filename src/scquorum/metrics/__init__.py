@@ -1,7 +1,7 @@
 """Agreement of partitions, matched F1 and internal indices, on arrays."""
 
 from ._agreement import ami, ari, fmi
-from ._contingency import contingency
+from ._contingency import contingency, jaccard_indices
 from ._gates import NO_CLUSTER, UNGATED, full_table, gate_scores
 from ._internal import INDICES, MAX_ROWS, internal_indices
 from ._matching import MatchedScores, bootstrap_interval, matched_scores

@@ -21,6 +21,11 @@ def _add_counts(padded: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
         padded[np.uintp(row), np.uintp(column)] += 1  # numba checks signed positions for counting from the end
 
 
+def jaccard_indices(shared: np.ndarray, row_sizes: np.ndarray, column_sizes: np.ndarray) -> np.ndarray:
+    """Return intersection over union for each pair of sets, from the `shared` counts. Two empty sets give 0."""
+    return shared / np.maximum(np.add.outer(row_sizes, column_sizes) - shared, 1)
+
+
 def _n_codes(codes: np.ndarray) -> int:
     if codes.size == 0:
         return 0

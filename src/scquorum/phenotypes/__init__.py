@@ -4,16 +4,3 @@ from ._definitions import UNASSIGNED, Definitions, Path
 from ._human_blood import human_blood
 from ._identifier import Identifier
 from ._terms import Terms, level_of, marker_in, parse_phenotype, phenotype_text
-
-__all__ = [
-    "UNASSIGNED",
-    "Definitions",
-    "Identifier",
-    "Path",
-    "Terms",
-    "human_blood",
-    "level_of",
-    "marker_in",
-    "parse_phenotype",
-    "phenotype_text",
-]

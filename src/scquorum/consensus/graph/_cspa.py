@@ -33,8 +33,4 @@ def balanced(graph: Hypergraph, seed: int) -> Cut:
     # The edge between two nodes stands for those between all their cells.
     links = sparse.diags_array(graph.weights) @ graph.incidence
     edges = links @ links.T
-
-    def cut(k: int) -> np.ndarray:
-        return metis(edges, graph.weights, k, seed)
-
-    return cut
+    return lambda k: metis(edges, graph.weights, k, seed)

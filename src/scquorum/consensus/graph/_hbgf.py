@@ -27,9 +27,4 @@ def balanced(graph: Hypergraph, seed: int) -> Cut:
     links = sparse.diags_array(graph.weights) @ graph.incidence
     edges = sparse.block_array([[None, links], [links.T, None]], format="csr")
     weights = np.append(graph.weights, np.ones(graph.n_base_clusters))
-
-    def cut(k: int) -> np.ndarray:
-        parts = metis(edges, weights, k, seed)
-        return parts[: graph.n_nodes]
-
-    return cut
+    return lambda k: metis(edges, weights, k, seed)[: graph.n_nodes]

@@ -54,11 +54,7 @@ def spectral(graph: Hypergraph, seed: int) -> Cut:
 
 def balanced(graph: Hypergraph, seed: int) -> Cut:
     """Cut into parts with equal numbers of cells."""
-
-    def cut(k: int) -> np.ndarray:
-        return kahypar(graph, k, seed)
-
-    return cut
+    return lambda k: kahypar(graph, k, seed)
 
 
 def _bisect(graph: Hypergraph, nodes: np.ndarray) -> _Bisection:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from scquorum._utils import InputError
+from scquorum.consensus._incidence import incidence_matrix, memberships
 
 #: Every method works on a dense table of base clusters x base clusters.
 MAX_BASE_CLUSTERS = 4000
@@ -69,9 +70,9 @@ def build(partitions: Sequence[np.ndarray]) -> Hypergraph:
     # Any one cell of a node has the labels of all of them.
     example_cell = np.empty(len(weights), dtype=np.intp)
     example_cell[patterns] = labelled
-    node_labels = np.column_stack([codes[example_cell] for codes in partitions])
+    members = memberships([codes[example_cell] for codes in partitions], counts)
 
-    incidence = _incidence_matrix(node_labels, counts)
+    incidence = incidence_matrix(members, sum(counts))
     order = _order_base_clusters(incidence, weights)
     return Hypergraph(incidence[:, order].sorted_indices(), weights, node)
 
@@ -85,16 +86,6 @@ def _number_patterns(partitions: Sequence[np.ndarray], counts: list[int], cells:
         combined = patterns * n_possible + codes[cells]
         patterns, _ = pd.factorize(combined)
     return patterns
-
-
-def _incidence_matrix(node_labels: np.ndarray, counts: list[int]) -> sparse.csr_array:
-    """Turn labels (nodes x partitions) into nodes x base clusters, with one partition's clusters after another's."""
-    has_label = node_labels >= 0
-    first_columns = np.cumsum([0, *counts[:-1]], dtype=np.int32)
-    columns = (node_labels + first_columns)[has_label]
-    row_starts = np.append(0, np.cumsum(has_label.sum(axis=1)))
-    ones = np.ones(len(columns))
-    return sparse.csr_array((ones, columns, row_starts), shape=(len(node_labels), sum(counts)))
 
 
 def _order_base_clusters(incidence: sparse.csr_array, weights: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ largest share of base clusters holds it. A meta-cluster may win no cell.
 
 import numpy as np
 
+from scquorum.metrics import jaccard_indices
+
 from ._balanced import metis
 from ._hypergraph import Cut, Hypergraph, overlaps
 from ._spectral import best_column, eigenvectors, k_means
@@ -40,8 +42,7 @@ def balanced(graph: Hypergraph, seed: int) -> Cut:
 def _jaccard(graph: Hypergraph) -> np.ndarray:
     """Return the Jaccard index of each pair of base clusters. SciPy's `pdist` would need a dense incidence matrix."""
     shared = overlaps(graph.incidence, graph.weights)
-    union = np.add.outer(graph.sizes, graph.sizes) - shared
-    return shared / union
+    return jaccard_indices(shared, graph.sizes, graph.sizes)
 
 
 def _assign_nodes(graph: Hypergraph, meta_clusters: np.ndarray) -> np.ndarray:

@@ -16,15 +16,15 @@ _MAX_TRAINING_NODES = 20_000
 # How many scores are held at once.
 _BLOCK_VALUES = 2**22
 # The most that is added to a graph's diagonal to tell equal eigenvalues apart, and what then still counts as 0.
-_NUDGE = 1e-9
-_LEAST_EIGENVALUE = 10 * _NUDGE
+_PERTURBATION = 1e-9
+_LEAST_EIGENVALUE = 10 * _PERTURBATION
 
 
 def eigenvectors(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the positive eigenvalues of a normalised graph from the largest down, and their vectors."""
-    # Separate pieces of a graph all have the eigenvalue 1. The nudge ranks them, so that no vector mixes two.
-    nudges = np.linspace(_NUDGE, 0, len(gram))
-    values, vectors = linalg.eigh(gram + np.diag(nudges), driver="evd")
+    # Separate pieces of a graph all have the eigenvalue 1. The perturbation ranks them, so that no vector mixes two.
+    perturbation = np.linspace(_PERTURBATION, 0, len(gram))
+    values, vectors = linalg.eigh(gram + np.diag(perturbation), driver="evd")
     largest_first = np.flatnonzero(values > _LEAST_EIGENVALUE)[::-1]
     return values[largest_first], vectors[:, largest_first]
 

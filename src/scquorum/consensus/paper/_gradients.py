@@ -1,6 +1,6 @@
-"""The passes over the cells that finding geometric medians takes, each for all clusters at once.
+"""The objective of the geometric median, f(y) = Σ ‖x - y‖ over a cluster's cells x, and its gradient.
 
-`members` holds each cell's clusters, padded with -1. A pass skips the clusters that aren't `active`.
+Each pass over the cells serves all `active` clusters. `members` holds each cell's clusters, padded with -1.
 """
 
 from functools import partial
@@ -9,51 +9,40 @@ from typing import NamedTuple
 import numpy as np
 
 from scquorum._rows import Rows
-from scquorum._utils import kernel
+from scquorum._utils import count, kernel
+from scquorum.consensus._incidence import incidence_matrix
 
 # A kernel returns a row for each cluster: one value for each marker, and then these, counted from the end.
 _WEIGHT = -3
-_COST = -2
+_VALUE = -2
 _N_COINCIDENT = -1
 
 
-class Pulls(NamedTuple):
-    """How the cells of each cluster pull on a point. Cells that coincide with the point don't pull."""
+class Objective(NamedTuple):
+    """f at one point y for each cluster. Cells that coincide with y, where f has no derivative, are only counted."""
 
-    #: Clusters x markers: the sum of the unit vectors from the point to the cells.
-    pull: np.ndarray
-    #: The sum of the inverse distances.
+    value: np.ndarray
+    #: Clusters x markers: Σ (y - x) / ‖x - y‖.
+    gradient: np.ndarray
+    #: Σ 1 / ‖x - y‖.
     weight: np.ndarray
-    #: The sum of the distances, which is least at the median.
-    cost: np.ndarray
     n_coincident: np.ndarray
 
-
-@kernel
-def _sum_members(X: np.ndarray, members: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Return each cluster's sum of each marker, and then its number of cells."""
-    n_markers = X.shape[1]
-    sums = np.zeros((n_clusters, n_markers + 1))
-    for cell in range(len(X)):
-        for cluster in members[cell]:
-            if cluster >= 0:
-                for marker in range(n_markers):
-                    sums[cluster, marker] += X[cell, marker]
-                sums[cluster, n_markers] += 1
-    return sums
+    @property
+    def subgradient_norm(self) -> np.ndarray:
+        """The length of the shortest subgradient, which is 0 at the median."""
+        return np.maximum(np.linalg.norm(self.gradient, axis=1) - self.n_coincident, 0)
 
 
 def means_and_sizes(rows: Rows, members: np.ndarray, n_clusters: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each cluster's mean and its number of cells."""
-    by_block = rows.map(partial(_sum_members, n_clusters=n_clusters), members)
-    sums = np.sum(by_block, axis=0)
-    sizes = sums[:, -1]
-    means = sums[:, :-1] / sizes[:, None]
-    return means, sizes
+    by_block = rows.map(lambda X, own_members: incidence_matrix(own_members, n_clusters).T @ X, members)
+    sizes = count(members.ravel(), n_clusters)
+    return np.sum(by_block, axis=0) / sizes[:, None], sizes
 
 
 @kernel
-def _sum_pulls(
+def _sum_terms(
     X: np.ndarray, members: np.ndarray, points: np.ndarray, radii: np.ndarray, active: np.ndarray
 ) -> np.ndarray:
     n_markers = X.shape[1]
@@ -70,7 +59,7 @@ def _sum_pulls(
                 for marker in range(n_markers):
                     squared += (X[cell, marker] - points[cluster, marker]) ** 2
                 distance = np.sqrt(squared)
-                sums[cluster, _COST] += distance
+                sums[cluster, _VALUE] += distance
                 if distance > radii[cluster]:
                     weights[partition] = 1 / distance
                 else:
@@ -81,21 +70,16 @@ def _sum_pulls(
             weight = weights[partition]
             if weight > 0:
                 for marker in range(n_markers):
-                    sums[cluster, marker] += weight * (X[cell, marker] - points[cluster, marker])
+                    sums[cluster, marker] += weight * (points[cluster, marker] - X[cell, marker])
                 sums[cluster, _WEIGHT] += weight
     return sums
 
 
-def pulls_on(rows: Rows, members: np.ndarray, points: np.ndarray, radii: np.ndarray, active: np.ndarray) -> Pulls:
-    """Sum the pulls on each cluster's point. A cell within the cluster's radius of it counts as coincident."""
-    by_block = rows.map(partial(_sum_pulls, points=points, radii=radii, active=active), members)
+def evaluate(rows: Rows, members: np.ndarray, points: np.ndarray, radii: np.ndarray, active: np.ndarray) -> Objective:
+    """Evaluate f at each cluster's point. A cell within the cluster's radius of it counts as coincident."""
+    by_block = rows.map(partial(_sum_terms, points=points, radii=radii, active=active), members)
     sums = np.sum(by_block, axis=0)
-    return Pulls(
-        pull=sums[:, :_WEIGHT],
-        weight=sums[:, _WEIGHT],
-        cost=sums[:, _COST],
-        n_coincident=sums[:, _N_COINCIDENT],
-    )
+    return Objective(sums[:, _VALUE], sums[:, :_WEIGHT], sums[:, _WEIGHT], sums[:, _N_COINCIDENT])
 
 
 @kernel
@@ -103,9 +87,7 @@ def _nearest_members(X: np.ndarray, members: np.ndarray, points: np.ndarray, act
     """Return the markers of each cluster's nearest cell, and then its squared distance."""
     n_markers = X.shape[1]
     nearest = np.zeros((len(points), n_markers + 1))
-    for cluster in range(len(points)):
-        nearest[cluster, n_markers] = np.inf
-
+    nearest[:, n_markers] = np.inf
     for cell in range(len(X)):
         for cluster in members[cell]:
             if cluster >= 0 and active[cluster]:

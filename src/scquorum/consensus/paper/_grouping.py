@@ -1,4 +1,4 @@
-"""Step 2 of GeoWaVe: clustering the medians."""
+"""Step 2 of GeoWaVe: meta-clustering, which puts the base clusters' medians into groups."""
 
 import copy
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from sklearn.preprocessing import minmax_scale
 
 from scquorum._rows import count_distinct
 from scquorum._utils import InputError, check_choice, check_count, encode, global_seed, seed_estimator
-from scquorum.cluster import ClusterCounts, Scan, build_tree, candidate_ks, cut_tree, monti
+from scquorum.cluster import ClusterCounts, Scan, build_tree, candidate_ks, linkage_cuts, monti
 
 from ._outliers import without_outliers
 from ._pool import Pool
@@ -22,7 +22,7 @@ _RULES = ("auto", "silhouette", "consensus")
 _NAMED = ("agglomerative", "kmeans", "affinity_propagation", "mean_shift")
 # The named meta-clusterers that can't choose their own number of groups.
 _NEED_K = ("agglomerative", "kmeans")
-# The most medians that the rule "consensus" takes.
+# The most medians that Monti's consensus clustering, the rule "consensus", takes.
 _MAX_RESAMPLED = 1000
 # Mean shift takes the first of these that gives a bandwidth above 0, which few or repeated medians may not.
 # scikit-learn's default of 0.3 reaches across several populations, and leaves about three groups.
@@ -123,12 +123,8 @@ class MetaClustering:
         scan = None
         if self.kind == "given":
             labels = self._given_groups(len(medians))[order]
-        elif not isinstance(self.n_clusters, str) and self._has_default_options and pool.has_subtypes:
-            labels = self._subtypes_at(medians, pool.sizes[order], self.n_clusters, seed)
         elif not isinstance(self.n_clusters, str):
-            labels = self._cut_at(medians, self.n_clusters, seed)
-            if self._has_default_options:
-                labels = without_outliers(medians, pool, labels)
+            labels = self._cut_at(medians, pool, self.n_clusters, seed)
         elif self.n_clusters == "consensus":
             scan = self._scan_by_consensus(medians, seed)
             labels = scan.labels
@@ -154,22 +150,20 @@ class MetaClustering:
             f"{n_medians} rows of `get.medians`, with none missing."
         )
 
-    def _subtypes_at(self, medians: np.ndarray, sizes: np.ndarray, k: int, seed: int) -> np.ndarray:
-        """Group by k-means, weighted by size. The median of a few subjects is noisy, and so far from all others."""
-        self._check_enough(medians, k)
-        return KMeans(k, n_init=10, random_state=seed % 2**32).fit_predict(medians, sample_weight=sizes)
-
-    def _cut_at(self, medians: np.ndarray, k: int, seed: int) -> np.ndarray:
-        self._check_enough(medians, k)
-        return self._cuts(medians, np.array([k]), seed)[0]
-
-    def _check_enough(self, medians: np.ndarray, k: int) -> None:
+    def _cut_at(self, medians: np.ndarray, pool: Pool, k: int, seed: int) -> np.ndarray:
         n_distinct = count_distinct(medians)
         if k > n_distinct:
             raise InputError(
                 f"`n_clusters` is {k}, but the partitions give only {n_distinct} distinct medians. "
                 f"Choose from 1 to {n_distinct}, or add finer partitions."
             )
+        if not self._has_default_options:
+            return self._cuts(medians, np.array([k]), seed)[0]
+        if pool.has_subtypes:
+            # Weighted by size, since the median of a few subjects is noisy, and so far from all others.
+            kmeans = KMeans(k, n_init=10, random_state=seed % 2**32)
+            return kmeans.fit_predict(medians, sample_weight=pool.sizes[pool.order])
+        return without_outliers(medians, pool, linkage_cuts(medians, [k])[0])
 
     def _scan_by_consensus(self, medians: np.ndarray, seed: int) -> Scan:
         if len(medians) > _MAX_RESAMPLED:
@@ -196,8 +190,7 @@ class MetaClustering:
     def _cuts(self, medians: np.ndarray, ks: np.ndarray, seed: int) -> np.ndarray:
         """Return a row of labels for each number of groups."""
         if self.kind == "agglomerative":
-            tree = build_tree(medians, self.linkage, self.metric)
-            return cut_tree(tree, ks)
+            return linkage_cuts(medians, ks, self.linkage, self.metric)
 
         estimator = self._estimator(medians)
         parameter = str(_k_parameter(estimator))

@@ -12,11 +12,11 @@ from sklearn.utils import check_array
 from scquorum._rows import Rows
 from scquorum._utils import count
 
-from ._gradients import Pulls, means_and_sizes, nearest_cells, pulls_on
+from ._gradients import Objective, evaluate, means_and_sizes, nearest_cells
 
 _MAX_PASSES = 2000
 _SAMPLE_TOLERANCE = 1e-4
-# The number of steps that Anderson's extrapolation looks back on.
+# The number of steps that Anderson acceleration looks back on.
 _MEMORY = 4
 # How often the nearest cell is tried as the median.
 _PASSES_PER_PROBE = 20
@@ -25,25 +25,22 @@ _PASSES_PER_PROBE = 20
 _COINCIDENT = 1e-9
 _COORDINATE_ROUNDING = 1e-15
 # A sum of distances that rose by less than this share may have done so by rounding.
-_COST_ROUNDING = 1e-12
+_VALUE_ROUNDING = 1e-12
 # This keeps the extrapolation's equations solvable when recent steps lie on one line.
 _RIDGE = 1e-12
 # Once the unfinished clusters hold less than this share of the cells, only their cells are read.
 _FEW_CELLS = 1 / 16
 
 
-def _weiszfeld_steps(pulls: Pulls, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the step of each of the given clusters, and the net pull that causes it.
+def _weiszfeld_steps(objective: Objective) -> np.ndarray:
+    """Return each cluster's step, -(1 - η / ‖g‖)₊ g / Σ (1 / ‖x - y‖), for the gradient g at y and η cells on y.
 
-    Weiszfeld's step is the pull divided by the weight. In the correction of Vardi and Zhang, each cell that coincides
-    with the estimate holds it back with a force of 1.
+    The first factor is the correction of Vardi and Zhang (2000). Without it, this is Weiszfeld's step.
     """
-    pull = pulls.pull[clusters]
-    force = np.linalg.norm(pull, axis=1)
-    net_force = np.maximum(force - pulls.n_coincident[clusters], 0)
-    factor = np.zeros(len(clusters))
-    np.divide(net_force, force * pulls.weight[clusters], out=factor, where=net_force > 0)
-    return pull * factor[:, None], net_force
+    subgradient_norm = objective.subgradient_norm
+    divisor = np.linalg.norm(objective.gradient, axis=1) * objective.weight
+    factor = np.divide(subgradient_norm, divisor, out=np.zeros_like(divisor), where=divisor > 0)
+    return -objective.gradient * factor[:, None]
 
 
 class _History:
@@ -65,7 +62,10 @@ class _History:
         return self.points[clusters, -1] + self.steps[clusters, -1]
 
     def extrapolate(self, clusters: np.ndarray) -> np.ndarray:
-        """Return Anderson's extrapolation: the mix of recent estimates whose mixed step is shortest, moved by it."""
+        """Return the next point by Anderson acceleration (Walker and Ni 2011).
+
+        That is Σ a (y + s) over the recent points y and steps s, for the a that minimise ‖Σ a s‖ with Σ a = 1.
+        """
         steps = self.steps[clusters]
         step_changes = np.diff(steps, axis=1)
         point_changes = np.diff(self.points[clusters], axis=1)
@@ -75,9 +75,9 @@ class _History:
         ridge = _RIDGE * np.trace(gram, axis1=1, axis2=2) + np.finfo(float).tiny
         gram += ridge[:, None, None] * np.eye(_MEMORY - 1)
         target = np.einsum("cad,cd->ca", step_changes, steps[:, -1])
-        mix = np.linalg.solve(gram, target[..., None])
+        coefficients = np.linalg.solve(gram, target[..., None])
 
-        correction = (mix * (point_changes + step_changes)).sum(axis=1)
+        correction = (coefficients * (point_changes + step_changes)).sum(axis=1)
         return self.after_plain_step(clusters) - correction
 
 
@@ -88,65 +88,62 @@ def _cells_of(rows: Rows, members: np.ndarray, active: np.ndarray) -> tuple[Rows
     return Rows(rows.take(kept), dtype=rows.dtype.type), members[kept]
 
 
-class _Tilt(NamedTuple):
-    """A constant pull on each cluster's median, and where its search starts."""
+class _ControlVariate(NamedTuple):
+    """A term c · (y - y₀) that is added to each cluster's objective. The search starts at y₀."""
 
-    pull: np.ndarray
+    gradient: np.ndarray
     origins: np.ndarray
 
 
-def _tilted(pulls: Pulls, points: np.ndarray, tilt: _Tilt | None) -> Pulls:
-    if tilt is None:
-        return pulls
-    work = (tilt.pull * (points - tilt.origins)).sum(axis=1)
-    return pulls._replace(pull=pulls.pull + tilt.pull, cost=np.maximum(pulls.cost - work, 0))
+def _corrected(objective: Objective, points: np.ndarray, control: _ControlVariate | None) -> Objective:
+    if control is None:
+        return objective
+    value = objective.value + (control.gradient * (points - control.origins)).sum(axis=1)
+    return objective._replace(value=np.maximum(value, 0), gradient=objective.gradient + control.gradient)
 
 
 def cluster_medians(
-    rows: Rows, members: np.ndarray, n_clusters: int, tolerance: float = 1e-6, tilt: _Tilt | None = None
+    rows: Rows, members: np.ndarray, n_clusters: int, tolerance: float = 1e-6, control: _ControlVariate | None = None
 ) -> np.ndarray:
-    """Return the geometric median of each cluster. `members` holds each cell's clusters, padded with -1.
+    """Return each cluster's geometric median, argmin Σ ‖x - y‖. `members` holds each cell's clusters, padded with -1.
 
-    This is Weiszfeld's iteration with the Vardi-Zhang correction, from the mean, in float64. Anderson's extrapolation
-    cuts the number of passes, and is undone where it raises the sum of distances. A cluster is done when the mean of
-    the unit vectors to its cells is shorter than `tolerance`.
+    This is Weiszfeld's iteration from the mean, in float64. Anderson acceleration cuts the number of passes, and is
+    undone where it raises the objective. A cluster is done when its shortest subgradient is `tolerance` a cell or less.
     """
     medians, sizes = means_and_sizes(rows, members, n_clusters)
-    if tilt is not None:
-        medians = tilt.origins.copy()
-    allowed_force = tolerance * sizes
+    if control is not None:
+        medians = control.origins.copy()
+    allowed_norm = tolerance * sizes
     history = _History(n_clusters, rows.shape[1])
     active = np.ones(n_clusters, dtype=bool)
     restart = np.ones(n_clusters, dtype=bool)
     radii = np.zeros(n_clusters)
-    last_cost = np.full(n_clusters, np.inf)
+    last_value = np.full(n_clusters, np.inf)
 
     for n_passes in range(1, _MAX_PASSES + 1):
-        pulls = _tilted(pulls_on(rows, members, medians, radii, active), medians, tilt)
+        objective = _corrected(evaluate(rows, members, medians, radii, active), medians, control)
 
         # Take back each extrapolation that made things worse. That cluster starts afresh in the next pass.
-        cost_rose = pulls.cost > last_cost * (1 + _COST_ROUNDING)
-        overshot = active & ~restart & cost_rose
+        value_rose = objective.value > last_value * (1 + _VALUE_ROUNDING)
+        overshot = active & ~restart & value_rose
         medians[overshot] = history.after_plain_step(overshot)
 
         # The others move on. One that has converged ends with a plain step.
         moving = np.flatnonzero(active & ~overshot)
-        steps, net_force = _weiszfeld_steps(pulls, moving)
-        history.add(moving, medians[moving], steps, restart[moving])
-        active[moving] = net_force > allowed_force[moving]
+        history.add(moving, medians[moving], _weiszfeld_steps(objective)[moving], restart[moving])
+        active[moving] = objective.subgradient_norm[moving] > allowed_norm[moving]
         medians[moving] = np.where(active[moving, None], history.extrapolate(moving), history.after_plain_step(moving))
 
         restart = overshot
-        last_cost[moving] = pulls.cost[moving]
+        last_value[moving] = objective.value[moving]
         rounding = _COORDINATE_ROUNDING * np.abs(medians[moving]).sum(axis=1)
-        radii[moving] = _COINCIDENT * pulls.cost[moving] / sizes[moving] + rounding
+        radii[moving] = _COINCIDENT * objective.value[moving] / sizes[moving] + rounding
 
         # The iteration only creeps towards a median that lies on a cell, so now and then try the nearest cell itself.
         if n_passes % _PASSES_PER_PROBE == 0 and active.any():
             cells = nearest_cells(rows, members, medians, active)
-            at_cells = _tilted(pulls_on(rows, members, cells, radii, active), cells, tilt)
-            net_force = np.linalg.norm(at_cells.pull, axis=1) - at_cells.n_coincident
-            is_on_cell = active & (net_force <= allowed_force)
+            at_cells = _corrected(evaluate(rows, members, cells, radii, active), cells, control)
+            is_on_cell = active & (at_cells.subgradient_norm <= allowed_norm)
             medians[is_on_cell] = cells[is_on_cell]
             active[is_on_cell] = False
 
@@ -161,22 +158,23 @@ def cluster_medians(
 
 
 def medians_in_one_pass(
-    rows: Rows, members: np.ndarray, sizes: np.ndarray, drawn: Rows, drawn_members: np.ndarray
+    rows: Rows, members: np.ndarray, sizes: np.ndarray, sample: Rows, sample_members: np.ndarray
 ) -> np.ndarray:
-    """Return the medians to well within a hundredth of each cluster's radius, given an even sample of each.
+    """Return the medians to well within a hundredth of each cluster's radius, given a uniform sample of each.
 
-    All cells pull on the sample's median in one pass. That pull, less the sample's own, hardly changes nearby. So the
-    sample with that difference added stands for all cells.
+    One pass gives the gradient G of all cells at the sample's median y₀, where the sample's own is g. For the sampling
+    fraction r, the error r G - g hardly changes nearby, so it serves as a control variate: the result minimises the
+    sample's objective plus (r G - g) · (y - y₀).
     """
     n_clusters = len(sizes)
-    estimates = cluster_medians(drawn, drawn_members, n_clusters, _SAMPLE_TOLERANCE)
+    estimates = cluster_medians(sample, sample_members, n_clusters, _SAMPLE_TOLERANCE)
     radii = _COORDINATE_ROUNDING * np.abs(estimates).sum(axis=1)
     every_cluster = np.ones(n_clusters, dtype=bool)
-    of_all = pulls_on(rows, members, estimates, radii, every_cluster).pull
-    of_sample = pulls_on(drawn, drawn_members, estimates, radii, every_cluster).pull
-    shares = count(drawn_members.ravel(), n_clusters) / sizes
-    tilt = _Tilt(shares[:, None] * of_all - of_sample, estimates)
-    return cluster_medians(drawn, drawn_members, n_clusters, _SAMPLE_TOLERANCE, tilt)
+    of_all = evaluate(rows, members, estimates, radii, every_cluster).gradient
+    of_sample = evaluate(sample, sample_members, estimates, radii, every_cluster).gradient
+    fractions = count(sample_members.ravel(), n_clusters) / sizes
+    control = _ControlVariate(fractions[:, None] * of_all - of_sample, estimates)
+    return cluster_medians(sample, sample_members, n_clusters, _SAMPLE_TOLERANCE, control)
 
 
 def geometric_median(X: Any) -> np.ndarray:

@@ -7,28 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from scquorum._rows import Rows
-from scquorum._utils import InputError, count, relabel
+from scquorum._utils import InputError, count
+from scquorum.consensus._incidence import memberships
 
 from ._importance_sample import ImportanceSample
 from ._medians import cluster_medians, medians_in_one_pass
 
 MAX_POOLED = 5000
-#: Exact medians take many passes. With so few markers those are cheap, and a sample's pull is too uneven.
+#: Exact medians take many passes. With so few markers those are cheap, and the one-pass estimate is poor.
 _MOST_CELLS_FOR_EXACT, _MOST_MARKERS_FOR_EXACT = 100_000, 2
-#: The draw has too few cells of each of more clusters than this.
-_MOST_CLUSTERS_FOR_Draw = 500
-
-
-def memberships(codes: Sequence[np.ndarray], n_codes: Sequence[int] | np.ndarray) -> np.ndarray:
-    """Return each cell's pooled cluster in each partition (cells x partitions), where -1 abstains."""
-    n_cells = len(codes[0])
-    members = np.empty((n_cells, len(codes)), np.int16)
-    n_pooled = 0
-    for partition, labels in enumerate(codes):
-        pooled_numbers = n_pooled + np.arange(n_codes[partition])
-        members[:, partition] = relabel(labels, pooled_numbers)
-        n_pooled += n_codes[partition]
-    return members
+#: Of more base clusters than this, the importance sample has too few cells each for the one-pass estimate.
+_MOST_CLUSTERS_FOR_SAMPLE = 500
 
 
 @dataclass(frozen=True)
@@ -41,7 +30,7 @@ class Pool:
     #: For each base cluster: its partition and its number of cells.
     partition: np.ndarray
     sizes: np.ndarray
-    #: The sample of the cells under the seed 0.
+    #: The importance sample of the cells, under the seed 0.
     draw: ImportanceSample
     #: Whether most partitions are of `cluster.Subtypes`, which finds the number of groups.
     has_subtypes: bool = False
@@ -77,15 +66,11 @@ class Pool:
             return self.known_medians
         n_pooled = len(self.sizes)
         n_cells, n_markers = self.rows.shape
-        if (
-            n_cells <= _MOST_CELLS_FOR_EXACT
-            or n_markers <= _MOST_MARKERS_FOR_EXACT
-            or n_pooled > _MOST_CLUSTERS_FOR_Draw
-        ):
+        is_cheap = n_cells <= _MOST_CELLS_FOR_EXACT or n_markers <= _MOST_MARKERS_FOR_EXACT
+        if is_cheap or n_pooled > _MOST_CLUSTERS_FOR_SAMPLE:
             return cluster_medians(self.rows, self.members, n_pooled)
-        return medians_in_one_pass(
-            self.rows, self.members, self.sizes, Rows(self.draw.X), self.draw.even_members(n_pooled)
-        )
+        sample_members = self.draw.uniform_members(n_pooled)
+        return medians_in_one_pass(self.rows, self.members, self.sizes, Rows(self.draw.X), sample_members)
 
     @property
     def order(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Choosing the number of consensus clusters by internal indices on resamples."""
+"""Choosing the number of consensus clusters by internal indices on subsamples of the cells (Burton et al. 2023)."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from scquorum.metrics import INDICES, MAX_ROWS, internal_indices
 
 _MAX_DEFAULT_VALUES = 60
 # A resample of a small data set holds at most this share of it, so that resamples differ.
-_MAX_SHARE_DrawN = 0.8
+_MAX_SHARE_SAMPLED = 0.8
 # How many values of the matrix are read at once.
 _READ_VALUES = 2**24
 _HIGHER_IS_BETTER = ("calinski_harabasz", "silhouette")
@@ -62,17 +62,17 @@ class IndexScan:
     ) -> tuple[int, pd.DataFrame]:
         """Score `labels(k, cells)` for each k on the same resamples. Return the best k and all the scores."""
         rng = np.random.default_rng(seed)
-        size = min(self.sample_size, math.ceil(_MAX_SHARE_DrawN * len(rows)))
-        draws = np.array([rng.choice(len(rows), size, replace=False) for _ in range(self.n_resamples)])
+        size = min(self.sample_size, math.ceil(_MAX_SHARE_SAMPLED * len(rows)))
+        resamples = np.array([rng.choice(len(rows), size, replace=False) for _ in range(self.n_resamples)])
 
         # Each cell is labelled once for each k, however many resamples hold it.
-        cells, positions = np.unique(draws.ravel(), return_inverse=True)
-        positions = positions.reshape(draws.shape)
+        cells, positions = np.unique(resamples.ravel(), return_inverse=True)
+        positions = positions.reshape(resamples.shape)
         codes = np.array([labels(k, cells) for k in progress(values, "Numbers of clusters")])
         n_found = codes.max(axis=1) + 1
 
         scores = []
-        for resample, X in enumerate(_read_resamples(rows, draws)):
+        for resample, X in enumerate(_read_resamples(rows, resamples)):
             indices = internal_indices(X, codes[:, positions[resample]])
             scores.append(indices.assign(k=values, resample=resample, n_found=n_found))
         table = pd.concat(scores).sort_values(["k", "resample"], ignore_index=True)
@@ -97,12 +97,12 @@ class IndexScan:
         return int(medians.index[best_first[0]])
 
 
-def _read_resamples(rows: Rows, draws: np.ndarray) -> Iterator[np.ndarray]:
+def _read_resamples(rows: Rows, resamples: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the cells of each resample. They are read in batches, since each read of a matrix on disk is a pass."""
-    n_resamples, size = draws.shape
+    n_resamples, size = resamples.shape
     batch_size = max(1, _READ_VALUES // (size * rows.shape[1]))
     for start in range(0, n_resamples, batch_size):
-        batch = draws[start : start + batch_size]
+        batch = resamples[start : start + batch_size]
         yield from rows.take(batch.ravel()).reshape(len(batch), size, -1)
 
 

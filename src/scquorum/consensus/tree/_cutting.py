@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ._histograms import Histograms
-from ._joining import Evidence, Merge, Separation, agglomerate
+from ._joining import GroupStatistics, Merge, Separation, agglomerate
 from ._tree import Tree
 
 #: Above this, the density between two groups has no dip to speak of.
@@ -22,7 +22,7 @@ _FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Grown:
+class CutTree:
     """A tree, of which the last merges join the populations."""
 
     tree: Tree
@@ -32,17 +32,17 @@ class Grown:
 
 
 @dataclass(frozen=True)
-class Cutting:
+class TreeCutter:
     """Chooses the populations."""
 
-    evidence: Evidence
+    statistics: GroupStatistics
     rule: Separation
     #: The leaves' histograms, or `None` for data so wide that no single feature decides.
     histograms: Histograms | None
     threshold: float
     marker_step: float
 
-    def grow_tree(self, blocks: np.ndarray, *, are_whole: bool = False) -> Grown:
+    def grow_tree(self, blocks: np.ndarray, *, are_whole: bool = False) -> CutTree:
         """Join the leaves of each block into populations, and those into one tree, of which they are a cut.
 
         Blocks that `are_whole` are the populations as they stand.
@@ -59,29 +59,29 @@ class Cutting:
 
         undivided = []
         for node, merge in enumerate(within, start=len(blocks)):
-            is_rare = self.evidence.groups[merge.union].size < self.rule.small_share * self.evidence.n_cells
-            if merge.union in branches and is_rare and _is_one_cloud(self.evidence, merge):
+            is_rare = self.statistics.groups[merge.union].size < self.rule.small_share * self.statistics.n_cells
+            if merge.union in branches and is_rare and _is_one_cloud(self.statistics, merge):
                 undivided.append(node)
 
         least_height = np.nextafter(self.threshold, np.inf)
-        between = agglomerate(self.evidence, self.rule, sorted(branches))
+        between = agglomerate(self.statistics, self.rule, sorted(branches))
         between = [replace(merge, separation=max(merge.separation, least_height)) for merge in between]
-        return Grown(_as_tree(len(blocks), within + between), len(branches), np.array(undivided, dtype=np.intp))
+        return CutTree(_as_tree(len(blocks), within + between), len(branches), np.array(undivided, dtype=np.intp))
 
     def _one_population(self, leaves: np.ndarray) -> dict[int, list[Merge]]:
-        merges = agglomerate(self.evidence, self.rule, leaves.tolist())
+        merges = agglomerate(self.statistics, self.rule, leaves.tolist())
         heights = np.minimum(np.maximum.accumulate([merge.separation for merge in merges]), self.threshold)
         merges = [replace(merge, separation=height) for merge, height in zip(merges, heights, strict=True)]
         return {merges[-1].union if merges else int(leaves[0]): merges}
 
     def _populations(self, leaves: np.ndarray, *, is_all_data: bool = False) -> dict[int, list[Merge]]:
         """Return the groups that some leaves make below the threshold, each with the merges that made it."""
-        merges = agglomerate(self.evidence, self.rule, leaves.tolist())
+        merges = agglomerate(self.statistics, self.rule, leaves.tolist())
         # A merge that only a higher one made possible is no lower than that.
         heights = np.maximum.accumulate([merge.separation for merge in merges])
         above = merges[int(np.sum(heights <= self.threshold)) :]
-        clouds = _clouds(self.evidence, above)
-        if is_all_data and _is_all_one_cloud(self.evidence, above):
+        clouds = _clouds(self.statistics, above)
+        if is_all_data and _is_all_one_cloud(self.statistics, above):
             clouds = {merge.union for merge in above}
 
         branches: dict[int, list[Merge]] = {leaf: [] for leaf in leaves.tolist()}
@@ -91,7 +91,7 @@ class Cutting:
                 branches[merge.union] = [*branches.pop(merge.left), *branches.pop(merge.right), last]
 
         for group in list(branches):
-            sides = self._sides_of_a_marker(np.array(self.evidence.groups[group].leaves))
+            sides = self._sides_of_a_marker(np.array(self.statistics.groups[group].leaves))
             if sides:
                 del branches[group]
             for side in sides:
@@ -104,31 +104,33 @@ class Cutting:
         if is_upper is None:
             return []
         sides = [np.sort(leaves[~is_upper]), np.sort(leaves[is_upper])]
-        sizes = [sum(self.evidence.groups[leaf].size for leaf in side) for side in sides]
-        if min(sizes) < self.rule.small_size(self.evidence.n_cells):
+        sizes = [sum(self.statistics.groups[leaf].size for leaf in side) for side in sides]
+        if min(sizes) < self.rule.small_size(self.statistics.n_cells):
             return []
-        return sides if self.evidence.overlap_of_leaves(*sides) < _MOSTLY_APART else []
+        return sides if self.statistics.overlap_of_leaves(*sides) < _MOSTLY_APART else []
 
 
-def _is_one_cloud(evidence: Evidence, merge: Merge) -> bool:
-    return evidence.valley(merge.left, merge.right) >= _NO_VALLEY and evidence.is_one_gaussian(merge.left, merge.right)
+def _is_one_cloud(statistics: GroupStatistics, merge: Merge) -> bool:
+    return statistics.valley(merge.left, merge.right) >= _NO_VALLEY and statistics.is_one_gaussian(
+        merge.left, merge.right
+    )
 
 
-def _clouds(evidence: Evidence, merges: list[Merge]) -> set[int]:
+def _clouds(statistics: GroupStatistics, merges: list[Merge]) -> set[int]:
     """Find the merges of groups that are far apart only because they are the ends of one Gaussian cloud."""
     is_parted: dict[int, bool] = {}
     for merge in merges:
-        has_valley = evidence.valley(merge.left, merge.right) < _CLEAR_VALLEY
+        has_valley = statistics.valley(merge.left, merge.right) < _CLEAR_VALLEY
         is_parted[merge.union] = has_valley or is_parted.get(merge.left, False) or is_parted.get(merge.right, False)
 
     clouds: set[int] = set()
     for merge in reversed(merges):
-        if not is_parted[merge.union] and (merge.union in clouds or _is_one_cloud(evidence, merge)):
+        if not is_parted[merge.union] and (merge.union in clouds or _is_one_cloud(statistics, merge)):
             clouds.update([merge.union, merge.left, merge.right])
     return clouds
 
 
-def _is_all_one_cloud(evidence: Evidence, merges: list[Merge]) -> bool:
+def _is_all_one_cloud(statistics: GroupStatistics, merges: list[Merge]) -> bool:
     """Tell whether the data is one cloud, of any shape, from its merges above the threshold.
 
     Its span is then its own width, and no step from negative to positive, so distances and small dips mean nothing.
@@ -136,15 +138,17 @@ def _is_all_one_cloud(evidence: Evidence, merges: list[Merge]) -> bool:
     for merge in merges:
         pair = (merge.left, merge.right)
         # Among a few dozen rows even a clear valley can be chance, unless the base methods see it too.
-        may_be_chance = evidence.n_cells < _FEW_ROWS and evidence.overlaps(merge.left, [merge.right])[0] > _MOSTLY_APART
-        if evidence.valley(*pair) < _CLEAR_VALLEY and not may_be_chance:
+        may_be_chance = (
+            statistics.n_cells < _FEW_ROWS and statistics.overlaps(merge.left, [merge.right])[0] > _MOSTLY_APART
+        )
+        if statistics.valley(*pair) < _CLEAR_VALLEY and not may_be_chance:
             return False
-        are_large = min(evidence.groups[group].size for group in pair) >= _LARGE_SHARE * evidence.n_cells
-        if are_large and evidence.valley(*pair) < _NO_VALLEY and not evidence.is_one_gaussian(*pair):
+        are_large = min(statistics.groups[group].size for group in pair) >= _LARGE_SHARE * statistics.n_cells
+        if are_large and statistics.valley(*pair) < _NO_VALLEY and not statistics.is_one_gaussian(*pair):
             return False
-    if evidence.n_cells >= _ENOUGH_CELLS:
+    if statistics.n_cells >= _ENOUGH_CELLS:
         return True
-    return len(merges) > 0 and evidence.is_one_gaussian(merges[-1].left, merges[-1].right)
+    return len(merges) > 0 and statistics.is_one_gaussian(merges[-1].left, merges[-1].right)
 
 
 def _as_tree(n_leaves: int, merges: list[Merge]) -> Tree:

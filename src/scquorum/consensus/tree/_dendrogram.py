@@ -18,22 +18,22 @@ def link_by_population(medians: np.ndarray, nodes: np.ndarray, tree: Tree) -> np
     is_within = nodes[first] == nodes[second]
 
     distances = pdist(medians)
-    joins = _lowest_joins(tree)[nodes[first[~is_within]], nodes[second[~is_within]]]
-    if len(joins):
+    ancestors = _common_ancestors(tree)[nodes[first[~is_within]], nodes[second[~is_within]]]
+    if len(ancestors):
         # Each merge is raised a little over the one before, so that those of equal height keep the tree's order.
         heights = tree.heights + 1e-9 * (1 + tree.heights.max()) * np.arange(1, len(tree.heights) + 1)
-        distances[~is_within] = heights[joins - tree.n_leaves]
+        distances[~is_within] = heights[ancestors - tree.n_leaves]
         widest = distances[is_within].max(initial=0) or 1
         distances[is_within] *= _BELOW_CUT * distances[~is_within].min() / widest
     return linkage(distances, "average")
 
 
-def _lowest_joins(tree: Tree) -> np.ndarray:
-    """Return, for each pair of nodes on different branches, the lowest node that holds both."""
-    joins = np.zeros((tree.n_nodes, tree.n_nodes), np.intp)
+def _common_ancestors(tree: Tree) -> np.ndarray:
+    """Return the lowest common ancestor of each pair of nodes on different branches."""
+    ancestors = np.zeros((tree.n_nodes, tree.n_nodes), np.intp)
     below = [[node] for node in range(tree.n_leaves)]
     for node, (left, right) in enumerate(tree.children, start=tree.n_leaves):
-        joins[np.ix_(below[left], below[right])] = node
-        joins[np.ix_(below[right], below[left])] = node
+        ancestors[np.ix_(below[left], below[right])] = node
+        ancestors[np.ix_(below[right], below[left])] = node
         below.append([*below[left], *below[right], node])
-    return joins
+    return ancestors

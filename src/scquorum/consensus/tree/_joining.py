@@ -9,7 +9,8 @@ from sklearn.decomposition import PCA
 from scquorum._density import dequantise
 from scquorum._rows import means_by_label
 from scquorum._utils import rows_by_code
-from scquorum.consensus.paper import ImportanceSample, count_copies
+from scquorum.cluster import distinct_rows
+from scquorum.consensus.paper import ImportanceSample
 
 from ._discriminant import Cells, is_gaussian, valley
 from ._scaling import Scaling, of_widest, typical_span
@@ -50,8 +51,8 @@ class Group:
         return Group(self.leaves + other.leaves, size, centre, in_base_clusters, self.cells + other.cells)
 
 
-class Evidence:
-    """Measures how separate two groups are. It holds the leaves, and then the groups that are made of them."""
+class GroupStatistics:
+    """The distance, overlap and valley of pairs of groups. The groups are the leaves, and then their unions."""
 
     def __init__(
         self,
@@ -74,7 +75,7 @@ class Evidence:
         self._valleys: dict[tuple[int, int], float] = {}
 
         # Either the span or the noise alone is a fair unit on most panels, and they err on different ones.
-        span = typical_span(scaled[sample.evenly()])
+        span = typical_span(scaled[sample.is_uniform()])
         within_leaves = sample.weights @ (scaled - centres[leaf_of_cell]) ** 2 / self.n_cells
         noise = of_widest(np.sqrt(within_leaves))
         noise_span = _SPAN_IN_NOISE * max(noise, _LEAST_NOISE * span)
@@ -86,18 +87,18 @@ class Evidence:
         return len(self.groups) - 1
 
     def distances(self, group: int, others: list[int]) -> np.ndarray:
-        """Return the distances between centres, in a unit that doesn't depend on that of the data."""
+        """Return the Euclidean distances between centres, in units of √(span * 10 noise)."""
         centres = np.array([self.groups[other].centre for other in others])
         return np.linalg.norm(centres - self.groups[group].centre, axis=1) / self._unit
 
     def overlaps(self, group: int, others: list[int]) -> np.ndarray:
-        """Return how far the base partitions put two groups in the same clusters, from about 0 to 1."""
+        """Return Σ min(p, q) over two groups' shares p and q in the base clusters, per partition, plus a constant."""
         shares = np.array([self.groups[other].shares for other in others])
         in_common = np.minimum(shares, self.groups[group].shares).sum(axis=1)
         return in_common / self._n_partitions + _LEAST_OVERLAP
 
     def overlap_of_leaves(self, some: np.ndarray, others: np.ndarray) -> float:
-        """Return the same for two sets of leaves."""
+        """Return the same for two sets of leaves, without the constant."""
         shares = []
         for leaves in (some, others):
             groups = [self.groups[leaf] for leaf in leaves]
@@ -127,11 +128,11 @@ def _samples_of_leaves(
     """Return the cells of each leaf in which to look for valleys, and each dimension's variance within leaves."""
     chosen = [rows[:_CELLS_PER_LEAF] for rows in rows_by_code(leaf_of_cell, n_leaves)]
     positions = np.concatenate(chosen)
-    X = scaling.without_strays(sample.X[positions])
+    X = scaling.winsorised(sample.X[positions])
     if X.shape[1] <= _MAX_DIMENSIONS:
         X = dequantise(X, seed)
     X = X - X.mean(axis=0)
-    _, copy_sets = count_copies(X)
+    _, copy_sets = distinct_rows(X)
     if X.shape[1] > _MAX_DIMENSIONS and X.any():
         X = PCA(min(_MAX_DIMENSIONS, len(X)), random_state=0).fit_transform(X).astype(float)
 
@@ -160,11 +161,11 @@ class Separation:
     size_power: float
     min_cells: float
 
-    def without_valley(self, evidence: Evidence, group: int, others: list[int]) -> np.ndarray:
+    def without_valley(self, statistics: GroupStatistics, group: int, others: list[int]) -> np.ndarray:
         """Return each pair's separation if no valley parts it. A valley can only raise that."""
-        overlaps = evidence.overlaps(group, others)
-        size_factors = self._size_factors(evidence.smaller_sizes(group, others), evidence.n_cells)
-        return size_factors * evidence.distances(group, others) * overlaps**-self.overlap_power
+        overlaps = statistics.overlaps(group, others)
+        size_factors = self._size_factors(statistics.smaller_sizes(group, others), statistics.n_cells)
+        return size_factors * statistics.distances(group, others) * overlaps**-self.overlap_power
 
     def _size_factors(self, sizes: np.ndarray, n_cells: float) -> np.ndarray:
         """Return 1 for a group that is just not small, and less for a smaller one and for a larger."""
@@ -177,9 +178,9 @@ class Separation:
         """Return the number of cells under which a group is small."""
         return max(self.small_share * n_cells, _FEW_CELLS)
 
-    def valley_factor(self, evidence: Evidence, a: int, b: int) -> float:
+    def valley_factor(self, statistics: GroupStatistics, a: int, b: int) -> float:
         """Return the factor by which a valley raises a pair's separation."""
-        return float(evidence.valley(a, b) ** -self.valley_power)
+        return float(statistics.valley(a, b) ** -self.valley_power)
 
 
 @dataclass(frozen=True)
@@ -192,12 +193,12 @@ class Merge:
     separation: float
 
 
-def agglomerate(evidence: Evidence, rule: Separation, groups: list[int]) -> list[Merge]:
-    """Join groups, the least separate pair first, until one is left."""
+def agglomerate(statistics: GroupStatistics, rule: Separation, groups: list[int]) -> list[Merge]:
+    """Cluster groups agglomeratively by their separation, the least separate pair first, until one is left."""
     groups = list(groups)
     separations = np.full((len(groups), len(groups)), np.inf)
     for i in range(1, len(groups)):
-        separations[i, :i] = rule.without_valley(evidence, groups[i], groups[:i])
+        separations[i, :i] = rule.without_valley(statistics, groups[i], groups[:i])
     has_valley = np.zeros(separations.shape, dtype=bool)
     is_left = np.ones(len(groups), dtype=bool)
 
@@ -206,10 +207,10 @@ def agglomerate(evidence: Evidence, rule: Separation, groups: list[int]) -> list
         i, j = divmod(int(separations.argmin()), len(groups))
         # Valleys are costly, so one is measured only when its pair would otherwise be the next to merge.
         if not has_valley[i, j]:
-            separations[i, j] *= rule.valley_factor(evidence, groups[i], groups[j])
+            separations[i, j] *= rule.valley_factor(statistics, groups[i], groups[j])
             has_valley[i, j] = True
             continue
-        union = evidence.join(groups[i], groups[j])
+        union = statistics.join(groups[i], groups[j])
         merges.append(Merge(groups[i], groups[j], union, separations[i, j]))
 
         groups[i] = union
@@ -218,5 +219,5 @@ def agglomerate(evidence: Evidence, rule: Separation, groups: list[int]) -> list
         has_valley[i] = has_valley[:, i] = False
         others = [place for place in np.flatnonzero(is_left) if place != i]
         if others:
-            separations[i, others] = rule.without_valley(evidence, union, [groups[place] for place in others])
+            separations[i, others] = rule.without_valley(statistics, union, [groups[place] for place in others])
     return merges

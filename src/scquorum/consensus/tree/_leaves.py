@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist
 from scquorum._rows import count_distinct, frozen, lloyd, means_by_label, nearest_centre
 from scquorum._utils import kernel
 from scquorum.cluster import cut_tree
+from scquorum.consensus._incidence import incidence_matrix
 from scquorum.consensus.paper import ImportanceSample, Pool
 
 _N_STEPS = 15
@@ -21,11 +22,9 @@ _SMALL_CLUSTER = 10
 
 
 def find_blocks(sample: ImportanceSample, pool: Pool) -> np.ndarray:
-    """Return each base cluster's block. Every partition agrees on a block: none of their clusters reaches out of it."""
-    cells, partitions = np.nonzero(sample.members >= 0)
-    shape = (len(sample.members), len(pool.sizes))
-    holds = sparse.csr_array((np.ones(len(cells)), (cells, sample.members[cells, partitions])), shape=shape)
-    shared = (holds.T @ holds).tocoo()
+    """Return each base cluster's block: its connected component, where clusters that share cells are linked."""
+    incidence = incidence_matrix(sample.members, len(pool.sizes))
+    shared = (incidence.T @ incidence).tocoo()
     is_tie = (shared.data > 1) | (np.minimum(pool.sizes[shared.row], pool.sizes[shared.col]) < _SMALL_CLUSTER)
     ties = sparse.coo_array((is_tie[is_tie], (shared.row[is_tie], shared.col[is_tie])), shape=shared.shape)
     order = pool.order  # so that blocks are numbered alike whatever the clusters are called

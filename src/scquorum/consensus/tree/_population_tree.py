@@ -13,10 +13,10 @@ from scquorum.cluster import validated_rows
 from scquorum.consensus.paper import ImportanceSample, Pool, vote
 
 from ._classifier import LeafClassifier, choose_voters
-from ._cohort import agreed_groups
-from ._cutting import Cutting
+from ._cohort import subtype_groups
+from ._cutting import TreeCutter
 from ._histograms import Histograms
-from ._joining import Evidence, Separation
+from ._joining import GroupStatistics, Separation
 from ._leaves import find_blocks, fit_leaves, group_medians, join_small_blocks, most_leaves
 from ._scaling import Scaling
 from ._tree import Tree
@@ -182,7 +182,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         medians = scaling(pool.medians)
 
         # 2. Meta-cluster the medians into leaves, none of which reaches across what every partition keeps apart.
-        subtypes = agreed_groups(pool)
+        subtypes = subtype_groups(pool)
         blocks = join_small_blocks(
             find_blocks(sample, pool) if subtypes is None else subtypes, medians, pool, min_cells
         )
@@ -197,7 +197,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
 
         # 3 and 4. Join them, and cut.
         n_base = len(pool.sizes)
-        evidence = Evidence(sample, scaling, leaf_of_cell, n_base, len(centres), seed)
+        statistics = GroupStatistics(sample, scaling, leaf_of_cell, n_base, len(centres), seed)
         # Partitions that keep two groups apart are evidence only if they could have done otherwise.
         is_on_a_grid = sample.is_on_a_grid()
         agree_by_chance = pool.members.shape[1] == 1 or sample.X.shape[1] == 1  # one partition, or one marker's gaps
@@ -207,9 +207,9 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         histograms = None
         if sample.X.shape[1] <= _PANEL_SIZE:
             histograms = Histograms.of(sample.X, leaf_of_cell, sample.weights, len(centres))
-        cutting = Cutting(evidence, rule, histograms, self.separation, self.marker_step)
-        grown = cutting.grow_tree(kept_apart) if subtypes is None else cutting.grow_tree(leaf_blocks, are_whole=True)
-        tree, n_populations = grown.tree, grown.n_populations
+        cutter = TreeCutter(statistics, rule, histograms, self.separation, self.marker_step)
+        cut = cutter.grow_tree(kept_apart) if subtypes is None else cutter.grow_tree(leaf_blocks, are_whole=True)
+        tree, n_populations = cut.tree, cut.n_populations
         leaf_populations = tree.label_leaves(tree.cut(n_populations))
 
         # 5. Vote.
@@ -220,7 +220,7 @@ class PopulationTree(ClusterMixin, BaseEstimator):
         classifier = LeafClassifier(
             scaling, medians, blocks, populations, choose_voters(overlap), centres, leaf_blocks, leaf_populations
         )
-        leaves = relabel(classifier.leaves(rows, pool.members), tree.one_leaf_for_each(grown.undivided))
+        leaves = relabel(classifier.leaves(rows, pool.members), tree.one_leaf_for_each(cut.undivided))
         return _numbered_by_size(tree, classifier, leaves, sample)
 
     def _check_parameters(self) -> None:

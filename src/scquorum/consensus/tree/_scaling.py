@@ -10,8 +10,8 @@ from scquorum.consensus.paper import ImportanceSample, Pool
 
 #: The span and the noise of a panel are the medians over this many markers, those in which they are largest.
 _N_WIDEST = 5
-#: Values this many standard deviations beyond every median are strays, whose distance would rule any mean.
-_STRAY = 4
+#: Outliers lie this many times the medians' range, or the interquartile range if that is wider, beyond every median.
+_OUTLYING = 4
 #: The least variance within clusters, as a share of the total. Without it a marker of two values would weigh all.
 _LEAST_WITHIN = 1e-3
 
@@ -34,15 +34,12 @@ class Scaling:
     low: np.ndarray
     high: np.ndarray
     weights: np.ndarray
-    #: Each marker's standard deviation within base clusters.
-    noise: np.ndarray
 
     @classmethod
     def of(cls, sample: ImportanceSample, pool: Pool, min_cells: float) -> "Scaling":
-        """Weigh each marker by the root of the share of its variance that lies between base clusters, over its noise.
+        """Weigh each marker by √(R² / w), for its variance w within base clusters and the share R² between them.
 
-        A marker that is dim but parts populations then counts as much as a bright one, and one that is only noise
-        counts for little.
+        A marker that is dim but separates populations then counts as much as a bright one, and noise counts for little.
         """
         medians = pool.medians[pool.sizes >= min(min_cells, pool.sizes.max())]
         low, high = medians.min(axis=0), medians.max(axis=0)
@@ -55,16 +52,16 @@ class Scaling:
         varies = total > 0
         weights = np.zeros(len(total))
         weights[varies] = np.sqrt(np.maximum(1 - within[varies] / total[varies], 0) / within[varies])
-        return cls(low.astype(np.float32), high.astype(np.float32), weights.astype(np.float32), np.sqrt(within))
+        return cls(low.astype(np.float32), high.astype(np.float32), weights.astype(np.float32))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """Return cells or medians in the weighted space."""
         return _clip_and_weigh(frozen(X), self.low, self.high, self.weights)
 
-    def without_strays(self, X: np.ndarray) -> np.ndarray:
-        """Return unweighted cells whose tails are whole, as the shape of a cloud needs, bar the strays."""
+    def winsorised(self, X: np.ndarray) -> np.ndarray:
+        """Return unweighted cells with only the outliers clipped, since a test of normality needs the tails."""
         low, high = np.quantile(X, [0.25, 0.75], axis=0)
-        margin = _STRAY * np.maximum(self.high - self.low, high - low)
+        margin = _OUTLYING * np.maximum(self.high - self.low, high - low)
         return np.clip(X, self.low - margin, self.high + margin)
 
 
@@ -81,7 +78,7 @@ def _variance_within(X: np.ndarray, sample: ImportanceSample, n_base: int) -> np
 
 
 def typical_span(X: np.ndarray) -> float:
-    """Return about the step from negative to positive: the range of one of the widest markers."""
+    """Estimate the step from negative to positive by the widest markers' ranges, from the 1st to the 99th centile."""
     low, high = np.quantile(X, [0.01, 0.99], axis=0)
     return of_widest(high - low)
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scquorum.metrics import jaccard_indices
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -112,6 +114,5 @@ def best_matches(
     """
     in_both = tree.sum_up(other.sum_up(shared.T).T)
     node_sizes = tree.sum_up(sizes)
-    in_either = node_sizes[:, None] + other.sum_up(other_sizes) - in_both
-    jaccard = in_both / np.maximum(in_either, 1)
+    jaccard = jaccard_indices(in_both, node_sizes, other.sum_up(other_sizes))
     return jaccard.argmax(axis=1), np.where(node_sizes > 0, jaccard.max(axis=1), np.nan)
