@@ -6,6 +6,7 @@ from scipy import stats
 
 from scquorum._density import (
     anderson_darling,
+    class_means,
     dequantise,
     discrete_columns,
     lower_side_sd,
@@ -85,6 +86,15 @@ def test_a_gap_is_a_valley_only_between_enough_values():
     assert depth(1) > 0.4
     assert depth(100) == pytest.approx(depth(1) / 10)
     assert valley_between(np.repeat([1.0, 0.0], 50), np.ones(100), 50) == 1  # in the wrong order
+
+
+def test_class_means_are_weighted_averages_in_each_row(rng):
+    values, weights = np.sort(rng.normal(size=9)), rng.random((2, 9))
+    found = np.array(class_means(values, weights))
+    for row, cut in np.ndindex(2, 8):
+        sides = [slice(cut + 1), slice(cut + 1, None)]
+        means = [np.average(values[side], weights=weights[row, side]) for side in sides]
+        np.testing.assert_allclose(found[:, row, cut], [weights[row, sides[0]].sum(), *means])
 
 
 def squares_within(parts):

@@ -97,7 +97,7 @@ def test_cells_near_a_border_are_left_to_the_whole_reference(common):
 
 @pytest.mark.parametrize("n_drawn", [20_000, 1500])
 def test_a_subset_in_the_tail_of_a_population_is_a_crowd_and_an_expansion_is_not(n_drawn, monkeypatch):
-    monkeypatch.setattr(_density_ratio, "_N_DRAWN", n_drawn)
+    monkeypatch.setattr(_density_ratio, "_N_SAMPLED", n_drawn)
     rng = np.random.default_rng(0)
     centres = np.array([[0] * 8, [20] * 8, [3.5] + [0] * 7])  # the last is the subset
     codes, origins = np.repeat([0, 1], [3900, 100]), np.repeat([0, 1, 2], [1700, 2000, 300])

@@ -3,6 +3,16 @@
 import numpy as np
 
 
+def class_means(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For a cut after each of the rising `values`, return the weight below it, the mean below and the mean above."""
+    terms = weights * values
+    below = np.cumsum(weights, axis=-1)
+    above = weights.sum(axis=-1, keepdims=True) - below
+    sum_below = np.cumsum(terms, axis=-1)
+    sum_above = terms.sum(axis=-1, keepdims=True) - sum_below
+    return below, sum_below / np.maximum(below, 1e-100), sum_above / np.maximum(above, 1e-100)
+
+
 def two_levels(values: np.ndarray, weights: np.ndarray | None = None, *, balance: float = 1) -> tuple[float, float]:
     """Return the means on either side of the cut that maximises (a b) ** `balance` d².
 
@@ -14,13 +24,9 @@ def two_levels(values: np.ndarray, weights: np.ndarray | None = None, *, balance
     if weights is None:
         weights = np.ones(len(values))
     order = np.argsort(values)
-    terms = (weights * values)[order]
-    below = np.cumsum(weights[order])[:-1]
-    above = np.maximum(weights.sum() - below, 1e-100)
-    sum_below = np.cumsum(terms)[:-1]
-    low = sum_below / below
-    high = (terms.sum() - sum_below) / above
-    best = np.argmax((below * above) ** balance * (high - low) ** 2)
+    below, low, high = class_means(values[order], weights[order])
+    criterion = (below * (below[-1] - below)) ** balance * (high - low) ** 2
+    best = np.argmax(criterion[:-1])
     return float(low[best]), float(high[best])
 
 

@@ -1,4 +1,4 @@
-"""Finding crowds: clusters of new cells where the reference has few.
+"""Finding new cells where the reference has few, by a nearest-neighbour estimate of the ratio of the two densities.
 
 Each of a missing subset's cells may lie within the tail of a known population. Together, they are far too many.
 """
@@ -9,16 +9,16 @@ import pandas as pd
 from scquorum._rows import NeighborIndex, Rows
 from scquorum._utils import balanced_sample
 
-_N_DRAWN = 20_000
+_N_SAMPLED = 20_000
 _N_NEIGHBORS = 15
-#: In a crowd, new cells are this many times as dense as is usual in their population, relative to reference cells,
+#: A cell is overrepresented if the density ratio there is this many times the median in its population,
 _EXCESS = 8
-#: and this many times as dense as single samples of the reference are there,
+#: and this many times what single samples of the reference reach there,
 _BEYOND_ONE_SAMPLE = 3
-#: and are at least this share of all cells nearby.
+#: and new cells are at least this share of all cells nearby.
 _LEAST_SHARE = 0.5
-#: This share is added to both sides of the odds, which are otherwise infinite where no reference cell is.
-_PRIOR = 0.02
+#: This is added to both sides of the odds, which are otherwise infinite where no reference cell is.
+_PSEUDOCOUNT = 0.02
 
 
 def _neighbors(X: np.ndarray, seed: int) -> np.ndarray:
@@ -30,58 +30,63 @@ def _neighbors(X: np.ndarray, seed: int) -> np.ndarray:
     return neighbors
 
 
-def _nearby(values: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+def _local_mean(values: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
     """Return the mean over each cell's neighbours' neighbours."""
     return values[neighbors].mean(axis=1)[neighbors].mean(axis=1)
 
 
-def _excess_of_one_sample(X: np.ndarray, samples: np.ndarray, new_cells: np.ndarray, seed: int) -> np.ndarray:
-    """Return how much denser than the whole reference its own samples are, where each new cell lies.
+def _ratio_of_one_sample(X: np.ndarray, samples: np.ndarray, new_cells: np.ndarray, seed: int) -> np.ndarray:
+    """Return, at each new cell, the mean density ratio of a reference sample to the whole reference.
 
-    Each donor has places of their own. A new donor who crowds one of those is no more unusual.
+    At a reference cell, that is its own sample's share of its neighbours over that sample's share of all cells. Donors
+    differ, so a new donor who reaches the same ratio is not unusual.
     """
     if np.ptp(samples) == 0:
         return np.ones(len(new_cells))
     is_same_sample = samples[_neighbors(X, seed)] == samples[:, None]
     by_chance = np.bincount(samples)[samples] / len(samples)
-    excess = is_same_sample.mean(axis=1) / by_chance
+    ratios = is_same_sample.mean(axis=1) / by_chance
     nearest, _ = NeighborIndex(X, seed).query(new_cells, _N_NEIGHBORS)
-    return excess[nearest].mean(axis=1)
+    return ratios[nearest].mean(axis=1)
 
 
 def _odds(shares: np.ndarray) -> np.ndarray:
-    return (shares + _PRIOR) / (1 - shares + _PRIOR)
+    return (shares + _PSEUDOCOUNT) / (1 - shares + _PSEUDOCOUNT)
 
 
 def overrepresented(
     rows: Rows, classes: np.ndarray, X: np.ndarray, own_classes: np.ndarray, own_samples: np.ndarray, seed: int
 ) -> np.ndarray:
-    """Return the mask of the new `rows` that lie in a crowd, given their `classes`. `X` is the reference."""
-    old = balanced_sample(len(X), _N_DRAWN, seed)
+    """Return the mask of the new `rows` that lie where the reference `X` has far fewer cells.
+
+    Samples of both are pooled. The odds that a cell's neighbours are new then estimate the density ratio, up to a
+    constant. `classes` are the new cells' populations, and the `own_` arrays describe the reference's cells.
+    """
+    old = balanced_sample(len(X), _N_SAMPLED, seed)
     new = balanced_sample(len(rows), len(old), seed + 1)
     if len(new) <= _N_NEIGHBORS:
         return np.zeros(len(rows), dtype=bool)
-    drawn = rows.take(new)
+    new_cells = rows.take(new)
     is_new = np.arange(len(old) + len(new)) >= len(old)
-    shares = _nearby(is_new, _neighbors(np.vstack([X[old], drawn]), seed))
+    shares = _local_mean(is_new, _neighbors(np.vstack([X[old], new_cells]), seed))
 
     # A population that has expanded as a whole is dense around its reference cells too, and that is nothing new.
     by_class = pd.Series(shares[~is_new]).groupby(own_classes[old]).median()
-    usual = np.fmax(by_class.reindex(classes[new]).to_numpy(), is_new.mean())
-    of_one_sample = _excess_of_one_sample(X[old], own_samples[old], drawn, seed)
-    least_odds = np.maximum(_EXCESS, _BEYOND_ONE_SAMPLE * of_one_sample) * _odds(usual)
-    is_crowded = (_odds(shares[is_new]) >= least_odds) & (shares[is_new] >= _LEAST_SHARE)
+    baseline = np.fmax(by_class.reindex(classes[new]).to_numpy(), is_new.mean())
+    of_one_sample = _ratio_of_one_sample(X[old], own_samples[old], new_cells, seed)
+    least_odds = np.maximum(_EXCESS, _BEYOND_ONE_SAMPLE * of_one_sample) * _odds(baseline)
+    is_excess = (_odds(shares[is_new]) >= least_odds) & (shares[is_new] >= _LEAST_SHARE)
     if len(new) == len(rows):
-        return is_crowded
-    if not is_crowded.any():
+        return is_excess
+    if not is_excess.any():
         return np.zeros(len(rows), dtype=bool)
 
-    # The other cells follow their nearest drawn cell.
-    index = NeighborIndex(drawn, seed)
+    # The other cells take the verdict of their nearest sampled cell.
+    index = NeighborIndex(new_cells, seed)
 
-    def follow(block: np.ndarray, may_be_crowded: np.ndarray) -> np.ndarray:
+    def by_nearest(block: np.ndarray, is_candidate: np.ndarray) -> np.ndarray:
         found = np.zeros(len(block), dtype=bool)
-        found[may_be_crowded] = is_crowded[index.nearest(block[may_be_crowded])]
+        found[is_candidate] = is_excess[index.nearest(block[is_candidate])]
         return found
 
-    return np.concatenate(rows.map(follow, np.isin(classes, classes[new][is_crowded])))
+    return np.concatenate(rows.map(by_nearest, np.isin(classes, classes[new][is_excess])))

@@ -10,11 +10,11 @@ from scquorum._utils import balanced_sample, code_dtype
 #: The share of the reference's own cells that would count as novel if they were new.
 NOVEL_SHARE = 0.01
 
-# A cell's gap to the reference is its mean distance to this many neighbours.
+# A cell's novelty score is its mean distance to this many nearest reference cells.
 _N_NEAREST = 3
-# How many reference cells have their gaps measured, to learn what gap is usual.
+# How many reference cells are scored, to learn the scores' distribution.
 _N_PROBED = 20_000
-# A population's own limit on the gap stays within this factor of the limit for all cells.
+# A population's own limit on the score stays within this factor of the limit for all cells.
 _LIMIT_FACTOR = 2
 # A cell is in the reference, up to rounding, if its nearest neighbour is this much nearer than its farthest.
 _SAME_CELL = 1e-3
@@ -36,8 +36,8 @@ class Transferred(NamedTuple):
     is_novel: np.ndarray
 
 
-def _gaps(distances: np.ndarray) -> np.ndarray:
-    """Return how far each cell lies from the reference, given the rising distances to its neighbours."""
+def _novelty_scores(distances: np.ndarray) -> np.ndarray:
+    """Return each cell's novelty score, given the rising distances to its neighbours."""
     return distances[:, :_N_NEAREST].mean(axis=1)
 
 
@@ -66,33 +66,25 @@ class LabelTransfer:
         return self._index.query(X, k, round(_SCAN_FACTOR * (len(self._index) * k) ** 0.5))
 
     def _novelty_limits(self, X: np.ndarray, seed: int) -> np.ndarray:
-        """Return the gap above which a cell of each class is novel. Each has its own, as they differ in spread."""
+        """Return each class's 99th centile of novelty scores. Each has its own, as they differ in spread."""
         probed = balanced_sample(len(X), _N_PROBED, seed, self._classes)
         classes = self._classes[probed]
         _, distances = self._neighbors(X[probed], _N_NEAREST + 1)
-        gaps = _gaps(distances[:, 1:])  # a reference cell's first neighbour is itself
+        scores = _novelty_scores(distances[:, 1:])  # a reference cell's first neighbour is itself
 
-        # The probe favours small classes. For the limit of all cells, each probed one counts for those it stands for.
+        # The sample is stratified by class, so the overall quantile takes inverse-probability weights.
         n_represented = self._sizes[classes] / np.bincount(classes)[classes]
-        overall = np.quantile(gaps, 1 - NOVEL_SHARE, weights=n_represented, method="inverted_cdf")
+        overall = np.quantile(scores, 1 - NOVEL_SHARE, weights=n_represented, method="inverted_cdf")
 
-        limits = []
-        for label in range(len(self._sizes)):
-            own_gaps = gaps[classes == label]
-            if len(own_gaps) > 0:
-                limits.append(np.quantile(own_gaps, 1 - NOVEL_SHARE))
-            else:
-                limits.append(overall)
+        limits = np.full(len(self._sizes), overall)
+        for label in np.unique(classes):
+            limits[label] = np.quantile(scores[classes == label], 1 - NOVEL_SHARE)
         return np.clip(limits, overall / _LIMIT_FACTOR, overall * _LIMIT_FACTOR)
 
     def predict(self, rows: Rows) -> Transferred:
         """Return each row's code, its share of the vote, and whether the row is unlike the reference."""
-        blocks = rows.map_chunks(self._predict_block)
-        return Transferred(
-            codes=np.concatenate([block.codes for block in blocks]),
-            confidence=np.concatenate([block.confidence for block in blocks]),
-            is_novel=np.concatenate([block.is_novel for block in blocks]),
-        )
+        by_field = zip(*rows.map_chunks(self._predict_block), strict=True)
+        return Transferred(*(np.concatenate(blocks) for blocks in by_field))
 
     def _predict_block(self, block: np.ndarray) -> Transferred:
         if len(self._index) <= _LARGE_REFERENCE:
@@ -103,19 +95,19 @@ class LabelTransfer:
         is_novel = np.zeros(len(block), bool)
         waiting, cells = np.arange(len(block)), block
         for n_to_scan in _SHORT_SCANS:
-            codes[waiting], is_settled = self._settle(cells, n_to_scan)
+            codes[waiting], is_settled = self._short_search(cells, n_to_scan)
             waiting, cells = waiting[~is_settled], cells[~is_settled]
         codes[waiting], confidence[waiting], is_novel[waiting] = self._vote(cells)
         return Transferred(codes, confidence, is_novel)
 
-    def _settle(self, block: np.ndarray, n_to_scan: int) -> tuple[np.ndarray, np.ndarray]:
+    def _short_search(self, block: np.ndarray, n_to_scan: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the code of each cell's nearest neighbour in a short search, and whether that is beyond doubt."""
         neighbors, distances = self._index.query(block, max(self._n_neighbors, _N_UNANIMOUS), n_to_scan)
         classes = self._classes.take(neighbors)
         nearest_class = classes[:, 0]
         is_unanimous = (classes == nearest_class[:, None]).all(axis=1)
         # A longer search can only find nearer cells, so a cell within the limit here isn't novel.
-        is_near = _gaps(distances) <= self._limits[nearest_class]
+        is_near = _novelty_scores(distances) <= self._limits[nearest_class]
         return nearest_class - 1, is_unanimous & is_near
 
     def _vote(self, block: np.ndarray) -> Transferred:
@@ -132,7 +124,7 @@ class LabelTransfer:
             votes[:, neighbor] = (weights * has_same_class).sum(axis=1)
         winner = classes[np.arange(len(block)), votes.argmax(axis=1)]
 
-        is_far = _gaps(distances) > self._limits[winner]
+        is_far = _novelty_scores(distances) > self._limits[winner]
         return Transferred(
             codes=winner - 1,
             confidence=votes.max(axis=1) / weights.sum(axis=1),

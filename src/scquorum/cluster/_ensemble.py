@@ -15,7 +15,7 @@ from ._foreign import Foreign
 from ._parc import PARC
 from ._phate import PhateKMeans
 from ._phenograph import PhenoGraph
-from ._sample import Sample, unusualness
+from ._sample import Sample, outlier_scores
 from ._spade import SPADE
 from ._subtypes import Subtypes
 
@@ -103,7 +103,7 @@ def _estimator_of(method: Any) -> Any:
     return method
 
 
-class _Samples:
+class _SampleCache:
     """Draws training samples, each only once, so that methods with the same size and seed share one."""
 
     def __init__(self, rows: Rows, groups: np.ndarray | None, train_size: TrainSize) -> None:
@@ -111,7 +111,7 @@ class _Samples:
         self._groups = groups
         self._train_size = train_size
         self._drawn: dict[tuple[int, int], Sample] = {}
-        self._unusualness: dict[int, np.ndarray] = {}
+        self._outlier_scores: dict[int, np.ndarray] = {}
 
     def get(self, own_size: int | None, seed: int) -> Sample:
         """Return the sample for a method that would by itself train on `own_size` cells."""
@@ -130,9 +130,9 @@ class _Samples:
     def _draw(self, size: int, seed: int) -> Sample:
         if size == len(self._rows):
             return Sample(self._rows, size, seed, self._groups)
-        if seed not in self._unusualness:
-            self._unusualness[seed] = unusualness(self._rows, seed)
-        return Sample(self._rows, size, seed, self._groups, self._unusualness[seed])
+        if seed not in self._outlier_scores:
+            self._outlier_scores[seed] = outlier_scores(self._rows, seed)
+        return Sample(self._rows, size, seed, self._groups, self._outlier_scores[seed])
 
 
 class _Job(NamedTuple):
@@ -161,7 +161,7 @@ def _train(estimator: PrototypeClusterer, sample: Sample, seed: int) -> _Trained
 
 def _train_all(jobs: list[_Job]) -> list[_Trained]:
     """Train the jobs side by side: on threads, or on the Dask cluster if there is one."""
-    for job in jobs:  # search here, once, before the methods that share a sample go their ways
+    for job in jobs:  # search here, once, or each method that shares the sample would
         if isinstance(job.estimator, PhenoGraph | PARC):
             job.sample.neighbors(check_count("n_neighbors", job.estimator.n_neighbors))
     client = dask_client()
@@ -203,7 +203,7 @@ def fit_ensemble(
     rows: Rows, estimators: Mapping[str, Any], seed: int, groups: np.ndarray | None, train_size: TrainSize
 ) -> dict[str, PrototypeClusterer | Foreign]:
     """Fit a copy of each estimator. Those that train on the same sample share its neighbour search."""
-    samples = _Samples(rows, groups, train_size)
+    samples = _SampleCache(rows, groups, train_size)
     fitted: dict[str, PrototypeClusterer | Foreign] = {}
     jobs: dict[str, _Job] = {}
     for name, estimator in progress(estimators.items(), "Base methods"):

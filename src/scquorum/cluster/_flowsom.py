@@ -19,14 +19,15 @@ _RADIUS_QUANTILE = 0.67
 def _train_pass(
     X: np.ndarray, order: np.ndarray, nodes: np.ndarray, on_grid: np.ndarray, radii: np.ndarray, rates: np.ndarray
 ) -> None:
-    """Present the cells in `order`. Each pulls its nearest node, and the nodes near that on the grid, towards itself.
+    """Run one pass of Kohonen's online rule, m += rate (x - m), over the cells x in `order`.
 
-    `nodes` are tiles, and are moved in place. `on_grid` holds their distances on the grid. `radii` and `rates` are the
-    values at the start and at the end of the pass.
+    It moves the cell's nearest node m, and those within the radius of that on the grid. `nodes` are laid out by
+    `as_tiles`, and `on_grid` holds their distances on the grid. The radius and the rate fall linearly from the first of
+    `radii` and `rates` to the second.
     """
     n_tiles, n_markers, width = nodes.shape
     distances = np.empty((n_tiles, width), np.float32)
-    pull = np.empty(width, np.float32)
+    node_rates = np.empty(width, np.float32)
     for step, cell in enumerate(order):
         radius = np.float32(radii[0] + (radii[1] - radii[0]) * step / len(order))
         rate = np.float32(rates[0] + (rates[1] - rates[0]) * step / len(order))
@@ -34,25 +35,25 @@ def _train_pass(
         for tile in range(n_tiles):
             first_node = tile * width
             n_nodes = min(width, len(on_grid) - first_node)
-            # Nodes beyond the radius get a pull of 0, so that a whole tile moves in one vector operation.
+            # Nodes beyond the radius get a rate of 0, so that a whole tile moves in one vector operation.
             n_near = 0
             for node in range(n_nodes):
                 is_near = on_grid[winner, first_node + node] <= radius
-                pull[node] = rate * is_near
+                node_rates[node] = rate * is_near
                 n_near += is_near
             if n_near == 0:
                 continue
             for marker in range(n_markers):
                 value = X[cell, marker]
                 for node in range(n_nodes):
-                    nodes[tile, marker, node] += pull[node] * (value - nodes[tile, marker, node])
+                    nodes[tile, marker, node] += node_rates[node] * (value - nodes[tile, marker, node])
 
 
 def _grid_distances(grid: tuple[int, int]) -> np.ndarray:
-    """Return the number of steps between every two nodes of the map, where a step may be diagonal."""
+    """Return the Chebyshev distance on the grid between every two nodes of the map."""
     sides = [check_count("grid", side) for side in grid]
-    places = list(np.ndindex(*sides))
-    return squareform(pdist(places, "chebyshev")).astype(np.float32)
+    coordinates = list(np.ndindex(*sides))
+    return squareform(pdist(coordinates, "chebyshev")).astype(np.float32)
 
 
 class FlowSOM(PrototypeClusterer):

@@ -37,7 +37,7 @@ def _count_shared(neighbors: np.ndarray) -> np.ndarray:
 
 
 def jaccard(neighbors: np.ndarray) -> np.ndarray:
-    """Return the Jaccard overlap of each cell's neighbours with each neighbour's own. -1 is a dropped neighbour."""
+    """Return the Jaccard index of each cell's set of neighbours with each neighbour's own. -1 is no neighbour."""
     shared = _count_shared(np.where(neighbors >= 0, neighbors, len(neighbors)).astype(np.uint32))
     n_neighbors = (neighbors >= 0).sum(axis=1)
     in_either = n_neighbors[:, None] + n_neighbors[neighbors] - shared

@@ -1,6 +1,9 @@
-"""The Leiden algorithm for modularity (Traag et al. 2019), with the greedy refinement.
+"""The Leiden algorithm for modularity (Traag et al. 2019), with a greedy refinement in place of the random one.
 
-igraph's holds Python's lock and one random generator, so no other method could train beside it.
+Adding a node of strength k to a community of total strength K, with which it shares the edge weight w, gains w -
+`scale` k K, where `scale` is the resolution over the sum of all strengths.
+
+igraph's holds Python's lock, so no other method could train beside it. `benchmarks/leiden.py` compares the two.
 """
 
 import numpy as np
@@ -29,7 +32,7 @@ def _add_links(
 def _move_nodes(
     graph: tuple[np.ndarray, ...], strengths: np.ndarray, scale: float, queue: np.ndarray, communities: np.ndarray
 ) -> None:
-    """Move each node of the queue to its best community. The neighbours that it leaves behind then queue again."""
+    """Local moving: each node of the queue joins the community of highest gain, and requeues those it leaves."""
     starts, neighbors, _ = graph
     n_nodes = len(strengths)
     totals = np.zeros(n_nodes)
@@ -83,7 +86,10 @@ def _move_nodes(
 def _refine(
     graph: tuple[np.ndarray, ...], strengths: np.ndarray, scale: float, order: np.ndarray, communities: np.ndarray
 ) -> np.ndarray:
-    """Split each community into connected parts, by merging lone nodes into parts that are well tied to the rest."""
+    """Refinement: split each community into connected parts, by merging single nodes into the part of highest gain.
+
+    Both must be well connected: their edges to the rest of the community weigh at least what the null model expects.
+    """
     starts, neighbors, weights = graph
     n_nodes = len(strengths)
     community_totals = np.zeros(n_nodes)
@@ -107,8 +113,8 @@ def _refine(
         for place in range(_add_links(graph, node, parts, links, linked)):
             part = linked[place]
             gain = links[part] - scale * strengths[node] * totals[part]
-            is_well_tied = to_rest[part] >= scale * totals[part] * (whole - totals[part])
-            if gain > best_gain and is_well_tied and communities[part] == communities[node]:
+            is_well_connected = to_rest[part] >= scale * totals[part] * (whole - totals[part])
+            if gain > best_gain and is_well_connected and communities[part] == communities[node]:
                 best, best_gain, best_link = part, gain, links[part]
             links[part] = 0
         if best != node:
@@ -120,7 +126,7 @@ def _refine(
 
 
 def _one_round(graph: sparse.csr_array, communities: np.ndarray, scale: float, rng: np.random.Generator) -> np.ndarray:
-    """Move nodes, refine the communities and make a node of each part, until each community is one node."""
+    """Repeat local moving, refinement and the aggregation of each part into a node, until no community has two."""
     node_of_cell = np.arange(len(communities))
     communities = communities.copy()
     while True:
@@ -137,8 +143,8 @@ def _one_round(graph: sparse.csr_array, communities: np.ndarray, scale: float, r
         if parts.max() + 1 == n_nodes:
             parts = communities
         n_parts = int(parts.max()) + 1
-        holds = sparse.csr_array((np.ones(n_nodes), (parts, np.arange(n_nodes))))
-        graph = holds @ sparse.csr_array((graph.data, parts[graph.indices], graph.indptr), shape=(n_nodes, n_parts))
+        indicator = sparse.csr_array((np.ones(n_nodes), (parts, np.arange(n_nodes))))
+        graph = indicator @ sparse.csr_array((graph.data, parts[graph.indices], graph.indptr), shape=(n_nodes, n_parts))
         of_parts = np.empty(n_parts, np.intp)
         of_parts[parts] = communities
         communities = of_parts

@@ -1,4 +1,4 @@
-"""A mixture of t distributions that share one covariance. scikit-learn's Gaussian one gives outliers groups."""
+"""A mixture of multivariate t distributions with one scale matrix. A Gaussian one spends groups on outliers."""
 
 from dataclasses import dataclass
 
@@ -19,24 +19,28 @@ class Mixture:
 
 
 def fit_mixture(X: np.ndarray, start: np.ndarray) -> Mixture:
-    """Fit rows by expectation maximisation, from labels with no gap."""
+    """Fit the mixture by the EM algorithm (Peel and McLachlan 2000), from the labels `start`, which have no gap.
+
+    In a group's centre and in the scale matrix, a row weighs its responsibility times (df + p) / (df + d²), for p
+    columns and its Mahalanobis distance d from that centre.
+    """
     n_columns = X.shape[1]
     n_groups = int(start.max()) + 1
-    memberships = np.eye(n_groups)[start]
-    nearness = np.ones_like(memberships)  # a far row has less say in a group's centre
+    responsibilities = np.eye(n_groups)[start]
+    robust_weights = np.ones_like(responsibilities)
     least_variance = 1e-9 * X.var(axis=0).sum() + 1e-30
     for _ in range(_N_STEPS):
-        weights = memberships * nearness
+        weights = responsibilities * robust_weights
         totals = weights.sum(axis=0) + 1e-9
         centres = weights.T @ X / totals[:, None]
         covariance = ((X.T * weights.sum(axis=1)) @ X - (centres.T * totals) @ centres) / totals.sum()
-        root = np.linalg.cholesky(covariance + least_variance * np.eye(n_columns))
+        cholesky = np.linalg.cholesky(covariance + least_variance * np.eye(n_columns))
 
-        whiten = np.linalg.inv(root).T
+        whiten = np.linalg.inv(cholesky).T
         squared = (((X @ whiten)[:, None] - centres @ whiten) ** 2).sum(axis=2)
         log_densities = -(_DEGREES_OF_FREEDOM + n_columns) / 2 * np.log1p(squared / _DEGREES_OF_FREEDOM)
-        log_densities += np.log(memberships.mean(axis=0) + 1e-12) - np.log(np.diag(root)).sum()
-        of_rows = logsumexp(log_densities, axis=1, keepdims=True)
-        memberships = np.exp(log_densities - of_rows)
-        nearness = (_DEGREES_OF_FREEDOM + n_columns) / (_DEGREES_OF_FREEDOM + squared)
-    return Mixture(n_groups, memberships.argmax(axis=1), float(of_rows.sum()))
+        log_densities += np.log(responsibilities.mean(axis=0) + 1e-12) - np.log(np.diag(cholesky)).sum()
+        log_likelihoods = logsumexp(log_densities, axis=1, keepdims=True)
+        responsibilities = np.exp(log_densities - log_likelihoods)
+        robust_weights = (_DEGREES_OF_FREEDOM + n_columns) / (_DEGREES_OF_FREEDOM + squared)
+    return Mixture(n_groups, responsibilities.argmax(axis=1), float(log_likelihoods.sum()))

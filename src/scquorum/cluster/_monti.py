@@ -10,6 +10,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from scquorum._utils import InputError, check_count, kernel, progress
+from scquorum.metrics import SURELY_APART, SURELY_TOGETHER, pac
 
 from ._tree import cut_tree
 
@@ -19,9 +20,6 @@ ClusterCounts: TypeAlias = int | tuple[int, int] | Sequence[int]
 Cut: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 CDF_GRID = np.linspace(0, 1, 101)
-#: A pair whose consensus lies between these is ambiguous.
-_SURELY_APART = 0.1
-_SURELY_TOGETHER = 0.9
 
 
 def candidate_ks(value: Any, name: str = "n_clusters") -> np.ndarray:
@@ -74,11 +72,10 @@ def _count_together(
 
 
 def _scan_table(ks: np.ndarray, area: np.ndarray, consensus: np.ndarray) -> pd.DataFrame:
-    """Return the area, delta area and PAC of each k. `area` starts at the k before `ks`."""
-    area_before = area[:-1]
+    """Return each k's CDF area, its relative rise, and the proportion of ambiguous clustering (PAC)."""
+    area_before = area[:-1]  # `area` starts at the k before `ks`
     delta_area = np.diff(area) / np.where(area_before > 0, area_before, 1)
-    is_ambiguous = (consensus > _SURELY_APART) & (consensus < _SURELY_TOGETHER)
-    return pd.DataFrame({"k": ks, "area": area[1:], "delta_area": delta_area, "pac": is_ambiguous.mean(axis=1)})
+    return pd.DataFrame({"k": ks, "area": area[1:], "delta_area": delta_area, "pac": pac(consensus)})
 
 
 def _cdf(values: np.ndarray) -> np.ndarray:
@@ -91,14 +88,14 @@ def _choose(ks: np.ndarray, area: np.ndarray, consensus: np.ndarray) -> int:
 
     The largest delta area nearly always falls on the smallest k tried. The elbow (the point farthest above the line
     between the curve's ends) still merges small groups, which hold few pairs. PAC falls with k whatever the data, so
-    ambiguous pairs are counted as a share of those that tend to be together. `area` starts at the k before `ks`.
+    ambiguous pairs are counted as a share of those with a consensus above 0.1. `area` starts at the k before `ks`.
     """
     line = np.interp(ks, [ks[0] - 1, ks[-1]], [area[0], area[-1]])
     elbow = int(np.argmax(area[1:] - line))
     end = int(np.searchsorted(ks, 2 * ks[elbow], side="right"))
 
-    n_sure = (consensus >= _SURELY_TOGETHER).sum(axis=1)
-    n_not_apart = (consensus > _SURELY_APART).sum(axis=1)
+    n_sure = (consensus >= SURELY_TOGETHER).sum(axis=1)
+    n_not_apart = (consensus > SURELY_APART).sum(axis=1)
     ambiguity = 1 - n_sure / np.maximum(n_not_apart, 1)
     best = elbow + int(np.argmin(ambiguity[elbow:end]))
     while best + 1 < end and ambiguity[best + 1] == ambiguity[best]:  # a further split that is just as sure

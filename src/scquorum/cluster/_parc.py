@@ -31,16 +31,16 @@ def _prune_globally(overlap: np.ndarray, is_near: np.ndarray, distances: np.ndar
     return np.where(is_near & (overlap >= median), overlap, 0)
 
 
-def _group_strays(labels: np.ndarray, neighbors: np.ndarray, min_size: int) -> np.ndarray:
+def _group_leftovers(labels: np.ndarray, neighbors: np.ndarray, min_size: int) -> np.ndarray:
     """Make a cluster of each connected group of the cells that are still in small clusters.
 
     Pruning can cut every edge of a diffuse population, whose cells then have no large cluster to join.
     """
-    is_stray = np.bincount(labels)[labels] < min_size
-    joins_strays = is_stray[:, None] & is_stray[neighbors]
-    _, components = connected_components(undirected(neighbors, joins_strays.astype(float)))
+    is_left_over = np.bincount(labels)[labels] < min_size
+    is_edge = is_left_over[:, None] & is_left_over[neighbors]
+    _, components = connected_components(undirected(neighbors, is_edge.astype(float)))
     unused_labels = len(labels) + components
-    return without_gaps(np.where(is_stray, unused_labels, labels))
+    return without_gaps(np.where(is_left_over, unused_labels, labels))
 
 
 class PARC(PrototypeClusterer):
@@ -116,7 +116,7 @@ class PARC(PrototypeClusterer):
 
         neighbors, _ = sample.neighbors(self.n_neighbors)
         labels = absorb_small(labels, neighbors, min_size)
-        labels = _group_strays(labels, neighbors, min_size)
+        labels = _group_leftovers(labels, neighbors, min_size)
         return sample.index, labels
 
     def _communities(self, sample: Sample, seed: int) -> np.ndarray:

@@ -11,19 +11,19 @@ from scquorum._utils import balanced_sample, derive_seed, rows_by_code
 
 T = TypeVar("T")
 
-#: The share of a sample that goes to unusual cells. With much more, stray cells take the clusters of small populations.
-_UNUSUAL_SHARE = 0.04
-#: Unusual cells are those far from every centre of a short k-means on an even sample.
+#: The share of a sample that is kept for outliers. With much more, they take the clusters of small populations.
+_OUTLIER_SHARE = 0.04
+#: Outliers are far from every centre of a short k-means on evenly spaced rows.
 _N_CENTRES = 64
 _N_KMEANS_STEPS = 5
 _LEAST_CELLS_PER_CENTRE = 20
 
 
 class Sample:
-    """Up to `size` rows, drawn evenly from `groups`. The index and the neighbours are computed once, when needed.
+    """Up to `size` rows, equally many from each of `groups`. The index and neighbours are computed once, when needed.
 
-    With `unusualness`, a small part of each group's share goes to its most unusual cells. A population of 0.05% has ten
-    cells in an even sample of 20,000, which is barely enough for a cluster.
+    With `outlier_scores`, a small part of each group's quota goes to its cells of highest score. A population of 0.05%
+    has ten cells in a uniform sample of 20,000, which is barely enough for a cluster.
     """
 
     def __init__(
@@ -32,12 +32,12 @@ class Sample:
         size: int | None,
         seed: int,
         groups: np.ndarray | None = None,
-        unusualness: np.ndarray | None = None,
+        outlier_scores: np.ndarray | None = None,
     ) -> None:
         self._seed = derive_seed(seed, "sample")
         self.positions = balanced_sample(len(rows), size, self._seed, groups)
-        if unusualness is not None and len(self.positions) < len(rows):
-            self.positions = self._with_unusual(unusualness, groups)
+        if outlier_scores is not None and len(self.positions) < len(rows):
+            self.positions = self._with_outliers(outlier_scores, groups)
         if len(self.positions) == len(rows):
             self.X = rows.load()
         else:
@@ -52,21 +52,21 @@ class Sample:
             self._derived[function] = function(self.X)
         return self._derived[function]
 
-    def _with_unusual(self, unusualness: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-        """Return the positions after a few of each group's drawn cells have given way to its most unusual."""
-        priority = unusualness.copy()
+    def _with_outliers(self, outlier_scores: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+        """Return the positions after a few of each group's drawn cells are replaced by its outliers."""
+        priority = outlier_scores.copy()
         chosen = []
         if groups is None:
-            groups = np.zeros(len(unusualness), np.int8)
+            groups = np.zeros(len(outlier_scores), np.int8)
         shuffled = np.random.default_rng(self._seed).permutation(self.positions)
         for group, cells in enumerate(rows_by_code(groups)):
             drawn = shuffled[groups[shuffled] == group]
             quota = len(drawn)
             if quota == 0:
                 continue
-            # Most drawn cells are sure of their place. The places of the others go to the most unusual cells.
-            n_open_places = int(_UNUSUAL_SHARE * quota)
-            priority[drawn[n_open_places:]] = np.inf
+            # A few drawn cells compete by their scores with those that weren't drawn.
+            n_replaceable = int(_OUTLIER_SHARE * quota)
+            priority[drawn[n_replaceable:]] = np.inf
             highest = np.argpartition(priority[cells], -quota)[-quota:]
             chosen.append(cells[highest])
         return np.sort(np.concatenate(chosen))
@@ -106,7 +106,7 @@ def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(first_copies, return_inverse=True)
 
 
-def unusualness(rows: Rows, seed: int) -> np.ndarray:
+def outlier_scores(rows: Rows, seed: int) -> np.ndarray:
     """Return each cell's squared distance to the nearest of a few centres of common cells."""
     _, spaced = rows.spaced
     X = np.random.default_rng(seed).permutation(spaced)

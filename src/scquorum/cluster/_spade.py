@@ -62,10 +62,10 @@ def local_density(X: np.ndarray, factor: float, rng: np.random.Generator) -> np.
 
 
 def thin(density: np.ndarray, n_kept: int, rng: np.random.Generator) -> np.ndarray:
-    """Drop the sparsest 1%, and draw cells with chance min(1, target / density), at a target that keeps `n_kept`."""
+    """Downsample by density: drop the sparsest 1%, and keep `n_kept` cells, each with chance min(1, c / density)."""
     least_density = np.quantile(density, _OUTLIER_QUANTILE, method="lower")
     candidates = np.flatnonzero(density >= least_density)
-    # A cell is drawn if a uniform number times its density is under the target, so the lowest products are kept.
+    # A cell is drawn if a uniform number times its density is under c, so the lowest products are kept.
     products = rng.random(len(candidates)) * np.maximum(density[candidates], 1)
     lowest = np.argsort(products, kind="stable")[:n_kept]
     return np.sort(candidates[lowest])

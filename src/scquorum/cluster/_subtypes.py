@@ -20,8 +20,8 @@ _MOST_SUBJECTS = 1000
 #: Fewer subjects than this are a cohort only if they have more features than a panel, or one for every few subjects.
 _PANEL_SIZE, _SUBJECTS_PER_FEATURE = 60, 8
 _MOST_AXES, _SUBJECTS_PER_AXIS = 8, 8
-#: Subjects further from the middle than this share of the cohort are drawn in, or each would get an axis to itself.
-_NOT_DRAWN_IN = 0.75
+#: Distances from the median are winsorised at this quantile, or each outlier would get a component to itself.
+_WINSORISED_AT = 0.75
 #: Real subtypes aren't quite of the mixture's shape, so each one more must earn this many times BIC's penalty.
 _PENALTY = 1.5
 _LEAST_SUBJECTS, _LEAST_SHARE = 4, 0.015
@@ -114,7 +114,7 @@ class _Cohort:
     """The principal components of the distinct rows, and their best mixture. Neither depends on a seed."""
 
     scores: np.ndarray
-    #: The place of each row among those. A bootstrap's copies would look like tight groups.
+    #: The position of each row among those. A bootstrap's copies would look like tight groups.
     distinct_row: np.ndarray
     best: Mixture
 
@@ -126,23 +126,25 @@ class _Cohort:
 
 
 def _leading_components(X: np.ndarray) -> np.ndarray:
+    """Return the principal component scores above the optimal hard threshold of Gavish and Donoho (2014)."""
     X = X[:, np.ptp(X, axis=0) > 0]
     if X.shape[1] == 0:
         return np.zeros((len(X), 1))
     X -= np.median(X, axis=0)
     lengths = np.linalg.norm(X, axis=1)
-    X /= np.maximum(lengths / np.quantile(lengths, _NOT_DRAWN_IN), 1)[:, None]
-    axes, spreads, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    X /= np.maximum(lengths / np.quantile(lengths, _WINSORISED_AT), 1)[:, None]
+    axes, singular_values, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
 
     rank = min(len(X) - 1, X.shape[1])
     aspect = rank / max(X.shape)
-    above_noise = np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(spreads[:rank])
-    n_axes = min(int((spreads > above_noise).sum()), _MOST_AXES, len(X) // _SUBJECTS_PER_AXIS)
+    threshold = np.polyval([0.56, -0.95, 1.82, 1.43], aspect) * np.median(singular_values[:rank])
+    n_axes = min(int((singular_values > threshold).sum()), _MOST_AXES, len(X) // _SUBJECTS_PER_AXIS)
     n_axes = min(max(n_axes, 2), rank)
-    return axes[:, :n_axes] * spreads[:n_axes]
+    return axes[:, :n_axes] * singular_values[:n_axes]
 
 
 def _best_mixture(scores: np.ndarray) -> Mixture:
+    """Return the mixture of k groups, none tiny, with the highest log L - 1.5 k (p + 1) log(n) / 2."""
     n_subjects, n_axes = scores.shape
     least_size = max(_LEAST_SUBJECTS, _LEAST_SHARE * n_subjects)
     mixtures = [fit_mixture(scores, np.zeros(n_subjects, np.intp))]
@@ -159,7 +161,7 @@ def _kmeans(scores: np.ndarray, k: int, seed: int) -> np.ndarray:
 
 
 def _spectral_embedding(scores: np.ndarray, k: int) -> np.ndarray:
-    """Embed by affinities whose width follows each subject's neighbourhood (Zelnik-Manor and Perona 2004)."""
+    """Embed by the affinities exp(-d² / (s s')), for 7th-neighbour distances s (Zelnik-Manor and Perona 2004)."""
     distances = squareform(pdist(scores))
     widths = np.sort(distances, axis=1)[:, min(_N_NEIGHBORS, len(scores) - 1)] + 1e-12
     affinities = np.exp(-(distances**2) / np.outer(widths, widths))

@@ -13,16 +13,16 @@ _LEAST_CELLS = 3
 def compare_abundance(
     design: Design, by_label: np.ndarray, parts: np.ndarray, bases: np.ndarray, *, intervals: bool = True
 ) -> Tests:
-    """Test counts of samples x labels. Effects are log2 fold changes.
+    """Test the counts `by_label`, samples x labels, by `CountModel`. Effects are log2 fold changes.
 
-    `parts` is the mask of labels x populations. `bases`, contrasts x labels x populations, says what each is set
-    against. Without `intervals`, which take most of the time, those are NaN.
+    `parts` is the mask of the labels (rows) in each population. `bases`, contrasts x labels x populations, is that of
+    the labels in the denominator of its share. Without `intervals`, which take most of the time, those are NaN.
     """
     by_label = by_label.astype(float)
     counts = (by_label @ parts).T
     is_used = design.with_partners((by_label @ bases.all(axis=0)).T > 0)
     has_samples = design.can_test(is_used)
-    # Parents are sums of their children, and shares sum to 1, so not every population tells something new.
+    # Parents are sums of their children, and shares sum to 1, so only this many shares are linearly independent.
     n_free_shares = int(np.count_nonzero(by_label.sum(axis=0))) - 1
 
     effect, ci_low, ci_high, p = np.full((4, *has_samples.shape), np.nan)
@@ -30,13 +30,14 @@ def compare_abundance(
     for number, base in enumerate(distinct_bases):
         base_counts = (by_label @ base).T * is_used
         in_base = (by_label @ (parts & base)).T * is_used
-        is_seen = _is_seen(design, counts * is_used) & _is_seen(design, base_counts - in_base)
-        tested = np.flatnonzero(is_seen & has_samples.any(axis=1))
+        is_prevalent = _is_prevalent(design, counts * is_used) & _is_prevalent(design, base_counts - in_base)
+        tested = np.flatnonzero(is_prevalent & has_samples.any(axis=1))
         if len(tested) == 0:
             continue
         n_cells, n_base, n_both = (values[tested].sum(axis=1) for values in (counts * is_used, base_counts, in_base))
-        headroom = 1 - n_both**2 / (n_cells * n_base)
-        model = CountModel(design, counts[tested], base_counts[tested], headroom, min(len(tested), n_free_shares))
+        # The finite-population correction, which is 1 - n_cells / n_base for a population within its base.
+        fpc = 1 - n_both**2 / (n_cells * n_base)
+        model = CountModel(design, counts[tested], base_counts[tested], fpc, min(len(tested), n_free_shares))
         for contrast in np.flatnonzero(base_of_contrast == number).tolist():
             effect[tested, contrast] = model.effects[:, contrast] / np.log(2)
             p[tested, contrast] = model.p_values(contrast)
@@ -48,8 +49,8 @@ def compare_abundance(
     return Tests(effect, ci_low, ci_high, p, is_used, has_samples)
 
 
-def _is_seen(design: Design, counts: np.ndarray) -> np.ndarray:
-    """Tell which populations are in enough samples to fill most of a group, or a fifth of a large one.
+def _is_prevalent(design: Design, counts: np.ndarray) -> np.ndarray:
+    """Filter by prevalence: a population must be in as many samples as most of a group, or a fifth of a large one.
 
     One that a few tubes have to themselves would borrow the others' small variance, and be a finding by chance.
     """

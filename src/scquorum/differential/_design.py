@@ -15,11 +15,11 @@ MAX_COLUMNS = 200
 
 @dataclass(frozen=True)
 class Design:
-    """Which samples are compared, and what is allowed for."""
+    """A linear model of the samples: their groups, covariates and blocks."""
 
     #: Each sample's group. The reference is 0.
     groups: np.ndarray
-    #: Each sample's pair, or 0 for all. Each has a mean of its own.
+    #: Each sample's pair, or 0 for all. Each has a fixed effect.
     blocks: np.ndarray
     #: Samples x columns: one for each group but the reference, and then the covariates'.
     columns: np.ndarray
@@ -34,7 +34,7 @@ class Design:
         return least_squares(self.columns, self.blocks, values, weights)
 
     def layout(self, is_used: np.ndarray) -> LinearFit:
-        """Return what a choice of populations x samples decides alone: the degrees of freedom and what is aliased."""
+        """Fit no data, for what depends only on which samples are used: the degrees of freedom and what is aliased."""
         return self.fit(np.zeros((*is_used.shape, 1)), is_used.astype(float))
 
     def without(self, column: int) -> "Design":
@@ -47,7 +47,7 @@ class Design:
         return is_used & (n_in_block[:, self.blocks] > 1)
 
     def can_test(self, is_used: np.ndarray) -> np.ndarray:
-        """Tell, for populations x contrasts, whether the samples that are used can show an effect and its noise."""
+        """Tell, for populations x contrasts, whether the samples used leave replicates and an estimable effect."""
         n_in_group = block_sums(is_used.astype(int), self.groups)
         has_replicates = (n_in_group[:, 1:] > 1) & (n_in_group[:, :1] > 1)
         layout = self.layout(is_used)

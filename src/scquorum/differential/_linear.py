@@ -1,15 +1,15 @@
 """Weighted least squares for many populations at once.
 
 statsmodels fits one population a call, and takes a column for each pair. A test with its reruns needs tens of
-thousands of fits, so they are done together here, and each pair's mean is taken out instead.
+thousands of fits, so they are batched here, and the pairs' fixed effects are absorbed by the within transformation.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-#: A direction of the design is empty if it has less than this share of the weight.
-_EMPTY = 1e-10
+#: An eigenvalue of X'WX counts as 0 below this share of the total weight. The pseudo-inverse then leaves it out.
+_RANK_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,7 @@ class LinearFit:
     coefficients: np.ndarray
     #: Populations x samples x responses.
     residuals: np.ndarray
-    #: Populations x columns: a coefficient's variance if a sample of weight 1 has a variance of 1. It is NaN where
-    #: other columns could take the coefficient's place.
+    #: Populations x columns: the diagonal of (X'WX)⁻¹, and NaN for a coefficient that is aliased.
     unit_variances: np.ndarray
     #: Each population's residual degrees of freedom.
     df: np.ndarray
@@ -30,7 +29,7 @@ class LinearFit:
 
 
 def least_squares(columns: np.ndarray, blocks: np.ndarray, values: np.ndarray, weights: np.ndarray) -> LinearFit:
-    """Fit samples x columns, and a mean for each block of samples, to populations x samples x responses.
+    """Regress `values`, populations x samples x responses, on samples x `columns` and an intercept for each block.
 
     `weights` is populations x samples, with 0 for a sample that is left out. `blocks` are codes with no gap.
     """
@@ -45,20 +44,20 @@ def least_squares(columns: np.ndarray, blocks: np.ndarray, values: np.ndarray, w
     y = within_blocks(values)
     weighted = (x * weights[..., None]).transpose(0, 2, 1)
 
-    sizes, directions = np.linalg.eigh(weighted @ x)
-    is_filled = sizes > _EMPTY * weights.sum(axis=1, keepdims=True)
-    sizes = np.where(is_filled, sizes, 1)
-    inverse = (directions * (is_filled / sizes)[:, None]) @ directions.transpose(0, 2, 1)
+    eigenvalues, eigenvectors = np.linalg.eigh(weighted @ x)
+    is_positive = eigenvalues > _RANK_TOLERANCE * weights.sum(axis=1, keepdims=True)
+    eigenvalues = np.where(is_positive, eigenvalues, 1)
+    inverse = (eigenvectors * (is_positive / eigenvalues)[:, None]) @ eigenvectors.transpose(0, 2, 1)
     coefficients = inverse @ (weighted @ y)
 
-    is_aliased = (directions**2 * ~is_filled[:, None]).sum(axis=2) > 1e-8
-    n_parameters = (block_weights > 0).sum(axis=1) + is_filled.sum(axis=1)
+    is_aliased = (eigenvectors**2 * ~is_positive[:, None]).sum(axis=2) > 1e-8
+    n_parameters = (block_weights > 0).sum(axis=1) + is_positive.sum(axis=1)
     return LinearFit(
         coefficients=coefficients,
         residuals=y - x @ coefficients,
         unit_variances=np.where(is_aliased, np.nan, np.diagonal(inverse, axis1=1, axis2=2)),
         df=(weights > 0).sum(axis=1) - n_parameters,
-        log_determinant=np.log(sizes).sum(axis=1) + np.log(divisors).sum(axis=1),
+        log_determinant=np.log(eigenvalues).sum(axis=1) + np.log(divisors).sum(axis=1),
     )
 
 

@@ -1,4 +1,4 @@
-"""Variances that borrow strength from each other, by the empirical Bayes method of Smyth (2004)."""
+"""Empirical Bayes shrinkage of variances towards a common prior, as in limma (Smyth 2004)."""
 
 import numpy as np
 from scipy.optimize import brentq
@@ -10,7 +10,7 @@ _NO_SPREAD = 1e-6
 
 
 def moderate(variances: np.ndarray, df: np.ndarray, most_prior_df: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
-    """Return each variance moved towards the typical one, and its degrees of freedom after that.
+    """Return each variance's posterior estimate, and its degrees of freedom.
 
     With a prior variance s0² on d0 degrees of freedom, s² on d becomes (d0 s0² + d s²) / (d0 + d), on d0 + d. That is
     at most what all variances have together.
@@ -26,11 +26,11 @@ def moderate(variances: np.ndarray, df: np.ndarray, most_prior_df: float = np.in
 
 
 def _prior(variances: np.ndarray, df: np.ndarray) -> tuple[float, float]:
-    """Fit a scaled F distribution by the mean and variance of the logarithms."""
+    """Return s0² and d0, by matching the mean and variance of log s² to those under a scaled F distribution."""
     variances = np.maximum(variances, _LEAST_VARIANCE * (np.median(variances) or 1))
     logs = np.log(variances) - digamma(df / 2) + np.log(df / 2)
-    beyond_chance = logs.var(ddof=1) - polygamma(1, df / 2).mean()
-    if beyond_chance <= _NO_SPREAD:
+    excess_variance = logs.var(ddof=1) - polygamma(1, df / 2).mean()
+    if excess_variance <= _NO_SPREAD:
         return float(variances.mean()), np.inf
-    half_df = brentq(lambda half: polygamma(1, half) - beyond_chance, 1e-4, 2 / _NO_SPREAD)
+    half_df = brentq(lambda half: polygamma(1, half) - excess_variance, 1e-4, 2 / _NO_SPREAD)
     return float(np.exp(logs.mean() + digamma(half_df) - np.log(half_df))), 2 * half_df

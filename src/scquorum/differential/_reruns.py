@@ -8,23 +8,23 @@ import numpy as np
 def complete_labels(
     run: np.ndarray, is_known: np.ndarray, strata: Sequence[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
-    """Give each cell that a run didn't see the cluster of a random one that it saw, in the same stratum.
+    """Impute by random hot deck: a cell that a run didn't see takes the cluster of one that it saw in its stratum.
 
     `strata` are codes for each cell, from the finest to the coarsest. The first that holds a known cell is used. A run
     that only lacks cells or donors then gives the labels of all data, and a test loses no power by it.
     """
     completed = np.where(is_known, run, -1).astype(np.intp)
-    known, waiting = np.flatnonzero(is_known), np.flatnonzero(~is_known)
+    known, missing = np.flatnonzero(is_known), np.flatnonzero(~is_known)
     for stratum in strata:
         sizes = np.bincount(stratum[known], minlength=int(stratum.max()) + 1)
-        can_draw = sizes[stratum[waiting]] > 0
-        if not can_draw.any():
+        has_donor = sizes[stratum[missing]] > 0
+        if not has_donor.any():
             continue
         in_order = known[np.argsort(stratum[known], kind="stable")]
         starts = np.cumsum(sizes) - sizes
-        own = stratum[waiting[can_draw]]
-        completed[waiting[can_draw]] = run[in_order[starts[own] + rng.integers(sizes[own])]]
-        waiting = waiting[~can_draw]
+        own = stratum[missing[has_donor]]
+        completed[missing[has_donor]] = run[in_order[starts[own] + rng.integers(sizes[own])]]
+        missing = missing[~has_donor]
     return completed
 
 

@@ -14,7 +14,7 @@ from ._linear import LinearFit
 from ._moderation import moderate
 from ._tests import CONFIDENCE, Tests
 
-#: The candidates for n0, the number of cells at which a sample has half the most weight.
+#: The grid on which n0 is estimated, by restricted maximum likelihood (REML).
 _HALF_WEIGHTS = (0, 3, 10, 30, 100, 300, 1000, 10_000, 1_000_000)
 #: Medians that differ by less than this share of their size are equal, as far as 32 bits tell.
 _EQUAL = 1e-6
@@ -24,7 +24,7 @@ _EQUAL = 1e-6
 class StateTests(Tests):
     """Effects are differences of medians."""
 
-    #: n0.
+    #: n0, the number of cells at which a sample weighs a half.
     half_weight: int
 
 
@@ -63,7 +63,7 @@ def compare_states(design: Design, medians: np.ndarray, n_cells: np.ndarray, min
 
 
 def _restricted_likelihood(fit: LinearFit, squares: np.ndarray, weights: np.ndarray, is_tested: np.ndarray) -> float:
-    """Return twice the log likelihood of the weights, up to a constant, where each test has a variance of its own."""
+    """Return twice the log REML of the weights, Σ (log |W| - log |X'WX| - df log RSS) over tests, plus a constant."""
     log_weights = np.log(np.where(weights > 0, weights, 1)).sum(axis=1)
     of_population = log_weights - fit.log_determinant
     of_test = of_population[:, None] - fit.df[:, None] * np.log(np.where(is_tested, squares, 1))

@@ -1,6 +1,6 @@
 """Agreement of partitions, matched F1 and internal indices, on arrays."""
 
-from ._agreement import ami, ari, fmi
+from ._agreement import SURELY_APART, SURELY_TOGETHER, ami, ari, fmi, pac
 from ._contingency import contingency, jaccard_indices
 from ._gates import NO_CLUSTER, UNGATED, full_table, gate_scores
 from ._internal import INDICES, MAX_ROWS, internal_indices

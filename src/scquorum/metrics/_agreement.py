@@ -9,6 +9,14 @@ import math
 import numpy as np
 from scipy.special import entr, gammaln
 
+#: Two observations are an ambiguous pair if their consensus lies strictly between these.
+SURELY_APART, SURELY_TOGETHER = 0.1, 0.9
+
+
+def pac(consensus: np.ndarray) -> np.ndarray:
+    """Return the proportion of ambiguous clustering (Șenbabaoğlu et al. 2014) of the pairs along the last axis."""
+    return np.mean((consensus > SURELY_APART) & (consensus < SURELY_TOGETHER), axis=-1)
+
 
 def _n_pairs(sizes: np.ndarray) -> int:
     """Count the pairs within groups of these sizes, as a Python integer, whose products can't overflow."""

@@ -12,20 +12,20 @@ _LEAST_DISAGREEMENT = 0.002
 
 
 def adjusted_p_values(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
-    """Return each candidate's p-value, allowing for all of them, from mean ARIs of null data sets x candidates.
+    """Return single-step max-T p-values (Westfall and Young 1993), from mean ARIs of null data sets x candidates.
 
-    Each candidate is scored against its own values on all data sets, the real one included. Its p-value is the share of
-    data sets whose best candidate scores as high (Westfall and Young 1993). Without clusters the real data set is one
-    among equals, so 19 null sets give a level of 0.05 for any number of candidates.
+    The statistic is (v - mean) / √sd of v = -log(1.002 - ARI), with a candidate's mean and sd over all data sets, the
+    real one included. Its p-value is the share of data sets whose highest statistic is as high. Without clusters the
+    data sets are exchangeable, so 19 null sets give a level of 0.05 for any number of candidates.
     """
     if len(null) == 0:
         return np.full(len(observed), np.nan)
     # A null data set that couldn't be assessed counts against the candidate.
     means = np.vstack([np.nan_to_num(observed), np.where(np.isnan(null), np.nan_to_num(observed), null)])
     values = -np.log(1 - means + _LEAST_DISAGREEMENT)
-    # Dividing by all of the spread would leave two plain groups no chance: their null is high and varies much.
-    scores = (values - values.mean(axis=0)) / np.sqrt(np.maximum(values.std(axis=0), 1e-9))
-    n_as_high = (scores[1:].max(axis=1)[:, None] >= scores[0] - 1e-6).sum(axis=0)
+    # Dividing by the whole sd would leave no power for two clear groups: their null is high and varies much.
+    statistics = (values - values.mean(axis=0)) / np.sqrt(np.maximum(values.std(axis=0), 1e-9))
+    n_as_high = (statistics[1:].max(axis=1)[:, None] >= statistics[0] - 1e-6).sum(axis=0)
     return (n_as_high + 1) / len(means)
 
 
@@ -37,7 +37,7 @@ def beats_null(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
 
 
 def choose(n_clusters: np.ndarray, means: np.ndarray, weakest: np.ndarray, is_real: np.ndarray) -> int | None:
-    """Return the finest candidate that is real and about as stable as the best of those, or `None`.
+    """Return the candidate with most clusters that beats the null and is about as stable as the best, or `None`.
 
     The mean alone would let one cluster too many pass, since halving one of eight changes few pairs.
     """

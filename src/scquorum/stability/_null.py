@@ -14,7 +14,7 @@ MAX_RANK = 10_000
 
 # The axes of a marginal null are corrected by this many trial draws, each time by at most this factor.
 _N_TRIALS = 3
-_MAX_STRETCH = 2
+_MAX_FACTOR = 2
 _MIN_LENGTH = 1e-9
 _RANKED_AT_ONCE = 2**20
 
@@ -29,7 +29,7 @@ def check_size(n: int, p: int) -> None:
 
 
 def _principal_axes(centred: np.ndarray) -> np.ndarray:
-    """Return the principal axes as rows, longest first, with the same cross-products as `centred`."""
+    """Return S V' of the singular value decomposition U S V' of `centred`, whose cross-products it shares."""
     n_rows, n_columns = centred.shape
     # First reduce the data to as few rows as its rank allows. Centring took away one degree of freedom, and
     # Helmert's contrasts drop just that one.
@@ -42,8 +42,8 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
     return longest_first.T @ reduced
 
 
-def _random_cloud(kept: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw Gaussian rows with exactly the cross-products of `axes`, and no correlation with the columns of `kept`."""
+def _random_rotation(kept: np.ndarray, axes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return Q `axes`, for uniformly random orthonormal columns Q that are orthogonal to those of `kept`."""
     axes = axes[: len(kept) - kept.shape[1]]  # the others have no length
     # `scipy.stats.ortho_group` would draw a whole n x n rotation, of which only one column for each axis is needed.
     normal = np.asfortranarray(rng.standard_normal((len(kept), len(axes))))  # which SciPy factorises in place
@@ -64,7 +64,7 @@ def _unit_means(values: np.ndarray, units: np.ndarray) -> np.ndarray:
     return sums / np.bincount(units)[:, None]
 
 
-def _in_order_of(observed: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+def _quantile_mapped(observed: np.ndarray, drawn: np.ndarray) -> np.ndarray:
     """Rearrange each column of `observed` so that its values rank as those of `drawn` do."""
     # NaN sorts last in both, so missing values keep their places.
     order = np.argsort(drawn, axis=0)
@@ -75,12 +75,12 @@ def _in_order_of(observed: np.ndarray, drawn: np.ndarray) -> np.ndarray:
 
 
 class NullModel:
-    """A Gaussian cloud with exactly the covariance of `X`: each draw is a random rotation of its rows.
+    """Null data by random rotation (Langsrud 2005): Gaussian rows with exactly the sample covariance of `X`.
 
-    Columns in the mask `marginal` enter as normal scores and get their own values back in the drawn order, so counts
-    stay counts. With `units`, the units' means and the rows' deviations from them are drawn apart. NaN stays in place.
-    What rows x `covariates` explain is kept as it is. In each of the column ranges `noisy`, each row keeps its level of
-    noise, and the covariance is then close to that of `X`.
+    Columns in the mask `marginal` follow a Gaussian copula: they enter as normal scores and get their own values back
+    in the drawn order, so counts stay counts. With `units`, the parts between and within units are rotated separately.
+    The least-squares fit on rows x `covariates` is kept, and so is each NaN. In each of the column ranges `noisy`, each
+    row keeps its `noise_levels`, and the covariance is then only close to that of `X`.
     """
 
     def __init__(
@@ -104,7 +104,7 @@ class NullModel:
 
         if covariates is None:
             covariates = np.empty((len(X), 0))
-        #: What the drawn rows are kept apart from and, with units, what their means are.
+        #: Orthonormal bases of the covariates: for the rows and, with units, for the units' means.
         self.kept = [_basis(covariates)]
         if self.units is not None:
             means = _unit_means(covariates, self.units)
@@ -128,7 +128,7 @@ class NullModel:
         self.axes = self._measure_axes(values)
         del values
         if self.marginal.any():
-            self._stretch_axes()
+            self._calibrate_axes()
 
     def _marginal_columns(self) -> list[np.ndarray]:
         """Return their positions a few at a time, since ranking makes many copies."""
@@ -168,25 +168,25 @@ class NullModel:
         within *= np.sqrt((n_rows - 1) / (n_rows - len(means)))
         return [_principal_axes(within), _principal_axes(between)]
 
-    def _stretch_axes(self) -> None:
-        """Stretch each axis until trial draws are as long in it as the data.
+    def _calibrate_axes(self) -> None:
+        """Rescale each axis until trial draws have the data's singular values.
 
-        Ties blur correlations, which would leave null counts rounder than the data, and so too easy to beat.
+        Ties attenuate correlations, which would leave null counts more spherical than the data, and too easy to beat.
         """
         observed_lengths = [np.linalg.norm(axes, axis=1) for axes in self.axes]
         for trial in range(_N_TRIALS):
             trial_axes = self._measure_axes(self._centred(self.draw(trial)))
             for axes, wanted, drawn in zip(self.axes, observed_lengths, trial_axes, strict=True):
                 reached = np.maximum(np.linalg.norm(drawn, axis=1), _MIN_LENGTH)
-                stretch = np.minimum(wanted / reached, _MAX_STRETCH)
-                axes *= stretch[:, None]
+                factors = np.minimum(wanted / reached, _MAX_FACTOR)
+                axes *= factors[:, None]
 
     def draw(self, seed: int) -> np.ndarray:
         """Return one null data set, of the shape and type of `X`."""
         rng = np.random.default_rng(seed)
-        values = _random_cloud(self.kept[0], self.axes[0], rng)
+        values = _random_rotation(self.kept[0], self.axes[0], rng)
         if self.units is not None:
-            drawn_means = _random_cloud(self.kept[1], self.axes[1], rng)
+            drawn_means = _random_rotation(self.kept[1], self.axes[1], rng)
             shifts = drawn_means - _unit_means(values, self.units)
             values += shifts[self.units]
         for columns, levels in self.noise:
@@ -196,7 +196,7 @@ class NullModel:
         values[self.missing] = np.nan
 
         for ranked in self._marginal_columns():
-            values[:, ranked] = _in_order_of(self.X[:, self.varies[ranked]], values[:, ranked])
+            values[:, ranked] = _quantile_mapped(self.X[:, self.varies[ranked]], values[:, ranked])
 
         null = self.X.copy()
         null[:, self.varies] = values

@@ -61,7 +61,7 @@ class Bootstrap:
 
 
 class Draws:
-    """The resamples of one assessment. Each depends on the seed and its own number alone.
+    """Stratified resamples of whole units, as in a cluster bootstrap. Each depends only on the seed and its number.
 
     `units` and `strata` give each row's code, and `pool` is the mask of rows that may be drawn.
     """

@@ -24,13 +24,9 @@ COMPARED = "compared"
 TOO_SMALL = "too small"
 ONE_CLUSTER = "one cluster"
 
-#: Hennig's bounds on a cluster's Jaccard index in one run.
+#: Hennig's (2007) bounds on a cluster's Jaccard index in one run.
 DISSOLVED = 0.5
 RECOVERED = 0.75
-
-# Two observations are an ambiguous pair if their consensus lies strictly between these.
-_AMBIGUOUS_ABOVE = 0.1
-_AMBIGUOUS_BELOW = 0.9
 
 
 class Agreement(NamedTuple):
@@ -89,7 +85,7 @@ class Recovery:
     jaccard: np.ndarray
     #: Clusters x clusters: the share of pairs seen in one run that it put together.
     coclustering: np.ndarray
-    #: Each observation's mates in both the reference and a run, as a share of those in either.
+    #: For each observation, the Jaccard index of its cluster's other members in the reference and in the runs, pooled.
     score: np.ndarray
 
 
@@ -103,8 +99,7 @@ def _best_jaccard(
     shared: np.ndarray, reference_sizes: np.ndarray, run_sizes: np.ndarray, may_match: np.ndarray | None
 ) -> np.ndarray:
     """Return each reference cluster's highest Jaccard index with a cluster of one run, or NaN if it is empty."""
-    union = reference_sizes[:, None] + run_sizes - shared
-    jaccard = np.nan_to_num(_ratio(shared, union))
+    jaccard = metrics.jaccard_indices(shared, reference_sizes, run_sizes)
     if may_match is not None:
         jaccard *= may_match
     best = jaccard.max(axis=1, initial=0)
@@ -112,7 +107,7 @@ def _best_jaccard(
 
 
 def recovery(reference: np.ndarray, labels: np.ndarray, same_name: Sequence[np.ndarray] | None = None) -> Recovery:
-    """Measure how each run recovers the reference's clusters, and how often their members stay together.
+    """Measure cluster-wise stability (Hennig 2007), and how often the reference clusters' members stay together.
 
     Pairs of observations are counted from contingency tables and summed over the runs. An observation that a run calls
     noise counts as seen by that run, and as together with no other. `same_name` has, for each run, the mask of the
@@ -123,8 +118,8 @@ def recovery(reference: np.ndarray, labels: np.ndarray, same_name: Sequence[np.n
     jaccard = np.full((n_runs, n_clusters), np.nan)
     pairs_together = np.zeros((n_clusters, n_clusters))
     pairs_seen = np.zeros((n_clusters, n_clusters))
-    mates_together = np.zeros(n_obs)
-    mates_in_either = np.zeros(n_obs)
+    intersections = np.zeros(n_obs)
+    unions = np.zeros(n_obs)
 
     for run, codes in enumerate(labels.T):
         if codes.max() < NOISE:
@@ -141,24 +136,24 @@ def recovery(reference: np.ndarray, labels: np.ndarray, same_name: Sequence[np.n
         pairs_together += shared @ shared.T - np.diag(shared.sum(axis=1))
         pairs_seen += np.outer(reference_sizes, reference_sizes) - np.diag(reference_sizes)
 
-        # An observation's mates are the other members of its cluster. A merge gives it strangers for mates.
+        # The intersection and the union of an observation's two clusters, without itself.
         rows = np.flatnonzero((reference >= 0) & (codes >= NOISE))
         in_reference = reference[rows]
         in_run = codes[rows]
         n_with_same_labels = with_noise[in_reference + 1, in_run + 1]
-        mates_together[rows] += np.where(in_run == NOISE, 0, n_with_same_labels - 1)
-        n_strangers = np.where(in_run == NOISE, 0, with_noise.sum(axis=0)[in_run + 1] - n_with_same_labels)
-        mates_in_either[rows] += reference_sizes[in_reference] - 1 + n_strangers
+        intersections[rows] += np.where(in_run == NOISE, 0, n_with_same_labels - 1)
+        n_only_in_run = np.where(in_run == NOISE, 0, with_noise.sum(axis=0)[in_run + 1] - n_with_same_labels)
+        unions[rows] += reference_sizes[in_reference] - 1 + n_only_in_run
 
     return Recovery(
         jaccard=jaccard,
         coclustering=_ratio(pairs_together, pairs_seen),
-        score=_ratio(mates_together, mates_in_either),
+        score=_ratio(intersections, unions),
     )
 
 
 def consensus_matrix(labels: np.ndarray) -> np.ndarray:
-    """Return Monti's matrix: the runs that put two observations together, over the runs that saw both."""
+    """Return the runs that put two observations together, over the runs that saw both (Monti et al. 2003)."""
     n_obs = len(labels)
     n_together = np.zeros((n_obs, n_obs), dtype=np.uint16)
     matches_nothing = np.iinfo(labels.dtype).min
@@ -180,12 +175,11 @@ def ambiguity(matrix: np.ndarray) -> dict[str, float]:
     consensus = matrix[is_known_pair]
     if len(consensus) == 0:
         return {"pac": np.nan, "cdf_area": np.nan}
-    is_ambiguous = (consensus > _AMBIGUOUS_ABOVE) & (consensus < _AMBIGUOUS_BELOW)
-    return {"pac": float(is_ambiguous.mean()), "cdf_area": float(1 - consensus.mean())}
+    return {"pac": float(metrics.pac(consensus)), "cdf_area": float(1 - consensus.mean())}
 
 
 def nogueira(frequencies: np.ndarray, n_runs: int, n_candidates: int) -> float:
-    """Return Nogueira's index of selection stability. Features that were never selected may be left out.
+    """Return the stability index of Nogueira et al. (2018). Features never selected may be left out.
 
     It is 1 minus the mean variance of a feature's selection over the runs, divided by what that variance would be if
     runs picked as many features at random.

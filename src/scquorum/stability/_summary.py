@@ -48,9 +48,7 @@ def summarise(
 
     `draws` adds counts of shared units.
     """
-    all_runs = []
-    for runs in arms.values():
-        all_runs.extend(runs)
+    all_runs = [run for runs in arms.values() for run in runs]
     labels = _stack_labels(all_runs)
     labels_of_arm = dict(zip(arms, np.split(labels, len(arms), axis=1), strict=True))
 
@@ -115,8 +113,7 @@ def null_row(runs: Sequence[Run], min_shared: int) -> dict[str, Any]:
 
 def null_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     """Return a row for each null data set."""
-    table = pd.DataFrame(rows, columns=list(_NULL_COLUMNS))
-    return storable(table.astype(_NULL_COLUMNS))
+    return storable(typed_table(rows, **_NULL_COLUMNS))
 
 
 def _succeeded(runs: Sequence[Run]) -> dict[int, Run]:
@@ -178,14 +175,11 @@ def _run_table(runs: Sequence[Run], reference: Run, min_shared: int) -> pd.DataF
             "error": run.error,
         }
         rows.append(row)
-    return pd.DataFrame(rows, columns=list(_RUN_COLUMNS)).astype(_RUN_COLUMNS)
+    return typed_table(rows, **_RUN_COLUMNS)
 
 
 def _jaccard_table(jaccard: np.ndarray) -> pd.DataFrame:
-    rows = []
-    for (run, cluster), value in np.ndenumerate(jaccard):
-        if not np.isnan(value):
-            rows.append((run, str(cluster), value))
+    rows = [(run, str(cluster), value) for (run, cluster), value in np.ndenumerate(jaccard) if not np.isnan(value)]
     return typed_table(rows, run=int, cluster=object, jaccard=float)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 
-def typed_table(rows: Sequence[Sequence[Any]], **types: Any) -> pd.DataFrame:
-    """Return a table with the given columns and types, which it has even if there are no rows."""
+def typed_table(rows: Sequence[Any], **types: Any) -> pd.DataFrame:
+    """Return a table of tuples or dicts with the given columns and types, which it has even without rows."""
     return pd.DataFrame(rows, columns=list(types)).astype(types)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scquorum._density import dequantise, smooth, two_levels, valley_depths, weighted_histograms
+from scquorum._density import class_means, dequantise, smooth, two_levels, valley_depths, weighted_histograms
 
 from ._scaling import typical_span
 from ._tree import Tree
@@ -129,9 +129,5 @@ def _depths(counts: np.ndarray, squares: np.ndarray) -> np.ndarray:
 
 def _either_side(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For a cut after each bin, return the share of cells below it, and the distance between the two sides' means."""
-    below = np.cumsum(counts, axis=-1)
-    above = below[..., -1:] - below
-    sum_below = np.cumsum(counts * np.arange(counts.shape[-1]), axis=-1)
-    sum_above = sum_below[..., -1:] - sum_below
-    distance = sum_above / np.maximum(above, 1e-9) - sum_below / np.maximum(below, 1e-9)
-    return below / np.maximum(below[..., -1:], 1e-9), distance
+    below, low, high = class_means(np.arange(_N_BINS), counts)
+    return below / np.maximum(below[..., -1:], 1e-9), high - low
