@@ -1,4 +1,4 @@
-"""Step 2 of GeoWaVe: clustering the medians."""
+"""Step 2 of GeoWaVe: meta-clustering, which puts the base clusters' medians into groups."""
 
 import copy
 from dataclasses import dataclass
@@ -13,17 +13,16 @@ from sklearn.preprocessing import minmax_scale
 
 from scquorum._rows import count_distinct
 from scquorum._utils import InputError, check_choice, check_count, encode, global_seed, seed_estimator
-from scquorum.cluster import ClusterCounts, Scan, build_tree, candidate_ks, cut_tree, monti
+from scquorum.cluster import ClusterCounts, Scan, build_tree, candidate_ks, linkage_cuts, monti
 
 from ._outliers import without_outliers
 from ._pool import Pool
-from ._population_tree import PopulationTree
 
 _RULES = ("auto", "silhouette", "consensus")
 _NAMED = ("agglomerative", "kmeans", "affinity_propagation", "mean_shift")
 # The named meta-clusterers that can't choose their own number of groups.
 _NEED_K = ("agglomerative", "kmeans")
-# The most medians that the rule "consensus" takes.
+# The most medians that Monti's consensus clustering, the rule "consensus", takes.
 _MAX_RESAMPLED = 1000
 # Mean shift takes the first of these that gives a bandwidth above 0, which few or repeated medians may not.
 # scikit-learn's default of 0.3 reaches across several populations, and leaves about three groups.
@@ -63,7 +62,7 @@ def _bandwidth(medians: np.ndarray) -> float:
 
 
 @dataclass(frozen=True)
-class Grouping:
+class MetaClustering:
     """How the medians are grouped. The fields are those of :class:`GeoWaVe`."""
 
     n_clusters: int | str = "auto"
@@ -86,36 +85,21 @@ class Grouping:
         # SciPy knows which linkages and metrics go together, so try them on a few points.
         trial_points = np.random.default_rng(0).random((8, 3))
         build_tree(trial_points, self.linkage, self.metric)
-        self._refuse_unused_options()
 
-    def _refuse_unused_options(self) -> None:
-        has_tree_options = self.linkage != Grouping.linkage or self.metric != Grouping.metric
-        ks = candidate_ks(self.k_range, "k_range")
-        has_range = not np.array_equal(ks, candidate_ks(Grouping.k_range))
-        if self.kind != "agglomerative" and has_tree_options:
+        candidate_ks(self.k_range, "k_range")
+        if self.kind != "agglomerative" and not self._has_default_linkage:
             raise InputError("`linkage` and `metric` apply to agglomerative clustering only. Leave them out.")
-        if self.tree_estimator is not None and (has_tree_options or self.scale or has_range):
-            raise InputError(
-                "`linkage`, `metric`, `scale` and `k_range` apply to a single cut, which 'auto' doesn't make. "
-                "Set `n_clusters` to a number, 'silhouette' or 'consensus'."
-            )
         takes_k = self.kind in _NEED_K or _k_parameter(self.metaclusterer) is not None
         if self.n_clusters != "auto" and not takes_k:
             raise InputError("This `metaclusterer` sets its own number of clusters, so leave `n_clusters` as 'auto'.")
 
     @property
-    def tree_estimator(self) -> PopulationTree | None:
-        """The estimator of the default consensus, if that applies. It looks at the cells as well as the medians."""
-        if isinstance(self.metaclusterer, PopulationTree):
-            return self.metaclusterer
-        if self.n_clusters == "auto" and self.metaclusterer is None:
-            return PopulationTree()
-        return None
+    def _has_default_linkage(self) -> bool:
+        return self.linkage == MetaClustering.linkage and self.metric == MetaClustering.metric
 
     @property
     def _has_default_options(self) -> bool:
-        is_default_tree = self.linkage == Grouping.linkage and self.metric == Grouping.metric and not self.scale
-        return self.metaclusterer is None and is_default_tree
+        return self.metaclusterer is None and self._has_default_linkage and not self.scale
 
     @property
     def kind(self) -> str:
@@ -139,12 +123,8 @@ class Grouping:
         scan = None
         if self.kind == "given":
             labels = self._given_groups(len(medians))[order]
-        elif not isinstance(self.n_clusters, str) and self._has_default_options and pool.has_subtypes:
-            labels = self._subtypes_at(medians, pool.sizes[order], self.n_clusters, seed)
         elif not isinstance(self.n_clusters, str):
-            labels = self._cut_at(medians, self.n_clusters, seed)
-            if self._has_default_options:
-                labels = without_outliers(medians, pool, labels)
+            labels = self._cut_at(medians, pool, self.n_clusters, seed)
         elif self.n_clusters == "consensus":
             scan = self._scan_by_consensus(medians, seed)
             labels = scan.labels
@@ -170,22 +150,20 @@ class Grouping:
             f"{n_medians} rows of `get.medians`, with none missing."
         )
 
-    def _subtypes_at(self, medians: np.ndarray, sizes: np.ndarray, k: int, seed: int) -> np.ndarray:
-        """Group by k-means, weighted by size. The median of a few subjects is noisy, and so far from all others."""
-        self._check_enough(medians, k)
-        return KMeans(k, n_init=10, random_state=seed % 2**32).fit_predict(medians, sample_weight=sizes)
-
-    def _cut_at(self, medians: np.ndarray, k: int, seed: int) -> np.ndarray:
-        self._check_enough(medians, k)
-        return self._cuts(medians, np.array([k]), seed)[0]
-
-    def _check_enough(self, medians: np.ndarray, k: int) -> None:
+    def _cut_at(self, medians: np.ndarray, pool: Pool, k: int, seed: int) -> np.ndarray:
         n_distinct = count_distinct(medians)
         if k > n_distinct:
             raise InputError(
                 f"`n_clusters` is {k}, but the partitions give only {n_distinct} distinct medians. "
                 f"Choose from 1 to {n_distinct}, or add finer partitions."
             )
+        if not self._has_default_options:
+            return self._cuts(medians, np.array([k]), seed)[0]
+        if pool.has_subtypes:
+            # Weighted by size, since the median of a few subjects is noisy, and so far from all others.
+            kmeans = KMeans(k, n_init=10, random_state=seed % 2**32)
+            return kmeans.fit_predict(medians, sample_weight=pool.sizes[pool.order])
+        return without_outliers(medians, pool, linkage_cuts(medians, [k])[0])
 
     def _scan_by_consensus(self, medians: np.ndarray, seed: int) -> Scan:
         if len(medians) > _MAX_RESAMPLED:
@@ -212,8 +190,7 @@ class Grouping:
     def _cuts(self, medians: np.ndarray, ks: np.ndarray, seed: int) -> np.ndarray:
         """Return a row of labels for each number of groups."""
         if self.kind == "agglomerative":
-            tree = build_tree(medians, self.linkage, self.metric)
-            return cut_tree(tree, ks)
+            return linkage_cuts(medians, ks, self.linkage, self.metric)
 
         estimator = self._estimator(medians)
         parameter = str(_k_parameter(estimator))
