@@ -1,6 +1,6 @@
 """What holds for every tool: label names don't matter, results survive saving, and a failed call changes nothing."""
 
-import importlib
+import signal
 from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
@@ -13,6 +13,7 @@ import pytest
 from sklearn.cluster import KMeans
 
 import scquorum as scq
+from scquorum._adata import _store
 
 BASE = ["a", "b", "c"]
 SEEDS = range(3)
@@ -272,17 +273,18 @@ def test_a_failed_call_changes_nothing(analysed, tool, options, message):
 
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_call_interrupted_at_the_last_moment_changes_nothing(tool, monkeypatch):
-    def interrupt(*args, **kwargs):
-        raise KeyboardInterrupt
+    def write_and_press(*args):
+        write(*args)
+        signal.raise_signal(signal.SIGINT)
 
-    module = getattr(scq.tl, "stability" if tool == "sweep" else tool.split()[0]).__module__  # where it first stores
-    monkeypatch.setattr(importlib.import_module(module), "store", interrupt)
+    write = _store._replace_fields
     adata = cells(1)
     if tool in ("cut", "subcluster"):
         TOOLS["geowave"](adata)
     if tool == "consensus_partition":
         TOOLS["stability"](adata)
     before = state(adata)
+    monkeypatch.setattr(_store, "_replace_fields", write_and_press)
     with pytest.raises(KeyboardInterrupt):
         TOOLS[tool](adata)
     assert_same(before, state(adata))

@@ -161,9 +161,9 @@ def test_named_runs_resume_from_a_checkpoint(named, tmp_path):
 
 def test_names_that_no_rerun_can_give_are_refused(named):
     scq.tl.identify(named, TABLE, key="kind", key_added="from_kind")
-    scq.tl.annotate(named, dict.fromkeys(named.obs["geowave"].cat.categories, "all"), key_added="by_hand")
-    for key, message in {"from_kind": "no consensus", "by_hand": "frequency_range"}.items():
-        with pytest.raises(scq.InputError, match=message):
+    scq.tl.annotate(named, dict.fromkeys(named.obs["kind"].unique(), "all"), key="kind", key_added="by_hand")
+    for key in ("from_kind", "by_hand"):
+        with pytest.raises(scq.InputError, match=f"'kind', whose labels scquorum didn't make.*reference='{key}'"):
             scq.tl.stability(named, key)
     scq.tl.geowave(named, n_clusters=2)
     with pytest.raises(scq.StaleResultError, match=r"tl\.identify"):

@@ -89,7 +89,8 @@ def test_an_outlying_sample_is_named(tested):
     adata = tested.copy()
     adata.X[adata.obs["sample"] == "donor2_treated", 11] += 3
     axes = scq.pl.samples(adata, "condition")
-    (name,) = [text for text in texts(axes["mds"]) if not text.isdigit()]
+    (name,) = set(texts(axes["mds"])) - set(adata.obs["sample"])
+    assert len(texts(axes["mds"])) == adata.obs["sample"].nunique()
     assert name.startswith("donor2_treated") and "state1" in name
     assert sum(bar.get_width() for bar in axes["cells"].patches) == adata.n_obs
 

@@ -40,7 +40,9 @@ def test_no_channel_is_silently_left_raw(raw):
     with pytest.raises(InputError, match=r"no value for 'CD16/32'"):
         scq.pp.arcsinh(raw, cofactor={"CD3": 5})
     with pytest.raises(InputError, match="Did you mean 'CD16/32'"):
-        scq.pp.arcsinh(raw, cofactor={"CD3": 5, "cd16-32": 5})
+        scq.pp.arcsinh(raw, cofactor={"CD3": 5, "CD16/23": 5})
+    with pytest.raises(InputError, match="two values"):
+        scq.pp.arcsinh(raw, cofactor={"CD3": 5, "CD16/32": 5, "cd16-32": 6})
     with pytest.warns(ScquorumWarning, match="DNA1"):
         scq.pp.arcsinh(raw, cofactor={"CD3": 5, "CD16/32": 5}, copy=True)
     with pytest.warns(ScquorumWarning, match="'Time', 'FSC-A'"):
@@ -108,7 +110,7 @@ def test_view_layer_and_backed(raw, tmp_path):
     scq.pp.arcsinh(raw, cofactor=5, layer="asinh")
     np.testing.assert_array_equal(raw.X, before)
     np.testing.assert_array_equal(view.X, raw.layers["asinh"][:300])
-    assert list(raw.var) == ["channel", "transform_asinh"]
+    assert list(raw.var) == ["channel", "transform_asinh", "transformed_by_asinh", "arcsinh_cofactor_asinh"]
     raw.write_h5ad(tmp_path / "a.h5ad")
     with pytest.raises(InputError, match="to_memory"):
         scq.pp.arcsinh(anndata.read_h5ad(tmp_path / "a.h5ad", backed="r"), cofactor=5)

@@ -11,9 +11,6 @@ from scquorum._rows import Rows
 
 from ._modalities import Data, modalities
 
-#: A byte for each row of the object, by the source of the values.
-Checksums: TypeAlias = "dict[Source, np.ndarray | None]"
-
 
 @dataclass(frozen=True)
 class Source:
@@ -71,3 +68,7 @@ class Source:
             return None
         is_numeric = len(matrix.shape) == 2 and 0 not in matrix.shape and matrix.dtype.kind in "biuf"
         return (matrix, columns) if is_numeric else None
+
+
+#: A byte for each row of the object, by the source of the values.
+Checksums: TypeAlias = dict[Source, np.ndarray | None]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._utils import InputError, count, listing, warn
+from scquorum._utils import InputError, listing, warn
 
 from ._keys import SCHEMA_VERSION, colors_key, stamp_key
 from ._lineage import Lineage, identity, paths
@@ -87,7 +87,7 @@ def store(
         "parents": parents,
         "sizes": [own.sizes for own in labels.values()],
         # Two data sets can give clusters of the same sizes. Counts don't depend on the order of the rows.
-        "arrays": [count(sums.view(np.uint8)) for sums in [*array_checksums, *read.values()]],
+        "arrays": [np.bincount(sums.view(np.uint8)) for sums in [*array_checksums, *read.values()]],
     }
     own_id = identity(facts)
     has_own_numbers = origin is None

@@ -328,8 +328,8 @@ class Derived(Result):
         self.check_inputs(strict=True)
         if self.parent is None:
             raise InputError(
-                f"{self.key!r} was made from {self.made_from!r}, and scquorum didn't make those labels, so it can't "
-                f"make them again. Pass a function that does and then calls `scq.tl.{self.kind}`, with "
+                f"{self.key!r} was made from {self.made_from!r}, whose labels scquorum didn't make, so it can't be "
+                f"made again. Pass a function that makes them and then calls `scq.tl.{self.kind}`, with "
                 f"`reference={self.key!r}`."
             )
         return self.parent

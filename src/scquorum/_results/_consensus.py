@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from scquorum._adata import CONFIDENCE, FINE, Data, FieldChange, RowChange, desc
 from scquorum._inputs import Values, read_values
 from scquorum._utils import InputError, MissingResultError, as_categorical, warn
 from scquorum.cluster import candidate_ks
-from scquorum.consensus import Grouping, Pool, Tree, best_matches
+from scquorum.consensus import Grouping, Pool, Tree, best_matches, predict_by_vote
 from scquorum.metrics import contingency
 
 from ._base import Derived, Resample, Result, param
@@ -204,7 +204,8 @@ class GeoWaVeResult(Pooled):
         if found.subsets is not None:
             result.columns[FINE] = as_categorical(found.subsets.labels)
         result.columns[CONFIDENCE] = found.confidence
-        result._label_rows = lambda rows: found.predict(rows, pool.members_of(base.fitted, rows))
+        n_codes = [len(names) for names in base.names]
+        result._label_rows = partial(predict_by_vote, methods=base.fitted, n_codes=n_codes, consensus=found)
         return result
 
     @cached_property

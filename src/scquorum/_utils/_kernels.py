@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -26,13 +26,14 @@ def kernel(function: F) -> F:
     # numba names cache files after the function, and sees no change in a function or constant of another file.
     function.__qualname__ += f"_{_source_digest()}"
     # Reordering sums lets the compiler use SIMD. NaN and infinity keep their meaning.
-    compiled = numba.njit(nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")(function)
+    jit = partial(numba.njit, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
     try:
-        compiled.enable_caching()
+        compiled = jit(cache=True)(function)
     except RuntimeError:  # no folder can be written, so the code stays in memory
+        compiled = jit()(function)
         _temporary_cache()
-    # By the first, other kernels call the compiled function directly.
-    vars(call).update(_numba_type_=numba.typeof(compiled), compiled=compiled)
+    # Other kernels find the compiled function by its type, which it lacks under NUMBA_DISABLE_JIT.
+    vars(call).update(_numba_type_=getattr(compiled, "_numba_type_", None), compiled=compiled)
     return cast(F, call)
 
 

@@ -1,7 +1,7 @@
 """Consensus of several partitions, on arrays."""
 
 from ._consensus import Consensus, Grouping, Level, Nodes, fit_consensus
-from ._geowave import GeoWaVe
+from ._geowave import GeoWaVe, predict_by_vote
 from .paper import IndexScan, Pool, geometric_median, values_to_try, vote
 from .tree import PopulationTree, Tree, best_matches, link_by_population, phenotypes
 

@@ -1,5 +1,6 @@
 """GeoWaVe as a scikit-learn estimator."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from scquorum._rows import Rows
 from scquorum._utils import Seed, as_seed, limit_threads
 from scquorum.cluster import (
     ClusterCounts,
@@ -19,7 +21,7 @@ from scquorum.cluster import (
     validated_rows,
 )
 
-from ._consensus import Grouping, fit_consensus
+from ._consensus import Consensus, Grouping, fit_consensus
 from ._incidence import memberships
 from .paper import Pool
 
@@ -127,7 +129,7 @@ class GeoWaVe(ClusterMixin, BaseEstimator):
             consensus = fit_consensus(rows, pool, grouping, seed)
 
         self._consensus = consensus
-        self._n_codes = np.bincount(pool.partition, minlength=len(estimators))
+        self._n_codes = np.bincount(pool.partition, minlength=len(estimators)).tolist()
         self.medians_ = pool.medians
         self.labels_ = consensus.populations.labels.astype(np.int32)
         self.n_clusters_ = int(self.labels_.max()) + 1
@@ -153,15 +155,19 @@ class GeoWaVe(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
             rows = validated_rows(self, X, reset=False)
-            partitions = []
-            for estimator, n_codes in zip(self.estimators_.values(), self._n_codes, strict=True):
-                labels = estimator.predict(rows)
-                # A base cluster that took no cell in `fit` has no median, and so no vote.
-                partitions.append(np.where(labels < n_codes, labels, -1))
-            members = memberships(partitions, self._n_codes)
-            return self._consensus.predict(rows, members).astype(np.int32)
+            return predict_by_vote(rows, self.estimators_.values(), self._n_codes, self._consensus).astype(np.int32)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def predict_by_vote(rows: Rows, methods: Iterable[Any], n_codes: Sequence[int], consensus: Consensus) -> np.ndarray:
+    """Label new cells by each fitted base method, of which `n_codes` clusters were pooled, and then by the vote."""
+    partitions = []
+    for method, n_pooled in zip(methods, n_codes, strict=True):
+        labels = method.predict(rows)
+        # A base cluster that took no cell in the fit has no median, and so no vote.
+        partitions.append(np.where(labels < n_pooled, labels, -1))
+    return consensus.predict(rows, memberships(partitions, n_codes))

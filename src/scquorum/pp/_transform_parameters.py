@@ -73,7 +73,10 @@ def _per_channel(adata: AnnData, argument: str, value: PerMarker) -> np.ndarray:
         number = _as_number(argument, given)
         if own_name is None:
             raise InputError(f"`{argument}`: no marker is called {name!r}. {suggest(name, var.index)}")
-        values[var.index == own_name] = number
+        is_named = var.index == own_name
+        if not np.all(np.isnan(values[is_named]) | (values[is_named] == number)):
+            raise InputError(f"`{argument}` gives {own_name!r} two values, one of them as {name!r}. Keep one.")
+        values[is_named] = number
     return values
 
 
