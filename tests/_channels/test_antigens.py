@@ -26,6 +26,8 @@ SAME = [
     ("CD3_TotalSeqB", "CD3"),
     ("TCR\u03b3\u03b4", "gdTCR"),
     ("NK1.1", "NK11"),
+    ("B7-H3 PE-A", "B7H3"),
+    ("CD45RA-A", "CD45RA"),
 ]
 DIFFERENT = [
     ("CD45RA", "CD45"),
@@ -43,6 +45,9 @@ DIFFERENT = [
     ("HLA-A", "HLA"),
     ("CD107a", "CD107b"),
     ("FITC-A", "PE-A"),
+    ("B7-H3", "B7-H4"),
+    ("TNF-R1", "TNF"),
+    ("Granzyme A", "Granzyme H"),
 ]
 
 

@@ -34,15 +34,19 @@ DYE = (
     r"|fitc|pe|apc|percp|ecd|pb|pac(ific)? ?(blue|orange)|amcyan|texas red|vio ?(blue|green)|kro|(pe|apc|percp)cy\d+"
 )
 _ASSAY = r"(fj)?comp|adt|prot|protein|totalseq ?[abcd]?|anti( human| mouse)?|pab|bio|biotin|pur"
-_LEADING = re.compile(rf"^({TAG}|{DYE}|{_ASSAY}) ", re.IGNORECASE)
-_TRAILING = re.compile(rf" ({TAG}|{DYE}|{_ASSAY}|(?<!hla )[ah])$", re.IGNORECASE)
+# A letter and a small number is part of an antigen's name, as in B7-H3 and TNF-R2, unless it is the dye H7.
+_DECORATION = rf"{TAG}|{_ASSAY}|(?!(?!h ?7\b)[aehrv] ?\d{{1,2}}\b)(?:{DYE})"
+_LEADING = re.compile(rf"^({_DECORATION}) ", re.IGNORECASE)
+_TRAILING = re.compile(rf" ({_DECORATION})$", re.IGNORECASE)
+# So is a last A or H, as in granzyme A, unless it is the area or height of a dye, or of a CD or chemokine receptor.
+_PULSE = re.compile(rf"((^| )({_DECORATION}|cd\d+[a-z]*|cx?cr\d+)) [ah]$", re.IGNORECASE)
 _DETECTOR = re.compile(f"{TAG}|{DYE}", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
 def antigen(name: str) -> str:
     """Return what is the same for every name of one marker, whatever its tag, dye, case and punctuation."""
-    words = " ".join(_words(name))
+    words = _PULSE.sub(r"\1", " ".join(_words(name)))
     while (shorter := _TRAILING.sub("", words)) != words or (shorter := _LEADING.sub("", words)) != words:
         words = shorter
     if _DETECTOR.fullmatch(words):  # so the channel has no marker's name, and its dye is all there is
