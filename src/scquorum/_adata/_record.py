@@ -16,7 +16,7 @@ from ._modalities import Data, check_data
 from ._schema_1 import from_schema_1, schema_1_entry
 from ._schema_2 import from_schema_2
 from ._source import Checksums, Source
-from ._stamps import NO_ORIGIN, Stamp, checksums, is_stamp
+from ._stamps import NO_ORIGIN, Stamp, as_bytes, checksums, is_stamp
 
 
 class RowChange(Enum):
@@ -156,14 +156,14 @@ class Record:
             return []
         first = len(self.obs_columns) + len(self.obsm_keys) + len(self.lineage.inputs)
         changed = []
-        for position, source in enumerate(self.lineage.values, start=first):
-            then = self._stamped(position)
-            if then is None:
+        for number, source in enumerate(self.lineage.values):
+            then = [self._stamped(first + 2 * number + byte) for byte in range(2)]
+            if then[-1] is None:
                 continue
             if known is not None and source not in known:
                 known[source] = source.checksums(self.data)
             now = source.checksums(self.data, spot_check=True) if known is None else known[source]
-            if now is not None and np.ma.filled(now[self._own_rows] != then, False).any():
+            if now is not None and np.ma.filled(np.ma.stack(as_bytes(now)) != then, False).any():
                 changed.append(source)
         return changed
 

@@ -32,7 +32,7 @@ class Source:
         return f"{owner}X" if self.layer is None else f"{owner}layers[{self.layer!r}]"
 
     def checksums(self, data: Data, *, spot_check: bool = False) -> np.ndarray | None:
-        """Return a byte for each row, or `None` if the values are gone.
+        """Return 16 bits for each row, or `None` if the values are gone.
 
         A `spot_check` reads only some evenly spaced rows of a matrix in memory, and masks the others.
         """
@@ -44,7 +44,7 @@ class Source:
             own = Rows(*found).checksums()
         elif isinstance(found[0], np.ndarray) or sparse.issparse(found[0]):
             positions, values = Rows(*found).spaced
-            own = np.ma.masked_all(part.n_obs, np.int8)
+            own = np.ma.masked_all(part.n_obs, np.int16)
             own[positions] = Rows(values).checksums()
         else:
             return None
@@ -52,7 +52,7 @@ class Source:
             return own
         if not part.obs_names.is_unique:
             return None
-        return np.ma.append(own, np.int8(0))[part.obs_names.get_indexer(data.obs_names)]  # 0 if it lacks the modality
+        return np.ma.append(own, np.int16(0))[part.obs_names.get_indexer(data.obs_names)]  # 0 if it lacks the modality
 
     def _matrix_and_columns(self, data: Data) -> tuple[Any, np.ndarray | None] | None:
         columns = None
@@ -70,5 +70,5 @@ class Source:
         return (matrix, columns) if is_numeric else None
 
 
-#: A byte for each row of the object, by the source of the values.
+#: A checksum for each row of the object, by the source of the values.
 Checksums: TypeAlias = dict[Source, np.ndarray | None]

@@ -4,7 +4,8 @@
 only a record there can tell a subset from a correction by hand, or two joined runs from one. It is an array and not a
 DataFrame, whose index would be saved a second time, and would break when `obs.index` is set.
 
-Its columns are `_MARK`, three bytes of the origin, and one for each field and matrix that the result wrote or read.
+Its columns are `_MARK`, three bytes of the origin, one for each field that the result wrote or read, and two for
+each matrix that it read.
 """
 
 from collections.abc import Sequence
@@ -63,6 +64,11 @@ def checksums(values: Any) -> np.ndarray:
         block[np.isnan(block)] = 0
         result[rows] = (block.view(np.uint32) * weights).sum(axis=1, dtype=np.uint32) % _CHECKSUM_MODULUS
     return result
+
+
+def as_bytes(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the two fields that hold checksums of 16 bits."""
+    return (sums >> 8).astype(np.int8), sums.astype(np.int8)
 
 
 def origin_of_id(result_id: str) -> int:

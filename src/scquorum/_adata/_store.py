@@ -14,7 +14,7 @@ from ._lineage import Lineage, identity, paths
 from ._modalities import Data
 from ._record import FieldChange, Record, find_record, whole_records
 from ._source import Checksums
-from ._stamps import Labels, checksums, is_stamp, make_stamp, origin_of_id
+from ._stamps import Labels, as_bytes, checksums, is_stamp, make_stamp, origin_of_id
 from ._storable import is_storable_name, storable
 from ._transaction import all_or_nothing
 
@@ -70,14 +70,14 @@ def store(
     params = storable(params)
     check_free(data, key, obs, obsm)
 
-    # The stamp has a field for each column and array written, and then for each column and matrix read.
+    # The stamp has a field for each column and array written, one for each column read, and two for each matrix.
     labels = {column: Labels.of(own) for column, own in obs.items() if isinstance(own, pd.Categorical)}
     labels |= {column: Labels.of(data.obs[column]) for column in inputs}
     fields = [labels[column].codes if column in labels else checksums(own) for column, own in obs.items()]
     array_checksums = [checksums(array) for array in obsm.values()]
     fields += array_checksums
     fields += [labels[column].codes for column in inputs]
-    fields += read.values()
+    fields += [byte for sums in read.values() for byte in as_bytes(sums)]
 
     representations = [source.use_rep for source in read if source.modality is None]
     parents = {**_parents(data, key, inputs, representations), **(parents or {})}

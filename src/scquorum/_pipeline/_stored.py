@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 from scquorum._adata import Data
+from scquorum._inputs import read_values
 from scquorum._results import Resample, Result
 from scquorum._utils import InputError, listing
 
@@ -72,8 +73,8 @@ class StoredStep:
 
     def can_apply(self, *, last: bool) -> bool:
         """Tell whether it has a rule for other observations."""
-        return self.name == self.result.key and type(self.result).predict is not Result.predict
+        return self.name == self.result.key and self.result.assigns
 
     def apply(self, fitted: Result, data: Data, *, last: bool) -> Any:
         """Label other observations."""
-        return fitted.predict(data)
+        return fitted.predict(read_values(data, like=fitted.source, check=False).rows)

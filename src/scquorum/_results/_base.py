@@ -1,6 +1,6 @@
 """What every kind of result can do. A new kind subclasses `Result`, and then has a history, staleness and reruns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -23,6 +23,7 @@ from scquorum._adata import (
     whole_records,
     writer_of,
 )
+from scquorum._rows import Rows
 from scquorum._utils import InputError, MissingResultError, StaleResultError, StaleResultWarning, listing, warn
 from scquorum.stability import Notes
 
@@ -67,8 +68,9 @@ class Result:
     default_key: ClassVar[str] = ""
     #: What a rerun learns anew, for a methods section.
     refits: ClassVar[tuple[str, ...]] = ()
-    #: Whether its labels mean the same in every rerun.
+    #: Whether its labels mean the same in every rerun, and whether it has a rule for other cells.
     gives_names: ClassVar[bool] = False
+    assigns: ClassVar[bool] = False
     #: Whether it describes reruns, and is no step of the analysis.
     is_assessment: ClassVar[bool] = False
 
@@ -77,6 +79,10 @@ class Result:
     source: Source | None = None
     #: The arguments that are only put on record.
     arguments: dict[str, Any] = field(default_factory=dict)
+    #: Once loaded, what the object says of it.
+    record: Record = field(init=False, repr=False)
+    #: When just made, what labels further cells from their `source` values, if its kind `assigns`.
+    predict: Callable[[Rows], np.ndarray] = field(init=False, repr=False)
 
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
@@ -84,6 +90,12 @@ class Result:
             _CLASSES[cls.kind] = cls
 
     # Saving and loading
+
+    @classmethod
+    def _stored_fields(cls) -> dict[str, str | None]:
+        """Return each field that a subclass adds, with its name in `params` if it is an argument."""
+        added = fields(cls)[len(fields(Result)) :]
+        return {own.name: (own.metadata["param"] or own.name) if own.metadata else None for own in added}
 
     @classmethod
     def target(cls, data: Data, key: str, *, copy: bool = False) -> Data:
@@ -100,12 +112,12 @@ class Result:
             params |= to_entry(self.source)
             del params["modality"]
         tables = {}
-        for own in fields(self)[len(fields(Result)) :]:
-            value = to_entry(getattr(self, own.name))
-            if "param" in own.metadata:
-                params[own.metadata["param"] or own.name] = value
+        for name, param_name in self._stored_fields().items():
+            value = to_entry(getattr(self, name))
+            if param_name is not None:
+                params[param_name] = value
             elif value is not None:
-                tables[own.name] = value
+                tables[name] = value
         obs = {self.key + suffix: values for suffix, values in vars(self).get("columns", {}).items()}
         arrays = {self.key + suffix: values for suffix, values in (obsm or {}).items()}
         store(data, self.key, self.kind, params, tables, obs, arrays, **lineage)
@@ -118,10 +130,10 @@ class Result:
             return None
         params = record.entry["params"]
         entries = {"key": record.key, "source": params if "markers" in params else None}
-        for own in fields(own_class)[len(fields(Result)) :]:
-            stored, name = (params, own.metadata["param"]) if "param" in own.metadata else (record.entry, None)
-            if (name or own.name) in stored:
-                entries[own.name] = stored[name or own.name]
+        for name, param_name in own_class._stored_fields().items():
+            stored = record.entry if param_name is None else params
+            if (param_name or name) in stored:
+                entries[name] = stored[param_name or name]
         result = from_entry(own_class, entries)
         result.arguments, result.record = params, record
         return result
@@ -161,14 +173,9 @@ class Result:
         )
         raise MissingResultError(f"There is no result of `tl.{maker.kind}` under the key {key!r}. {hint}")
 
-    @cached_property
-    def record(self) -> Record:
-        """What the object says of a result that was loaded from it."""
-        raise AttributeError(f"{self.key!r} wasn't loaded from an object.")
-
     @property
     def data(self) -> Data:
-        """That object."""
+        """The object that it was loaded from."""
         return self.record.data
 
     @cached_property
@@ -233,10 +240,6 @@ class Result:
 
     def rerun(self, resample: Resample) -> "Result":
         """Make a detached result again, after those that it was made from, and return the new one unsaved."""
-        raise NotImplementedError
-
-    def predict(self, data: Data) -> np.ndarray:
-        """Label further cells by the rule of a result that was just made, if its kind has one."""
         raise NotImplementedError
 
     def chain(self) -> list["Result"]:

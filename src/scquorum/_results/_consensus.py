@@ -1,6 +1,6 @@
 """The results that hold a consensus: what they share, and a run of `tl.geowave`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from scquorum._adata import CONFIDENCE, FINE, Data, FieldChange, RowChange, describe
-from scquorum._inputs import Values, read_values
+from scquorum._inputs import Values
 from scquorum._utils import InputError, MissingResultError, as_categorical, warn
 from scquorum.cluster import candidate_ks
 from scquorum.consensus import Grouping, Pool, Tree, best_matches, predict_by_vote
@@ -172,6 +172,7 @@ class GeoWaVeResult(Pooled):
     """The consensus of `tl.geowave`."""
 
     kind = "geowave"
+    assigns = True
 
     base_columns: list[str] = param("partitions")
     n_clusters: int | str = param()
@@ -205,16 +206,8 @@ class GeoWaVeResult(Pooled):
             result.columns[FINE] = as_categorical(found.subsets.labels)
         result.columns[CONFIDENCE] = found.confidence
         n_codes = [len(names) for names in base.names]
-        result._label_rows = partial(predict_by_vote, methods=base.fitted, n_codes=n_codes, consensus=found)
+        result.predict = partial(predict_by_vote, methods=base.fitted, n_codes=n_codes, consensus=found)
         return result
-
-    @cached_property
-    def _label_rows(self) -> Callable[..., np.ndarray]:
-        raise NotImplementedError
-
-    def predict(self, data: Data) -> np.ndarray:
-        """Label further cells by each base method, and then by the vote."""
-        return self._label_rows(read_values(data, like=self.source, check=False).rows)
 
     def base_labels(self) -> list[str]:
         """Return each base cluster's label, as its column has it now."""

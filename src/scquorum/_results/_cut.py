@@ -111,6 +111,6 @@ class Cut(Refinement):
         earlier, labels = self._rerun_parent(resample)
         if not isinstance(earlier, Consensus):  # the resample had none of the cells that were subclustered
             return earlier
-        if np.ndim(self.asked) == 0:
-            return self.fit(self.key, earlier, min(int(self.asked), earlier.pooled.shape.n_leaves), labels)  # type: ignore[arg-type]
+        if isinstance(self.asked, int | np.integer):
+            return self.fit(self.key, earlier, min(int(self.asked), earlier.pooled.shape.n_leaves), labels)
         return self.like(self.pooled, self.pooled.nodes.nodes.index.get_indexer(self.asked), earlier, resample.rows)

@@ -189,7 +189,7 @@ class Rows:
         return self._digests
 
     def checksums(self) -> np.ndarray:
-        """Return a byte for each row, which nearly any change to its values changes."""
+        """Return 16 bits for each row, which nearly any change to its values changes."""
         return np.concatenate([block.of_rows for block in self.digests()])
 
     def fingerprint(self, codes: Iterable[np.ndarray]) -> str:

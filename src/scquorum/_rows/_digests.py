@@ -13,10 +13,10 @@ _NEGATIVE_ZERO = np.uint32(0x80000000)
 
 
 class Digest(NamedTuple):
-    """A block in a number, and in a byte for each row."""
+    """A block in a number, and in 16 bits for each row."""
 
     of_block: int
-    #: It depends on the row's own values alone, and misses one change in 256.
+    #: It depends on the row's own values alone, and misses one change in 65,536.
     of_rows: np.ndarray
     is_finite: bool
 
@@ -39,12 +39,12 @@ def _hash(words: np.ndarray, of_rows: np.ndarray) -> int:
             if word == _NEGATIVE_ZERO:  # which a sparse matrix gives back as 0
                 word = np.uint32(0)
             of_row += _mixed(np.uint64(word) | (np.uint64(column) << np.uint64(32)))
-        of_rows[row] = np.int8(of_row >> np.uint64(56))
+        of_rows[row] = np.int16(of_row >> np.uint64(48))
         of_block += _mixed(of_row + np.uint64(row))
     return int(of_block >> np.uint64(1))  # the shift makes it fit a signed integer
 
 
 def digest(block: np.ndarray) -> Digest:
     """Digest a contiguous block. `hashlib` would take longer than most of the work done on it."""
-    of_rows = np.empty(len(block), np.int8)
+    of_rows = np.empty(len(block), np.int16)
     return Digest(_hash(block.view(np.uint32), of_rows), of_rows, bool(np.isfinite(block).all()))
