@@ -17,8 +17,8 @@ from scquorum._density import (
     two_levels,
     valley_between,
     valley_depths,
-    weighted_histograms,
 )
+from scquorum._density._kde import _histogram
 
 
 @pytest.fixture
@@ -26,13 +26,10 @@ def rng():
     return np.random.default_rng(0)
 
 
-def test_histograms_are_numpys(rng):
-    bins, weights, labels = rng.integers(8, size=(300, 3), dtype=np.uint8), rng.random(300), rng.integers(2, size=300)
-    found = weighted_histograms(bins, weights, 8, labels, 2)
-    for power, label, column in np.ndindex(2, 2, 3):
-        own = labels == label
-        expected, _ = np.histogram(bins[own, column], np.arange(9), weights=weights[own] ** (power + 1))
-        np.testing.assert_allclose(found[power, label, column], expected)
+def test_the_histogram_is_numpys(rng):
+    values, weights = rng.normal(size=300), rng.random(300)
+    expected = [np.histogram(values, 8, (-1, 1), weights=weights**power)[0] for power in (1, 2)]
+    np.testing.assert_allclose(_histogram(values, weights, -1.0, 0.25, 8), expected)
 
 
 def test_smoothing_is_a_gaussian_kernel_estimate_that_leaks_at_the_ends(rng):

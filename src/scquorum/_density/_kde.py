@@ -1,5 +1,7 @@
 """Modes and valleys of binned Gaussian kernel density estimates (Silverman 1986). Bandwidths are in bins."""
 
+import math
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
@@ -17,15 +19,14 @@ _KERNEL = softmax(-0.5 * np.linspace(-4, 4, 8 * _BINS_PER_BANDWIDTH + 1) ** 2)
 
 
 @kernel
-def weighted_histograms(
-    bins: np.ndarray, weights: np.ndarray, n_bins: int, labels: np.ndarray, n_labels: int
-) -> np.ndarray:
-    """Sum the rows' weights, and their squares, in each bin. Return 2 x labels x columns x bins."""
-    sums = np.zeros((2, n_labels, bins.shape[1], n_bins))
-    for row in range(len(bins)):
-        for column in range(bins.shape[1]):
-            sums[0, labels[row], column, bins[row, column]] += weights[row]
-            sums[1, labels[row], column, bins[row, column]] += weights[row] ** 2
+def _histogram(values: np.ndarray, weights: np.ndarray, start: float, bin_width: float, n_bins: int) -> np.ndarray:
+    """Return the sums of the weights, and of their squares, in each bin. Values beyond the bins are left out."""
+    sums = np.zeros((2, n_bins))
+    for row in range(len(values)):
+        position = (values[row] - start) / bin_width
+        if 0 <= position < n_bins:
+            sums[0, int(position)] += weights[row]
+            sums[1, int(position)] += weights[row] ** 2
     return sums
 
 
@@ -53,7 +54,7 @@ def valley_depths(density: np.ndarray, squares: np.ndarray, bandwidth: float, we
     to_left = np.maximum.accumulate(density, axis=-1)
     to_right = np.maximum.accumulate(density[..., ::-1], axis=-1)[..., ::-1]
     peak = np.minimum(to_left, to_right) + 1e-100
-    roughness = 1 / (2 * np.sqrt(np.pi) * bandwidth)  # the integral of the squared kernel
+    roughness = 1 / (2 * math.sqrt(math.pi) * bandwidth)  # the integral of the squared kernel
     return (density + np.sqrt(roughness * (squares + peak * weight))) / peak
 
 
@@ -62,7 +63,7 @@ def valley_between(values: np.ndarray, weights: np.ndarray, n_lower: int) -> flo
     lower_mean, lower_variance = mean_and_variance(values[:n_lower], weights[:n_lower])
     upper_mean, upper_variance = mean_and_variance(values[n_lower:], weights[n_lower:])
     distance = upper_mean - lower_mean
-    sd = np.sqrt((lower_variance + upper_variance) / 2)
+    sd = math.sqrt((lower_variance + upper_variance) / 2)
     if distance <= 1e-3 * sd:
         return 1.0
 
@@ -70,12 +71,9 @@ def valley_between(values: np.ndarray, weights: np.ndarray, n_lower: int) -> flo
     bin_width = max(_BANDWIDTH_IN_SD * sd, distance / _MOST_BANDWIDTHS) / _BINS_PER_BANDWIDTH
     margin = int(2 * sd / bin_width) + 4 * _BINS_PER_BANDWIDTH + 1
     between = slice(margin, margin + int(distance / bin_width) + 1)
-    n_bins = between.stop + margin
-    positions = (values - lower_mean) / bin_width + margin
-    is_binned = (positions >= 0) & (positions < n_bins)
-    bins = positions[is_binned].astype(np.uint8).reshape(-1, 1)
-    histograms = weighted_histograms(bins, weights[is_binned], n_bins, np.zeros(len(bins), np.intp), 1)
+    counts, squares = _histogram(values, weights, lower_mean - margin * bin_width, bin_width, between.stop + margin)
 
-    density, squares = (np.convolve(sums, _KERNEL, "same") for sums in histograms[:, 0, 0])
-    weight = min(weights[:n_lower].mean(), weights[n_lower:].mean()) / 4
+    density = np.convolve(counts, _KERNEL, "same")
+    squares = np.convolve(squares, _KERNEL, "same")
+    weight = min(weights[:n_lower].sum() / n_lower, weights[n_lower:].sum() / (len(weights) - n_lower)) / 4
     return float(valley_depths(density, squares, _BINS_PER_BANDWIDTH, weight)[between].min())

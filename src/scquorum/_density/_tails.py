@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import log_ndtr
 
+from scquorum._utils import kernel
+
 #: The median absolute deviation of a standard normal variable.
 _NORMAL_MAD = 0.6745
 
@@ -13,11 +15,17 @@ def quantile_grid(values: np.ndarray, n: int = 1000) -> np.ndarray:
     return np.sort(values)[ranks.astype(np.intp)].astype(float)
 
 
+@kernel
 def mean_and_variance(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """Return the weighted mean, and the weighted mean squared deviation from it."""
-    total = weights.sum()
-    mean = weights @ values / total
-    return mean, weights @ (values - mean) ** 2 / total
+    total = weighted_sum = squares = 0.0
+    for row in range(len(values)):
+        total += weights[row]
+        weighted_sum += weights[row] * values[row]
+    mean = weighted_sum / total
+    for row in range(len(values)):
+        squares += weights[row] * (values[row] - mean) ** 2
+    return mean, squares / total
 
 
 def lower_side_sd(values: np.ndarray, mode: float) -> float:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from scquorum._density import anderson_darling, valley_between
+from scquorum._utils import kernel
 
 _LEAST_TESTED = 10
 #: The critical value of the Anderson-Darling statistic. Normal data exceeds it one time in millions.
@@ -38,9 +40,14 @@ class Fold:
         return self.sums / self.weights.sum()
 
     @cached_property
-    def covariance(self) -> np.ndarray:
-        """The weighted covariance."""
-        return self.products / self.weights.sum() - np.outer(self.mean, self.mean)
+    def shrinkage(self) -> float:
+        """λ = p / (n + p), for n rows in p dimensions."""
+        return len(self.sums) / (len(self.X) + len(self.sums))
+
+    @cached_property
+    def shrunk_covariance(self) -> np.ndarray:
+        """(1 - λ) S, for the weighted covariance S."""
+        return (1 - self.shrinkage) * (self.products / self.weights.sum() - self.mean[:, None] * self.mean)
 
 
 @dataclass(frozen=True)
@@ -72,16 +79,25 @@ class Cells:
 
 
 def _discriminant(a: Fold, b: Fold, noise: np.ndarray) -> np.ndarray:
-    """Return (C_a + C_b)⁻¹ (m_b - m_a), scaled so that the two means m project 1 apart.
-
-    The covariance S of n rows in p dimensions is shrunk to C = (1 - λ) S + λ diag(`noise`), with λ = p / (n + p).
-    """
+    """Return (C_a + C_b)⁻¹ (m_b - m_a), scaled so that the means m project 1 apart. C = (1 - λ) S + λ diag(`noise`)."""
     difference = b.mean - a.mean
-    shrinkage_a, shrinkage_b = (len(noise) / (len(fold.X) + len(noise)) for fold in (a, b))
-    covariance = (1 - shrinkage_a) * a.covariance + (1 - shrinkage_b) * b.covariance
-    covariance += np.diag((shrinkage_a + shrinkage_b) * noise)
-    axis = np.linalg.solve(covariance, difference)
+    covariance = a.shrunk_covariance + b.shrunk_covariance
+    covariance.flat[:: len(noise) + 1] += (a.shrinkage + b.shrinkage) * noise
+    # `np.linalg.solve` takes twice as long on so small a system, and one tree solves thousands.
+    _, axis, _ = lapack.dposv(covariance.T, difference, lower=True, overwrite_a=True)
     return axis / max(axis @ difference, 1e-7)
+
+
+@kernel
+def _scores(X: np.ndarray, origin: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """Return (X - origin) @ axis, without a centred copy of X."""
+    scores = np.empty(len(X))
+    for cell in range(len(X)):
+        score = 0.0
+        for marker in range(len(axis)):
+            score += (X[cell, marker] - origin[marker]) * axis[marker]
+        scores[cell] = score
+    return scores
 
 
 def _project(a: Cells, b: Cells, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,8 +110,8 @@ def _project(a: Cells, b: Cells, noise: np.ndarray) -> tuple[np.ndarray, np.ndar
     middle = (a.mean + b.mean) / 2
     scores = []
     for cells in (a, b):
-        scores.append(cells.first.X @ for_first - middle @ for_first)
-        scores.append(cells.second.X @ for_second - middle @ for_second)
+        scores.append(_scores(cells.first.X, middle, for_first))
+        scores.append(_scores(cells.second.X, middle, for_second))
     return np.concatenate(scores), np.concatenate([a.weights, b.weights])
 
 

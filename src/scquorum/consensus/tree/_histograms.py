@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scquorum._density import class_means, dequantise, smooth, two_levels, valley_depths, weighted_histograms
+from scquorum._density import class_means, dequantise, smooth, two_levels, valley_depths
+from scquorum._utils import kernel
 
 from ._scaling import typical_span
 from ._tree import Tree
@@ -27,6 +28,16 @@ _PARTING_VALLEY, _PARTING_SHARE = 0.7, 0.2
 _LEAST_STEP = 0.15
 #: A lower level this far above that of most markers is dim, as CD45 is on progenitors.
 _DIM = 0.35
+
+
+@kernel
+def _count_bins(bins: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_labels: int) -> np.ndarray:
+    sums = np.zeros((2, n_labels, bins.shape[1], _N_BINS))
+    for cell in range(len(bins)):
+        for marker in range(bins.shape[1]):
+            sums[0, labels[cell], marker, bins[cell, marker]] += weights[cell]
+            sums[1, labels[cell], marker, bins[cell, marker]] += weights[cell] ** 2
+    return sums
 
 
 @dataclass(frozen=True)
@@ -58,7 +69,7 @@ class Histograms:
         start = (low + high - _N_BINS * widths * span) / 2
         bins = np.clip((X - start.astype(X.dtype)) / (widths * span).astype(X.dtype), 0, _N_BINS - 1)
         bins = np.ascontiguousarray(bins, dtype=np.uint8)
-        counts, squares = weighted_histograms(bins, weights, _N_BINS, labels.astype(np.intp), n_labels)
+        counts, squares = _count_bins(bins, labels.astype(np.intp), weights, n_labels)
         return cls(counts, squares, markers, bins, start / span, widths)
 
     def of_nodes(self, tree: Tree) -> "Histograms":

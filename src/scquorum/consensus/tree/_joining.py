@@ -72,7 +72,7 @@ class GroupStatistics:
         ]
         self.n_cells = sizes.sum()
         self._n_partitions = sample.members.shape[1]
-        self._valleys: dict[tuple[int, int], float] = {}
+        self._valleys: dict[tuple[tuple[int, ...], ...], float] = {}
 
         # Either the span or the noise alone is a fair unit on most panels, and they err on different ones.
         span = typical_span(scaled[sample.is_uniform()])
@@ -111,9 +111,10 @@ class GroupStatistics:
 
     def valley(self, a: int, b: int) -> float:
         """Return the density between two groups as a share of the lower peak: 1 if there is no valley."""
-        pair = (min(a, b), max(a, b))
+        first, second = self.groups[min(a, b)], self.groups[max(a, b)]
+        pair = (first.leaves, second.leaves)  # a population that is divided and joined anew makes many groups again
         if pair not in self._valleys:
-            depth = valley(self.groups[pair[0]].cells, self.groups[pair[1]].cells, self._noise)
+            depth = valley(first.cells, second.cells, self._noise)
             self._valleys[pair] = min(max(depth, _LEAST_VALLEY), 1.0)
         return self._valleys[pair]
 
