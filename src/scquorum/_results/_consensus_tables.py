@@ -13,6 +13,7 @@ from scquorum._inputs import Values, has_panel, read_values
 from scquorum._rows import Rows
 from scquorum._utils import count
 from scquorum.consensus import Grouping, Pool, fit_consensus, phenotypes
+from scquorum.metrics import jaccard_indices
 
 from ._ensemble import Partitions
 
@@ -139,5 +140,4 @@ def _named(mixed_on: list[np.ndarray], markers: Sequence[str]) -> np.ndarray:
 
 def _best_jaccard(level: Level, base_sizes: np.ndarray) -> np.ndarray:
     """Return each base cluster's best match among the clusters of one level."""
-    in_either = base_sizes[:, None] + level.clusters["size"].to_numpy() - level.overlap
-    return (level.overlap / in_either).max(axis=1)
+    return jaccard_indices(level.overlap, base_sizes, level.clusters["size"].to_numpy()).max(axis=1)
