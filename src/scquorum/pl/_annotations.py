@@ -14,10 +14,10 @@ from scquorum import get
 from scquorum._utils import InputError, suggest
 
 from ._labels import label_inches, short_name, short_names
-from ._layout import label_axes, legend
+from ._layout import label_axes, legend, panels
 from ._style import PALETTE
 
-BAR_INCHES = 0.17
+_BAR_INCHES = 0.17
 _MOST_CLASSES = 20
 _ENTRY_INCHES = 0.15
 _RAMPS = ("Purples", "Greens", "Oranges", "Greys")
@@ -67,15 +67,23 @@ class Annotations:
         for label, color in list(zip(short_names(colors.index), colors, strict=True))[:_MOST_CLASSES]:
             self._entries.append(Patch(color=color, label=label))
 
-    @property
-    def legend_size(self) -> tuple[float, float]:
-        """The width and height that the legend needs, in inches."""
-        return label_inches(entry.get_label() for entry in self._entries) + 0.3, _ENTRY_INCHES * len(
-            self._entries
-        ) + 0.3
+    def draw_around(
+        self, ax: Axes | None, widths: dict[str | None, float], height: float, margin: float, order: np.ndarray
+    ) -> dict[str, Axes]:
+        """Make a row of panels, with the bars above the first, for subjects in this order, and the legend beside all.
 
-    def draw(self, bars: Axes, key: Axes, order: np.ndarray) -> None:
-        """Draw the bars for subjects in this order, and the legend in the axes `key`."""
+        The sizes are in inches. `margin` is the width that the panels' labels need.
+        """
+        legend_width = label_inches(entry.get_label() for entry in self._entries) + 0.3
+        legend_height = _ENTRY_INCHES * len(self._entries) + 0.3
+        all_widths = [*widths.values(), legend_width]
+        heights = [_BAR_INCHES * len(self.names), max(height, legend_height)]
+        size = (sum(all_widths) + margin, sum(heights) + 0.7)
+        blanks = [None] * (len(widths) - 1)
+        names = ["annotations", *blanks, "legend", *widths, "legend"]
+        axes = panels(ax, names, len(all_widths), size, width_ratios=all_widths, height_ratios=heights)
+
+        bars, key = axes["annotations"], axes["legend"]
         bars.imshow(np.array(self._colors)[:, order], aspect="auto", interpolation="nearest")
         bars.set_yticks(range(len(self.names)), short_names(self.names))
         bars.set_xticks([])
@@ -84,3 +92,4 @@ class Annotations:
         legend(key, handles=self._entries, bbox_to_anchor=(0, 1), labelspacing=0.2, handlelength=1, borderaxespad=0)
         for entry, text in zip(self._entries, key.get_legend().get_texts(), strict=True):  # type: ignore[union-attr]
             text.set_fontweight("normal" if entry.get_visible() else "bold")
+        return axes

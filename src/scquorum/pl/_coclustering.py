@@ -11,10 +11,10 @@ from scquorum import get
 from scquorum._utils import InputError, check_choice
 from scquorum.stability import REFIT
 
-from ._annotations import BAR_INCHES, Annotations
+from ._annotations import Annotations
 from ._heatmap import square_heatmap
 from ._labels import label_inches, short_names
-from ._layout import colorbar, label_axes, one_axes, panels
+from ._layout import colorbar, label_axes, one_axes
 
 _COCLUSTERING_LABEL = "Share of runs together"
 #: An axis has room for this many names, so a cluster that fills less of it gets none.
@@ -101,12 +101,8 @@ def _coclustering_of_observations(
     if bars is None:
         ax, scale = one_axes(ax, (5.4, 4.6)), None
     else:
-        widths = [_SIDE_INCHES, 0.12, bars.legend_size[0]]
-        heights = [BAR_INCHES * len(bars.names), max(_SIDE_INCHES, bars.legend_size[1])]
-        size = (sum(widths) + label_inches(bars.names) + 0.9, sum(heights) + 0.7)
-        layout = [["annotations", ".", "legend"], ["matrix", "scale", "legend"]]
-        axes = panels(ax, layout, size, empty=".", width_ratios=widths, height_ratios=heights)
-        bars.draw(axes["annotations"], axes["legend"], order)
+        margin = label_inches(bars.names) + 0.9
+        axes = bars.draw_around(ax, {"matrix": _SIDE_INCHES, "scale": 0.12}, _SIDE_INCHES, margin, order)
         ax, scale = axes["matrix"], axes["scale"]
     image = ax.imshow(matrix, cmap="viridis", vmin=0, vmax=1, aspect="equal" if bars is None else "auto")
     colorbar(ax, image, _COCLUSTERING_LABEL, cax=scale, fraction=0.05)

@@ -47,7 +47,7 @@ def consensus_k(adata: Any, *, key: str = "geowave", ax: Axes | None = None) -> 
     table = get.consensus_k(adata, key=key)
     cdfs = get.consensus_k(adata, key=key, cdf=True)
     chosen = table["chosen"].idxmax()
-    axes = panels(ax, [["cdf", "area"], ["delta_area", "pac"]], size=(7.5, 5.4))
+    axes = panels(ax, ["cdf", *_CURVES], n_columns=2, size=(7.5, 5.4))
 
     _draw_cdfs(axes["cdf"], cdfs, chosen)
     for name, title in _CURVES.items():

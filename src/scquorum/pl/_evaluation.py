@@ -12,7 +12,7 @@ from scquorum._utils import check_choice
 
 from ._heatmap import heatmap, heatmap_size
 from ._labels import label_inches, short_names
-from ._layout import label_axes, legend, name_rows, one_axes, panels
+from ._layout import label_axes, legend, name_rows, one_axes, panel_row, panels
 from ._style import BLUE, FONT_SIZE, GREEN, ORANGE, ROW_INCHES
 
 _TITLES = {"ari": "ARI", "fmi": "FMI", "ami": "AMI", "precision": "Precision", "recall": "Recall", "f1": "F1"}
@@ -66,7 +66,7 @@ def evaluation(
         ax = one_axes(ax, (width, height))
         _draw_score(ax, table[scores], _TITLES[scores], show_names=True)
         return ax
-    axes = panels(ax, [names], (width, height))
+    axes = panels(ax, names, len(names), (width, height))
     for name, panel in axes.items():
         _draw_score(panel, table[name], _TITLES[name], show_names=name == names[0])
     return axes
@@ -183,7 +183,7 @@ def population_f1(adata: Any, *, key: str = "evaluation", ax: Axes | None = None
     widths = {"f1": max(1, 0.33 * len(clusterings)), "size": 1.3, "colorbar": 0.12}
     width = sum(widths.values()) + label_inches(f1.index) + 0.9
     _, height = heatmap_size(f1)
-    axes = panels(ax, [list(widths)], (width, height), width_ratios=list(widths.values()))
+    axes = panel_row(ax, widths, (width, height))
     heatmap(axes["f1"], f1, "F1", number_format=".2f", cax=axes["colorbar"], vmin=0, vmax=1)
     _draw_sizes(axes["size"], sizes)
     return axes

@@ -17,7 +17,7 @@ from scquorum.differential import FALSE_DISCOVERY_RATE
 
 from ._conditions import condition_colors, conditions_of
 from ._labels import label_inches, q_text, short_name, short_names, text_inches
-from ._layout import figure_of, label_axes, legend, name_rows, one_axes, write_column
+from ._layout import label_axes, legend, name_rows, one_axes, write_column
 from ._stacked import stacked_bars
 from ._style import symbol_of
 
@@ -123,7 +123,7 @@ def frequencies(
         names[row] += " †"
     name_rows(ax, names, striped=True)
     if by:
-        beside_q = ax.transAxes + ScaledTranslation(q_inches, 0, figure_of(ax).dpi_scale_trans)
+        beside_q = ax.transAxes + ScaledTranslation(q_inches, 0, ax.figure.dpi_scale_trans)
         legend(ax, handles, short_names(conditions.categories), title=short_name(by), bbox_transform=beside_q)
     x_label = _share_label(of)
     if is_dominated.any():

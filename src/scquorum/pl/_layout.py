@@ -1,15 +1,12 @@
 """Figures, panels, axis labels, legends and colour bars."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colorbar import Colorbar
-from matplotlib.figure import Figure
-from matplotlib.gridspec import GridSpecBase
 
 from scquorum._utils import InputError
 
@@ -24,57 +21,42 @@ def one_axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
 
 
 def panels(
-    ax: Axes | None, layout: list[list[str]], size: tuple[float, float], empty: str | None = None, **options: Any
+    ax: Axes | None, names: Sequence[str | None], n_columns: int, size: tuple[float, float], **options: Any
 ) -> dict[str, Axes]:
-    """Return a grid of named panels, in a new figure or in the place of the user's axes.
+    """Return named panels in rows of `n_columns`, in a new figure of `size` inches or in the place of the user's axes.
 
-    A name that is repeated spans its places, and `empty` names places to leave blank.
+    A name that is repeated spans its places, and `None` leaves a place blank.
     """
-    n_rows = len(layout)
-    n_columns = len(layout[0])
-    grid: GridSpecBase
+    n_rows = math.ceil(len(names) / n_columns)
+    grid: Any
     if ax is None:
-        figure = plt.figure(figsize=size, layout="constrained")
-        grid = figure.add_gridspec(n_rows, n_columns, **options)
+        grid = plt.figure(figsize=size, layout="constrained").add_gridspec(n_rows, n_columns, **options)
     else:
         place = ax.get_subplotspec()
         if place is None:
             raise InputError("This plot has several panels, so `ax` must come from `subplots` or a GridSpec.")
-        figure = figure_of(ax)
         grid = place.subgridspec(n_rows, n_columns, **options)
         ax.remove()
 
-    places: dict[str, list[tuple[int, int]]] = {}
-    for row, names in enumerate(layout):
-        for column, name in enumerate(names):
-            places.setdefault(name, []).append((row, column))
-    axes = {}
-    for name, own in places.items():
-        if name != empty:
-            (top, left), (bottom, right) = own[0], own[-1]
-            axes[name] = figure.add_subplot(grid[top : bottom + 1, left : right + 1])
-    return axes
+    last_places = {name: place for place, name in enumerate(names) if name is not None}
+    return {name: grid.figure.add_subplot(grid[names.index(name) : last + 1]) for name, last in last_places.items()}
+
+
+def panel_row(ax: Axes | None, widths: dict[str, float], size: tuple[float, float], **options: Any) -> dict[str, Axes]:
+    """Return panels side by side, with these names and relative widths."""
+    return panels(ax, list(widths), len(widths), size, width_ratios=list(widths.values()), **options)
 
 
 def panel_grid(ax: Axes | None, names: list[str], n_columns: int, size: tuple[float, float]) -> dict[str, Axes]:
     """Return a panel of `size` inches for each name, in rows of up to `n_columns`."""
     n_columns = min(n_columns, len(names))
     n_rows = math.ceil(len(names) / n_columns)
-    places = [[f"{row},{column}" for column in range(n_columns)] for row in range(n_rows)]
-    grid = list(panels(ax, places, (n_columns * size[0], n_rows * size[1])).values())
-    for spare in grid[len(names) :]:
-        spare.remove()
-    return dict(zip(names, grid, strict=False))
-
-
-def figure_of(ax: Axes) -> Figure:
-    """Return the figure that holds `ax`."""
-    return ax.figure  # type: ignore[return-value]
+    return panels(ax, names, n_columns, (n_columns * size[0], n_rows * size[1]))
 
 
 def size_in_inches(ax: Axes) -> tuple[float, float]:
     """Return the width and height that `ax` has now."""
-    dpi = figure_of(ax).dpi
+    dpi = ax.figure.dpi
     return ax.bbox.width / dpi, ax.bbox.height / dpi
 
 
@@ -118,8 +100,7 @@ def legend(ax: Axes, *entries: Any, **style: Any) -> None:
     ax.legend(*entries, fontsize=FONT_SIZE, title_fontsize=FONT_SIZE, alignment="left", frameon=False, **style)
 
 
-def colorbar(ax: Axes, scale: ScalarMappable, label: str, **style: Any) -> Colorbar:
+def colorbar(ax: Axes, scale: ScalarMappable, label: str, **style: Any) -> None:
     """Add a colour bar beside `ax`, or in `cax`."""
-    bar = figure_of(ax).colorbar(scale, ax=ax, **style)
+    bar = ax.figure.colorbar(scale, ax=ax, **style)
     label_axes(bar.ax, y=label)
-    return bar

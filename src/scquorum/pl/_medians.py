@@ -16,7 +16,7 @@ from ._consensus_strip import LABEL_INCHES, consensus_blocks, draw_consensus_str
 from ._dendrogram import draw_dendrogram, in_steps, order_leaves
 from ._heatmap import heatmap
 from ._labels import label_inches, short_names, text_inches
-from ._layout import label_axes, panels, size_in_inches
+from ._layout import label_axes, panel_row, size_in_inches
 from ._style import FONT_SIZE, MAX_NAMED, MIN_COLUMN_INCHES, ROW_INCHES, color_of
 
 #: The least room for the name of a base cluster.
@@ -104,7 +104,7 @@ def medians(
     show_names = ax is None and n_rows <= MAX_NAMED  # the user's grid leaves no room for names
     size = _figure_size(table, methods, widths, height, show_names=show_names)
     gap = 0 if ax is None else 0.1
-    axes = panels(ax, [list(widths)], size, width_ratios=list(widths.values()), wspace=gap)
+    axes = panel_row(ax, widths, size, wspace=gap)
     if ax is not None:
         width, height = size_in_inches(axes["heatmap"])
 

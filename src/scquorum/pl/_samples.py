@@ -12,7 +12,7 @@ from scquorum import get
 from ._conditions import condition_colors, conditions_of
 from ._heatmap import name_ticks
 from ._labels import label_inches, short_name, short_names
-from ._layout import label_axes, legend, panels
+from ._layout import label_axes, legend, panel_row
 from ._style import FONT_SIZE, MIN_COLUMN_INCHES, symbol_of
 
 _MAP_INCHES = 3.8
@@ -63,7 +63,7 @@ def samples(
     if by:
         width += label_inches([by, *conditions.categories]) + 0.3
     height = max(_MAP_INCHES, MIN_COLUMN_INCHES * min(len(table), _MOST_NAMED) + 0.6)
-    axes = panels(ax, [["cells", "mds"]], (width, height), width_ratios=[_BARS_INCHES, _MAP_INCHES])
+    axes = panel_row(ax, {"cells": _BARS_INCHES, "mds": _MAP_INCHES}, (width, height))
     colors = condition_colors(len(conditions.categories))
     _draw_sizes(axes["cells"], table, [colors[code] for code in conditions.codes])
 

@@ -18,8 +18,6 @@ _TITLES = {
     "distortion": "Distortion (look for the elbow)",
     "silhouette": "Silhouette (higher is better)",
 }
-_TOP_ROW = ["calinski_harabasz", "davies_bouldin"]
-_BOTTOM_ROW = ["distortion", "silhouette"]
 _MAX_TICKS = 12
 
 
@@ -60,15 +58,14 @@ def scan_k(adata: Any, *, key: str = "scan_k", ax: Axes | None = None) -> dict[s
     tick_labels = [str(k_values[tick]) for tick in ticks]
 
     width = max(7.5, 0.2 * len(k_values))
-    axes = panels(ax, [_TOP_ROW, _BOTTOM_ROW], (width, 5.2))
+    axes = panels(ax, list(_TITLES), n_columns=2, size=(width, 5.2))
     for index_name, panel in axes.items():
         _draw_boxes(panel, table, index_name, chosen_position)
         panel.set_xticks(ticks, tick_labels)
         panel.set_title(_TITLES[index_name], fontsize=FONT_SIZE + 1)
-        if index_name in _BOTTOM_ROW:
-            label_axes(panel, f"Number of clusters (chosen: {chosen})")
-        else:
-            label_axes(panel)
+        label_axes(panel)
+    for panel in list(axes.values())[-2:]:  # the bottom row
+        panel.set_xlabel(f"Number of clusters (chosen: {chosen})")
     return axes
 
 

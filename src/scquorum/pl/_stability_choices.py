@@ -161,7 +161,7 @@ def stability_tuning(
     panel_height = max(1.9, 0.9 + 0.25 * len(arms))
     height = panel_height * len(names) + upright_inches
     width = 5 + 2 * label_inches(arms)
-    axes = panels(ax, [[name] for name in names], (width, height))
+    axes = panels(ax, names, n_columns=1, size=(width, height))
 
     for name, panel in axes.items():
         if name in bar_names:

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from scquorum import get
 from scquorum._utils import InputError, encode
 
-from ._annotations import BAR_INCHES, Annotations
+from ._annotations import Annotations
 from ._labels import label_inches, short_name, short_names
-from ._layout import colorbar, label_axes, panels
+from ._layout import colorbar, label_axes
 from ._style import BLUE, FONT_SIZE, GREY, MAX_NAMED
 
 _ROW_INCHES = 0.125
@@ -59,15 +59,12 @@ def subtype_features(
     order = np.argsort(codes, kind="stable")[np.sum(codes < 0) :]
     has_selection = table["selected"].notna().any()
 
-    layout = [
-        ["annotations", ".", ".", "legend"],
-        ["features", "selected" if has_selection else ".", "scale", "legend"],
-    ]
-    widths = [_HEATMAP_INCHES, 0.8 if has_selection else 0.01, 0.1, bars.legend_size[0]]
-    heights = [BAR_INCHES * len(bars.names), max(2, _ROW_INCHES * len(table), bars.legend_size[1])]
-    size = (sum(widths) + label_inches([*table["feature"], *bars.names]) + 1.3, sum(heights) + 0.7)
-    axes = panels(ax, layout, size, empty=".", width_ratios=widths, height_ratios=heights)
-    bars.draw(axes["annotations"], axes["legend"], order)
+    if has_selection:
+        widths: dict[str | None, float] = {"features": _HEATMAP_INCHES, "selected": 0.8, "scale": 0.1}
+    else:
+        widths = {"features": _HEATMAP_INCHES, None: 0.01, "scale": 0.1}
+    margin = label_inches([*table["feature"], *bars.names]) + 1.3
+    axes = bars.draw_around(ax, widths, max(2, _ROW_INCHES * len(table)), margin, order)
 
     main = axes["features"]
     main.set_facecolor(GREY)

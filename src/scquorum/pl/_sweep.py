@@ -13,7 +13,7 @@ from scquorum.metrics import contingency
 
 from ._heatmap import text_color_on
 from ._labels import label_inches, short_names
-from ._layout import colorbar, label_axes, legend, name_rows, panels, write_column
+from ._layout import colorbar, label_axes, legend, name_rows, panel_row, write_column
 from ._style import BLUE, FONT_SIZE, RED
 
 _ROW_INCHES = 0.45
@@ -61,7 +61,7 @@ def sweep(data: Any, *, key: str = "sweep", ax: Axes | None = None) -> dict[str,
     names = short_names(f"{name:.4g}" if isinstance(name, float) else name for name in table.index)
     tree_inches = float(np.clip(0.33 * table["n_clusters"].max(), 2.5, 9))
     size = (label_inches(names) + 3.6 + tree_inches + 0.9, max(2.4, _ROW_INCHES * len(table) + 1.1))
-    axes = panels(ax, [["stability", "tree"]], size, width_ratios=[3, tree_inches])
+    axes = panel_row(ax, {"stability": 3, "tree": tree_inches}, size)
 
     _draw_stability(axes["stability"], table, results)
     name_rows(axes["stability"], names, striped=True)

@@ -17,7 +17,7 @@ from ._clusters import MIXED_COLOR, frame_mixed, mixed_legend_entry
 from ._color_scale import marker_color_scale
 from ._heatmap import heatmap, text_color_on
 from ._labels import label_inches, percent, short_name, short_names, text_inches
-from ._layout import label_axes, legend, panels, size_in_inches
+from ._layout import label_axes, legend, panel_row, size_in_inches
 from ._style import FONT_SIZE, GREY, MIN_COLUMN_INCHES
 
 #: The sizes of the heatmap, in inches. It stops growing at `_MAX_NAMED_MARKERS`.
@@ -120,7 +120,7 @@ def tree(
     height = max(_MIN_SIDE_INCHES, _ROW_INCHES * len(tips))
     room_below = max(label_inches(table.columns), _LEGEND_HEIGHT)
     size = (sum(widths.values()) + 0.1 * len(widths) + 0.7, height + room_below + 0.15)
-    axes = panels(ax, [list(widths)], size, width_ratios=list(widths.values()), wspace=0 if ax is None else 0.1)
+    axes = panel_row(ax, widths, size, wspace=0 if ax is None else 0.1)
     shrink = 1.0
     if ax is not None:
         heatmap_width, height = size_in_inches(axes["heatmap"])
