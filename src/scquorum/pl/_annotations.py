@@ -15,6 +15,7 @@ from scquorum._utils import InputError, suggest
 
 from ._labels import label_inches, short_name, short_names
 from ._layout import label_axes, legend, panels
+from ._points import color_codes
 from ._style import PALETTE
 
 _BAR_INCHES = 0.17
@@ -61,8 +62,7 @@ class Annotations:
                 [palette[(self._n_classes + i) % len(palette)] for i in range(len(colors))], colors.index
             )
             self._n_classes += len(colors)
-        column = data.obs[name]
-        codes = np.where(column.isna(), -1, colors.index.get_indexer(column.astype(object).map(str)))
+        codes = color_codes(colors, data.obs[name])
         self._colors.append(to_rgba_array([*colors, "white"])[codes])
         for label, color in list(zip(short_names(colors.index), colors, strict=True))[:_MOST_CLASSES]:
             self._entries.append(Patch(color=color, label=label))

@@ -27,8 +27,8 @@ _BRIGHTNESS = 0.75
 def lay_out(nodes: pd.DataFrame, *, stop_at_populations: bool) -> pd.DataFrame:
     """Return the rows of `get.tree` that are drawn, from the top down, with their places.
 
-    The tips have `steps` 0 and lie at `y` = 0, 1 and so on. A node spans the tips from `first_row` to `last_row`, and
-    lies `within` a population unless it is above the cut.
+    The tips have `steps` 0 and lie at `y` = 0, 1 and so on. A node spans the `n_rows` tips from `first_row` to
+    `last_row`, around its `middle_row`, and lies `within` a population unless it is above the cut.
     """
     children: dict[str, list[str]] = {name: [] for name in nodes.index}
     largest_first = nodes.iloc[1:].sort_values("size", ascending=False, kind="stable")
@@ -62,6 +62,8 @@ def lay_out(nodes: pd.DataFrame, *, stop_at_populations: bool) -> pd.DataFrame:
                 "last_row": lower["last_row"],
             }
     layout = nodes.loc[order].join(pd.DataFrame.from_dict(places, orient="index"))
+    layout["n_rows"] = layout["last_row"] - layout["first_row"] + 1
+    layout["middle_row"] = (layout["first_row"] + layout["last_row"]) / 2
     layout["within"] = pd.Series(within, dtype=object)
     return layout
 

@@ -14,7 +14,7 @@ from scquorum._utils import InputError, listing, suggest
 from scquorum.differential import FALSE_DISCOVERY_RATE, ROBUST
 
 from ._heatmap import heatmap, heatmap_size, text_color_on
-from ._labels import label_inches, q_text, short_name, short_names
+from ._labels import label_inches, names_over_parents, q_text, short_name, short_names
 from ._layout import label_axes, legend, name_rows, panel_grid, write_column
 from ._style import BLUE, FONT_SIZE, GREY, RED
 
@@ -97,13 +97,9 @@ def _chosen(names: list[str], groups: str | Sequence[str] | None) -> list[str]:
 
 
 def _row_names(rows: pd.DataFrame) -> list[str]:
-    """Name each population, with the parent that it is a share of."""
-    names = short_names(rows["population"])
     if rows.attrs["of"] == "parent":
-        for row, whole in enumerate(rows["whole"]):
-            if whole:
-                names[row] += f" / {short_name(whole)}"
-    return names
+        return names_over_parents(rows["population"], rows["whole"])
+    return short_names(rows["population"])
 
 
 def _draw_forest(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:

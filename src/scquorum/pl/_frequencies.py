@@ -16,7 +16,7 @@ from scquorum._utils import InputError, check_choice
 from scquorum.differential import FALSE_DISCOVERY_RATE
 
 from ._conditions import condition_colors, conditions_of
-from ._labels import label_inches, q_text, short_name, short_names, text_inches
+from ._labels import label_inches, names_over_parents, q_text, short_name, short_names, text_inches
 from ._layout import label_axes, legend, name_rows, one_axes, write_column
 from ._stacked import stacked_bars
 from ._style import symbol_of
@@ -85,10 +85,7 @@ def frequencies(
     if kind == "stacked":
         return _stacked(adata, by, key, sample_key, of, ax)
 
-    obs_keys = []
-    for name in (by, pair_key):
-        if name is not None and name not in obs_keys:
-            obs_keys.append(name)
+    obs_keys = [name for name in dict.fromkeys([by, pair_key]) if name is not None]
     table = get.frequencies(adata, key=key, sample_key=sample_key, of=of, obs_keys=obs_keys)
     shares = table.drop(columns=obs_keys)
     populations = shares.columns
@@ -99,7 +96,10 @@ def frequencies(
     composition = get.composition(adata, key=key, by=sample_key)
     is_dominated = composition["dominated"].reindex(populations, fill_value=False)
 
-    names = _row_names(populations, get.populations(adata, key=key)["parent"], of)
+    names = short_names(populations)
+    if of == "parent":
+        parents = get.populations(adata, key=key).loc[populations, "parent"]
+        names = names_over_parents(populations, parents.fillna(""))
     shown = {"groupby": by, "key": key, "sample_key": sample_key, "of": of}
     if pair_key is not None:
         shown["pair_key"] = pair_key
@@ -150,16 +150,6 @@ def _tests(adata: Any, differential_key: str | None, **shown: Any) -> pd.DataFra
                 "q-values answer another question. Give the test and the plot the same arguments."
             )
     return tests.join(get.denominators(adata, differential_key))
-
-
-def _row_names(populations: pd.Index, parents: pd.Series, of: str) -> list[str]:
-    """Name each row, with the parent that it is a share of."""
-    names = short_names(populations)
-    if of == "parent":
-        for row, parent in enumerate(parents[populations]):
-            if pd.notna(parent):
-                names[row] += f" / {short_name(parent)}"
-    return names
 
 
 def _stacked(adata: Any, by: str | None, key: str, sample_key: str, of: str, ax: Axes | None) -> Axes:

@@ -41,6 +41,12 @@ def short_name(name: object, most: int = _MAX_CHARACTERS) -> str:
     return short_names([name], most)[0]
 
 
+def names_over_parents(names: Iterable[object], parents: Iterable[object]) -> list[str]:
+    """Name each population with the parent that it is a share of. One that has none has "" as its parent."""
+    pairs = zip(short_names(names), parents, strict=True)
+    return [f"{name} / {short_name(parent)}" if parent else name for name, parent in pairs]
+
+
 def percent(share: float) -> str:
     """Return a share of cells as text that is never a rounded 0."""
     if share >= 0.1:

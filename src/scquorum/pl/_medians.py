@@ -6,23 +6,22 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
-from matplotlib.ticker import LogLocator, NullLocator
 
 from scquorum import get
 from scquorum._utils import MissingResultError, StaleResultError
 
+from ._clusters import MAX_NAMED_MARKERS, draw_dividers, line_up, set_cells_axis
 from ._color_scale import marker_color_scale
 from ._consensus_strip import LABEL_INCHES, consensus_blocks, draw_consensus_strip, label_blocks
 from ._dendrogram import draw_dendrogram, in_steps, order_leaves
 from ._heatmap import heatmap
 from ._labels import label_inches, short_names, text_inches
-from ._layout import label_axes, panel_row, size_in_inches
+from ._layout import panel_row, size_in_inches
 from ._style import FONT_SIZE, MAX_NAMED, MIN_COLUMN_INCHES, ROW_INCHES, color_of
 
 #: The least room for the name of a base cluster.
 _MIN_ROW_INCHES = 0.088
-#: The figure stops growing at this many markers, and at this many blocks of consensus clusters.
-_MAX_NAMED_MARKERS = 80
+#: The figure stops growing at this many blocks of consensus clusters.
 _MAX_NAMED_BLOCKS = 110
 #: The colour of the lines between consensus clusters, in each panel that has them.
 _DIVIDER_COLORS = {"heatmap": "white", "method": "0.6", "size": "white"}
@@ -118,18 +117,12 @@ def medians(
     draw_consensus_strip(axes["consensus"], clusters["consensus"], colors, widths["consensus"])
     label_blocks(axes["consensus"], blocks, n_rows, height)
     heatmap(axes["heatmap"], table, cax=axes["colorbar"], max_named_columns=width / MIN_COLUMN_INCHES, **color_scale)
-    axes["colorbar"].set(box_aspect=12, anchor="N")
-    axes["colorbar"].locator_params(axis="y", nbins=6)  # or the ticks would change with the layout that they decide
     _draw_methods(axes["method"], clusters["method"], methods)
     _draw_sizes(axes["size"], clusters["size"].to_numpy())
-    _draw_dividers(axes, codes[order], height)
-
-    # Line their rows up.
-    for name, panel in axes.items():
-        if name != "colorbar":
-            label_axes(panel, panel.get_xlabel())
-            panel.set_ylim(n_rows - 0.5, -0.5)
-            panel.set_yticks([])
+    boundaries = np.flatnonzero(np.diff(codes[order])) + 0.5
+    linewidth = min(0.8, 20 * height / n_rows)  # in points: under a third of a row
+    draw_dividers(axes, _DIVIDER_COLORS, boundaries, linewidth)
+    line_up(axes, n_rows, n_color_steps=6)
     if show_names:
         _name_base_clusters(axes["size"], table.index, height)
     return axes
@@ -149,7 +142,7 @@ def _panel_widths(
     table: pd.DataFrame, blocks: pd.DataFrame, methods: pd.Index, *, dendrogram: bool
 ) -> dict[str, float]:
     """Return the width of each panel in inches, from left to right."""
-    n_markers = min(table.shape[1], _MAX_NAMED_MARKERS)
+    n_markers = min(table.shape[1], MAX_NAMED_MARKERS)
     widths = {}
     if dendrogram:
         widths["dendrogram"] = 1.2
@@ -192,21 +185,9 @@ def _draw_methods(ax: Axes, method_of_row: pd.Series, methods: pd.Index) -> None
 def _draw_sizes(ax: Axes, sizes: np.ndarray) -> None:
     row_edges = np.arange(len(sizes) + 1) - 0.5
     ax.stairs(sizes, row_edges, orientation="horizontal", baseline=0.5, fill=True, color="grey")
-    ax.set_xscale("log")
-    ax.set_xlim(0.5, max(10, 1.3 * sizes.max()))
-    ax.xaxis.set_major_locator(LogLocator(numticks=3))
-    ax.xaxis.set_minor_locator(NullLocator())
+    set_cells_axis(ax, 0.5, 1.3 * sizes.max())
     ax.set_xlabel("Cells")
     ax.spines[["top", "right"]].set_visible(False)
-
-
-def _draw_dividers(axes: dict[str, Axes], codes: np.ndarray, height: float) -> None:
-    """Draw a line wherever the consensus cluster changes from one row to the next."""
-    boundaries = np.flatnonzero(np.diff(codes)) + 0.5
-    linewidth = min(0.8, 20 * height / len(codes))  # in points: under a third of a row
-    for name, color in _DIVIDER_COLORS.items():
-        panel = axes[name]
-        panel.hlines(boundaries, 0, 1, color=color, linewidth=linewidth, transform=panel.get_yaxis_transform())
 
 
 def _name_base_clusters(ax: Axes, names: pd.Index, height: float) -> None:

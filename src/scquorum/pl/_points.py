@@ -15,13 +15,12 @@ from scquorum._utils import InputError, listing, suggest
 
 from ._labels import label_inches, short_names
 from ._layout import colorbar, label_axes, legend, one_axes
-from ._style import FONT_SIZE, GREY
+from ._style import FONT_SIZE, GREY, LEGEND_ROWS
 
 #: scanpy's largest palette. With more labels, all are grey and a legend would say nothing.
 MAX_LABELS = 102
 
 _SIDE_INCHES = 4.4
-_LEGEND_ROWS = 21
 #: The area to which the points of a highlighted rare cluster may grow.
 _MAX_HIGHLIGHT_SIZE = 6
 #: Names of up to this many characters, such as cluster numbers, are also written on the points.
@@ -52,21 +51,17 @@ def scatter_by_label(
     """Draw points in the given order, over the grey ones that have no label or aren't in `groups`."""
     if groups is not None:
         colors = colors_of_groups(colors, groups)
-    # Each point's position in `colors`, or -1 for grey.
-    codes = colors.index.get_indexer(labels.astype(object).map(str))
-    codes = np.where(labels.isna(), -1, codes)
+    codes = color_codes(colors, labels)
     is_colored = codes >= 0
 
     listed_codes = []
     if len(colors) <= MAX_LABELS:
         listed_codes = np.unique(codes[is_colored]).tolist()
     names = short_names(colors.index[listed_codes])
-    legend_names = list(names)
-    legend_colors = list(colors.iloc[listed_codes])
+    entries = dict(zip(names, colors.iloc[listed_codes], strict=True))
     if not is_colored.all():
-        legend_names.append("No label" if groups is None else "Others")
-        legend_colors.append(GREY)
-    ax = one_axes(ax, (_SIDE_INCHES + legend_inches(legend_names), _SIDE_INCHES))
+        entries["No label" if groups is None else "Others"] = GREY
+    ax = one_axes(ax, (_SIDE_INCHES + legend_inches(entries), _SIDE_INCHES))
 
     order = np.argsort(is_colored, kind="stable")
     sizes: Any = size or default_size(len(points))
@@ -77,21 +72,27 @@ def scatter_by_label(
     x, y = points[order].T
     ax.scatter(x, y, s=sizes, c=palette[codes[order]], linewidths=0, rasterized=True)
 
-    if legend_names:
-        _color_legend(ax, dict(zip(legend_names, legend_colors, strict=True)))
+    if entries:
+        _color_legend(ax, entries)
     if listed_codes and colors.index.str.len().max() <= _MAX_WRITTEN_CHARACTERS:
         _write_names(ax, points, codes, dict(zip(listed_codes, names, strict=True)))
     return ax
 
 
+def color_codes(colors: pd.Series, labels: pd.Series) -> np.ndarray:
+    """Return each label's position in `colors`, or -1 if it is missing or has no colour."""
+    codes = colors.index.get_indexer(labels.astype(object).map(str))
+    return np.where(labels.isna(), -1, codes)
+
+
 def legend_inches(names: Collection[str]) -> float:
     """Return the width of the legend of these labels."""
-    return math.ceil(len(names) / _LEGEND_ROWS) * (label_inches(names) + 0.15)
+    return math.ceil(len(names) / LEGEND_ROWS) * (label_inches(names) + 0.15)
 
 
 def _color_legend(ax: Axes, colors: dict[str, Any], **style: Any) -> None:
     handles = [Line2D([], [], color=color, marker="o", markersize=5, linestyle="") for color in colors.values()]
-    n_columns = math.ceil(len(colors) / _LEGEND_ROWS)
+    n_columns = math.ceil(len(colors) / LEGEND_ROWS)
     legend(ax, handles, list(colors), ncols=n_columns, handletextpad=0, columnspacing=0.5, **style)
 
 

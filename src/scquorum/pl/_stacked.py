@@ -10,11 +10,10 @@ from matplotlib.ticker import PercentFormatter
 from ._heatmap import name_ticks
 from ._labels import label_inches, short_names
 from ._layout import label_axes, legend, one_axes
-from ._style import FONT_SIZE, GREY, ROW_INCHES
+from ._style import FONT_SIZE, GREY, LEGEND_ROWS, ROW_INCHES
 
 _BARS_INCHES = 3.2
 _MOST_NAMED = 80
-_LEGEND_ROWS = 21
 
 
 def stacked_bars(
@@ -26,7 +25,7 @@ def stacked_bars(
     shares = shares.loc[:, shares.sum() > 0]
     x = np.arange(len(shares)) + codes
 
-    n_columns = math.ceil(shares.shape[1] / _LEGEND_ROWS)
+    n_columns = math.ceil(shares.shape[1] / LEGEND_ROWS)
     bars_inches = max(2, ROW_INCHES * min(x[-1] + 1, _MOST_NAMED))
     width = bars_inches + 0.9 + n_columns * (label_inches(shares.columns) + 0.35)
     ax = one_axes(ax, (width, _BARS_INCHES + label_inches(shares.index) + 0.4))

@@ -20,6 +20,8 @@ ROW_INCHES = 0.19
 MIN_COLUMN_INCHES = 0.13
 #: A heatmap stops growing at this many rows or columns, and names every second, third and so on.
 MAX_NAMED = 160
+#: A longer legend gets another column.
+LEGEND_ROWS = 21
 
 _SYMBOLS = "osD^v"
 

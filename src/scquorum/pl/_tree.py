@@ -7,29 +7,37 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator, NullLocator
 
 from scquorum import get
 from scquorum._utils import check_choice
 
 from ._branches import branches_inches, draw_branches, lay_out
-from ._clusters import MIXED_COLOR, frame_mixed, mixed_legend_entry
+from ._clusters import (
+    MAX_NAMED_MARKERS,
+    MIXED_COLOR,
+    draw_dividers,
+    frame_mixed,
+    line_up,
+    mixed_legend_entry,
+    set_cells_axis,
+)
 from ._color_scale import marker_color_scale
 from ._heatmap import heatmap, text_color_on
 from ._labels import label_inches, percent, short_name, short_names, text_inches
-from ._layout import label_axes, legend, panel_row, size_in_inches
+from ._layout import legend, panel_row, size_in_inches
 from ._style import FONT_SIZE, GREY, MIN_COLUMN_INCHES
 
-#: The sizes of the heatmap, in inches. It stops growing at `_MAX_NAMED_MARKERS`.
+#: The sizes of the heatmap, in inches.
 _ROW_INCHES = 0.16
 _COLUMN_INCHES = 0.16
 _MIN_SIDE_INCHES = 1.6
-_MAX_NAMED_MARKERS = 80
 #: The room for the legend, which is below the phenotypes.
 _LEGEND_WIDTH = 1.6
 _LEGEND_HEIGHT = 0.75
 #: The columns of `get.tree` that get a panel of bars, and their titles.
 _BAR_TITLES = {"size": "Cells", "support": "Support", "found": "Found"}
+#: The colour of the lines between populations, in each panel that has them.
+_DIVIDER_COLORS = {"subset": "0.8", "name": "0.8", "heatmap": "white", "marked_by": "0.8"}
 _MAX_PHENOTYPE_CHARACTERS = 80
 #: At most this many of a row's `mixed_on` markers are written out.
 _MAX_MIXED_NAMED = 2
@@ -133,22 +141,22 @@ def tree(
     _draw_populations(axes["population"], populations, texts["population"], colors, font_size)
     n_named_markers = max(1, shrink * widths["heatmap"] / MIN_COLUMN_INCHES)
     heatmap(axes["heatmap"], table, cax=axes["colorbar"], max_named_columns=n_named_markers, **color_scale)
-    axes["colorbar"].set(box_aspect=12, anchor="N")
-    axes["colorbar"].locator_params(axis="y", nbins=5)  # or the ticks would change with the layout that they decide
     judged = layout[(layout["steps"] == 0) | layout["population"].notna()]
     is_framed = np.array([table.columns.isin(markers) for markers in judged["mixed_on"]])
     frame_mixed(axes["heatmap"], is_framed, judged["first_row"].to_numpy(), judged["last_row"].to_numpy())
     for name in _BAR_TITLES:
         if name in axes:
             _draw_bars(axes[name], name, populations, tips if is_fine else tips.iloc[:0], colors)
-    if is_fine:
-        _write_rows(axes["subset"], texts["subset"], ["black"] * len(tips), font_size)
-    if "name" in texts:
-        _write_rows(axes["name"], texts["name"], ["black"] * len(tips), font_size)
+    for name in ("subset", "name"):
+        if name in axes:
+            _write_rows(axes[name], texts[name], ["black"] * len(tips), font_size)
+            axes[name].set_xticks([0.4], [name.capitalize()], rotation=90)
+            axes[name].tick_params(length=0)
     phenotype_colors = np.where(tips["mixed_on"].map(bool), MIXED_COLOR, "black").tolist()
     _write_rows(axes["marked_by"], texts["marked_by"], phenotype_colors, font_size)
     _draw_legend(axes["marked_by"], has_leaves=is_fine, has_frames=bool(is_framed.any()))
-    _line_up(axes, populations)
+    draw_dividers(axes, _DIVIDER_COLORS, populations["first_row"].to_numpy()[1:] - 0.5, linewidth=0.7)
+    line_up(axes, len(tips), n_color_steps=5)
     return axes
 
 
@@ -188,7 +196,7 @@ def _panel_widths(layout: pd.DataFrame, texts: dict[str, list[str]], n_markers: 
     for name in ("subset", "name"):
         if name in texts:
             widths[name] = max(0.2, text_inches(texts[name]))
-    widths["heatmap"] = max(_MIN_SIDE_INCHES, _COLUMN_INCHES * min(n_markers, _MAX_NAMED_MARKERS))
+    widths["heatmap"] = max(_MIN_SIDE_INCHES, _COLUMN_INCHES * min(n_markers, MAX_NAMED_MARKERS))
     widths["size"] = 0.85
     widths["support"] = 0.55
     if "found" in layout:
@@ -198,17 +206,10 @@ def _panel_widths(layout: pd.DataFrame, texts: dict[str, list[str]], n_markers: 
     return widths
 
 
-def _rows_of(populations: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """Return the middle and the number of each population's rows."""
-    first = populations["first_row"]
-    last = populations["last_row"]
-    return (first + last) / 2, last - first + 1
-
-
 def _draw_populations(
     ax: Axes, populations: pd.DataFrame, texts: list[str], colors: pd.Series, font_size: float
 ) -> None:
-    middles, n_rows = _rows_of(populations)
+    middles, n_rows = populations["middle_row"], populations["n_rows"]
     ax.barh(middles, 1, height=n_rows, color=colors.tolist(), edgecolor="white", linewidth=0.8)
     for middle, text, color in zip(middles, texts, colors, strict=True):
         text_color = text_color_on(color)
@@ -221,14 +222,11 @@ def _draw_populations(
 
 def _draw_bars(ax: Axes, column: str, populations: pd.DataFrame, leaves: pd.DataFrame, colors: pd.Series) -> None:
     """Draw a column of `get.tree` as a bar across the rows of each population, and a dot for each leaf."""
-    middles, n_rows = _rows_of(populations)
+    middles, n_rows = populations["middle_row"], populations["n_rows"]
     ax.barh(middles, populations[column], height=n_rows - 0.2, color=colors.tolist(), alpha=0.55, linewidth=0)
     ax.plot(leaves[column], leaves["y"], "o", color="black", markersize=2.5)
     if column == "size":
-        ax.set_xscale("log")
-        ax.set_xlim(0.7, max(10, 2 * populations["size"].max()))
-        ax.xaxis.set_major_locator(LogLocator(numticks=3))
-        ax.xaxis.set_minor_locator(NullLocator())
+        set_cells_axis(ax, 0.7, 2 * populations["size"].max())
     else:
         ax.set_xlim(-0.08, 1.08)
         ax.set_xticks([0, 1])
@@ -253,23 +251,3 @@ def _draw_legend(ax: Axes, *, has_leaves: bool, has_frames: bool) -> None:
         entries.append(mixed_legend_entry())
     if entries:
         legend(ax, handles=entries, bbox_to_anchor=(0, 0), borderaxespad=0.2, handlelength=1, labelspacing=0.3)
-
-
-def _line_up(axes: dict[str, Axes], populations: pd.DataFrame) -> None:
-    """Give every panel the same rows, with a line between one population and the next."""
-    n_rows = populations["last_row"].max() + 1
-    for name, panel in axes.items():
-        if name != "colorbar":
-            label_axes(panel, panel.get_xlabel())
-            panel.set_ylim(n_rows - 0.5, -0.5)
-            panel.set_yticks([])
-
-    boundaries = populations["first_row"].to_numpy()[1:] - 0.5
-    for name, color in {"subset": "0.8", "name": "0.8", "heatmap": "white", "marked_by": "0.8"}.items():
-        if name in axes:
-            panel = axes[name]
-            panel.hlines(boundaries, 0, 1, color=color, linewidth=0.7, transform=panel.get_yaxis_transform())
-    for name in ("subset", "name"):
-        if name in axes:
-            axes[name].set_xticks([0.4], [name.capitalize()], rotation=90)
-            axes[name].tick_params(length=0)
