@@ -1,6 +1,6 @@
 """Reading any matrix in blocks, and finding a row's nearest neighbours."""
 
-from ._blocks import Rows, count_distinct, dask_client
-from ._centres import distance_to_centres, frozen, lloyd, means_by_label, nearest_centre
+from ._blocks import Rows, count_distinct, dask_client, frozen
+from ._centres import distance_to_centres, lloyd, means_by_label, nearest_centre
 from ._neighbors import NeighborIndex
 from ._tiles import WIDTH, as_tiles, from_tiles, manhattan_distances, nearest_in_tiles

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from scquorum._utils import progress, thread_map
@@ -26,6 +27,14 @@ _READ_VALUES = 2**23
 _SPACED_ROWS, _SPACED_VALUES, _LEAST_SPACED_ROWS = 10_000, 5 * 10**6, 200
 
 
+def frozen(X: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Return `X` as the one kind of array that kernels are compiled for: contiguous and read-only."""
+    X = np.ascontiguousarray(X, dtype=dtype).view()
+    # numba compiles once per kind of array, and read-only is the kind that every input can become.
+    X.flags.writeable = False
+    return X
+
+
 def _dense(chunk: Any, columns: np.ndarray | None, dtype: np.dtype) -> np.ndarray:
     """Return the chosen columns as a contiguous, read-only array."""
     if columns is not None:
@@ -33,10 +42,7 @@ def _dense(chunk: Any, columns: np.ndarray | None, dtype: np.dtype) -> np.ndarra
     if sparse.issparse(chunk):
         chunk = chunk.toarray()
     with np.errstate(over="ignore"):  # a value too large becomes infinity, which callers refuse
-        block = np.ascontiguousarray(chunk, dtype=dtype).view()
-    # numba compiles once per kind of array, and read-only is the kind that every input can become.
-    block.flags.writeable = False
-    return block
+        return frozen(chunk, dtype)
 
 
 def _map_chunk(
@@ -167,8 +173,8 @@ class Rows:
         in_stored_order, positions = np.concatenate(kept), np.flatnonzero(is_wanted)
         # Which saves these a pass of their own.
         self._digests = list(digests)
-        self.spaced = spaced, _dense(in_stored_order[np.searchsorted(positions, spaced)], None, self.dtype)
-        return _dense(in_stored_order[np.searchsorted(positions, index)], None, self.dtype)
+        self.spaced = spaced, frozen(in_stored_order[np.searchsorted(positions, spaced)], self.dtype)
+        return frozen(in_stored_order[np.searchsorted(positions, index)], self.dtype)
 
     def _spaced_positions(self) -> np.ndarray:
         n_rows = min(len(self), _SPACED_ROWS, max(_LEAST_SPACED_ROWS, _SPACED_VALUES // self.shape[1]))
@@ -204,11 +210,11 @@ class Rows:
         """Return every row in one array, without a copy where the matrix already is one."""
         self._convert_array()
         if isinstance(self.matrix, np.ndarray):
-            return _dense(self.matrix, None, self.dtype)
+            return frozen(self.matrix, self.dtype)
         out = np.empty(self.shape, self.dtype)
         for span, chunk in zip(self._spans(), self.chunks(), strict=True):
             out[span] = chunk
-        return _dense(out, None, self.dtype)
+        return frozen(out, self.dtype)
 
     def chunks(self) -> Iterator[np.ndarray]:
         """Yield the rows in order, a few blocks at a time."""

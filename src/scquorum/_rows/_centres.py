@@ -6,16 +6,10 @@ import numpy as np
 
 from scquorum._utils import kernel, thread_map
 
+from ._blocks import frozen
 from ._tiles import NO_POINT, WIDTH, as_tiles, nearest_to_pair
 
 _ROWS_PER_TASK = 4096
-
-
-def frozen(X: np.ndarray) -> np.ndarray:
-    """Return `X` as the one kind of array that kernels are compiled for: contiguous, float32 and read-only."""
-    X = np.ascontiguousarray(X, dtype=np.float32).view()
-    X.flags.writeable = False
-    return X
 
 
 def split_into_tasks(X: np.ndarray) -> list[np.ndarray]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from scquorum._utils import kernel, rows_by_code, thread_map
 
-from ._centres import frozen, lloyd, nearest_centre
+from ._blocks import frozen
+from ._centres import lloyd, nearest_centre
 from ._tiles import WIDTH, as_tiles, empty_tiles
 
 #: Up to this many points form one list, and up to this many lists one group.

@@ -10,7 +10,8 @@ import numpy as np
 
 from scquorum._utils import kernel, thread_map
 
-from ._centres import frozen, nearest_in, split_into_tasks
+from ._blocks import frozen
+from ._centres import nearest_in, split_into_tasks
 from ._lists import Lists, sort_into_lists
 from ._tiles import NO_POINT, WIDTH, nearest_to_pair
 from ._visits import Visits, home_lists, plan_visits
