@@ -16,7 +16,7 @@ from scquorum._channels import (
     looks_transformed,
     transforms,
 )
-from scquorum._inputs import FileMatrix, compensated_channels, seems_applied, stamp_as_compensated
+from scquorum._inputs import compensated_channels, seems_applied, stamp_as_compensated
 from scquorum._tables import Table
 from scquorum._utils import InputError, listing, thread_map, warn
 
@@ -115,7 +115,7 @@ def _not_yet_applied(adata: AnnData, layer: str | None, spillovers: list[Spillov
     due: list[Spillover] = []
     applied: list[Spillover] = []
     for each in spillovers:
-        if seems_applied(adata, layer, FileMatrix(each.fractions, each.columns, each.rows)):
+        if seems_applied(adata, layer, each):
             applied.append(each)
         else:
             due.append(each)

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scquorum._adata import FCS, FILE_ID, source_files
-from scquorum._inputs import channel_positions, foreign_matrix
+from scquorum._inputs import FileMatrix, channel_positions, foreign_matrix
 from scquorum._tables import Table
 from scquorum._utils import InputError, listing, suggest
 
@@ -19,16 +19,10 @@ _MAX_CONDITION_NUMBER = 1e10
 _PLAINLY_NEGATIVE = 0.08
 
 
-@dataclass
-class Spillover:
-    """A spillover matrix, and the part of the data that it applies to."""
+@dataclass(frozen=True)
+class Spillover(FileMatrix):
+    """A spillover matrix that has been checked, and has 1 on its diagonal."""
 
-    #: Dyes x detectors, with 1 on the diagonal.
-    fractions: np.ndarray
-    #: The position in `var` of each of its channels.
-    columns: np.ndarray
-    #: The positions in `obs` of its cells.
-    rows: np.ndarray
     #: What to call it in a message.
     name: str
 
@@ -47,14 +41,11 @@ def given_spillover(adata: AnnData, source: Table) -> Spillover:
 
 def stored_spillovers(adata: AnnData) -> list[Spillover]:
     """Return each file's own matrix."""
-    files = {}
-    if FCS in adata.uns:
-        files = source_files(adata)
-    else:
-        table = foreign_matrix(adata)
-        if table is not None:
-            return [_checked(table, adata.var, np.arange(adata.n_obs), "`uns['meta']['spill']`")]
+    table = foreign_matrix(adata)
+    if FCS not in adata.uns and table is not None:
+        return [_checked(table, adata.var, np.arange(adata.n_obs), "`uns['meta']['spill']`")]
 
+    files = source_files(adata) if FCS in adata.uns else {}
     for name, (record, _) in files.items():
         if record.spillover_problem is not None:
             raise InputError(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scquorum._inputs import loose_name
-from scquorum._tables import Grid, Table, read_grids
+from scquorum._tables import Grid, Table, grid_width, read_grids
 from scquorum._utils import InputError, listing
 
 _SHAPE = "`spillover` must be a square table of numbers with the channels in its header row, and 0 for a blank."
@@ -72,7 +72,7 @@ def _read_file(path: str | PathLike[str]) -> pd.DataFrame:
     # The right sheet or separator is the one that splits the most rows into several cells.
     grid = max(read_grids(path), key=_n_rows_with_several_cells)
     filled_rows = [[cell for cell in row if cell] for row in grid]
-    width = max(map(len, filled_rows), default=0)
+    width = grid_width(filled_rows)
     # The header is the first row that spans the matrix, bar perhaps an empty corner.
     spanning_rows = [row for row in filled_rows if len(row) >= max(2, width - 1)]
     if len(spanning_rows) < 2 or any(len(row) != width for row in spanning_rows[1:]):

@@ -22,15 +22,10 @@ def stain_positions(adata: AnnData) -> np.ndarray:
     return np.flatnonzero(is_stain | default_markers(adata))
 
 
-def chosen_positions(adata: AnnData, mask_var: MaskVar) -> np.ndarray:
-    """Return the positions of the channels to transform."""
-    return stain_positions(adata) if mask_var is None else marker_positions(adata, mask_var)
-
-
 def channel_parameters(adata: AnnData, mask_var: MaskVar, **arguments: PerMarker) -> pd.DataFrame:
     """Return a row of parameters for each channel to transform, indexed by its position."""
     var: pd.DataFrame = adata.var
-    chosen = chosen_positions(adata, mask_var)
+    chosen = stain_positions(adata) if mask_var is None else marker_positions(adata, mask_var)
     table = pd.DataFrame({name: _per_channel(adata, name, value) for name, value in arguments.items()})
     given_by_name = [name for name, value in arguments.items() if isinstance(value, Mapping | pd.Series)]
     quoted_names = ", ".join(f"`{name}`" for name in given_by_name)
