@@ -1,5 +1,5 @@
 """CSV and xlsx tables as people save them."""
 
 from ._grids import Grid, grid_width, read_grids
-from ._read import Table, read_table
+from ._read import Table, read_table, without_repeats
 from ._text import FORMULA, check_spelling, plain, tidy

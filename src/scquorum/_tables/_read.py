@@ -69,6 +69,16 @@ def read_table(source: Table, titles: Sequence[str], identify: Identify, what: s
     return table
 
 
+def without_repeats(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return one row for each key. A key may be listed twice if both rows say the same."""
+    rows_as_text = table.astype(str).reset_index(allow_duplicates=True)
+    table = table[~rows_as_text.duplicated().to_numpy()]
+    conflicting = table.index[table.index.duplicated()]
+    if len(conflicting):
+        raise InputError(f"{name} has rows that differ for {listing(conflicting.unique())}. Keep one.")
+    return table
+
+
 def _with_index_as_column(table: pd.DataFrame) -> pd.DataFrame:
     """Make the index a column, since it may hold the keys, unless it only numbers the rows."""
     numbers_the_rows = table.index.name is None and pd.api.types.is_integer_dtype(table.index)

@@ -33,7 +33,6 @@ class Codes:
     """
 
     def __init__(self, folder: Path, replaced: Collection[str]) -> None:
-        self._folder = folder
         self._staying = [path for path in sorted(folder.glob("*.fcs")) if path.name not in replaced]
         #: Whether the table starts empty, and so replaces any that is there.
         self.is_new = not (self._staying and (folder / CODES).is_file())

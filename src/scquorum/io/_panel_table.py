@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from scquorum._tables import Table, plain, read_table, tidy
+from scquorum._tables import Table, plain, read_table, tidy, without_repeats
 from scquorum._utils import InputError, listing, suggest
 
 TYPE, STATE, NONE = "type", "state", "none"
@@ -51,12 +51,7 @@ def read_panel(source: Table, key_of: Callable[[str], str | None], channels: lis
             panel.loc[(panel["class"] == NONE) & np.array(is_state), "class"] = STATE
         if TYPE not in set(panel["class"]):
             raise InputError(f"`panel` has no channel to cluster. Write 'type' or 'yes' under {use_column!r}.")
-    panel = panel[~panel.reset_index().duplicated().to_numpy()]
-    if not panel.index.is_unique:
-        raise InputError(
-            f"`panel` has rows that differ for {listing(panel.index[panel.index.duplicated()])}. Keep one."
-        )
-    return panel
+    return without_repeats(panel, "`panel`")
 
 
 def _class_of(use: object, channel: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from natsort import natsorted
 
 from scquorum._adata import EVENT, FILE, FILE_ID
-from scquorum._tables import Table, check_spelling, plain, read_table, tidy
+from scquorum._tables import Table, check_spelling, plain, read_table, tidy, without_repeats
 from scquorum._utils import InputError, listing, warn
 
 #: Headings of the column that names the files.
@@ -82,13 +82,7 @@ def _rows_of_files(files: Sequence[str], samples: Table, *, expect_all: bool) ->
         warn(f"The sample table's rows for {listing(unused)} match no file in the folder.")
 
     table = table.set_axis(file_of_row)
-    table = table[file_of_row.notna()]
-    # A file may be listed twice if both rows say the same.
-    rows_as_text = table.astype(str).reset_index(allow_duplicates=True)
-    table = table[~rows_as_text.duplicated().to_numpy()]
-    conflicting = table.index[table.index.duplicated()]
-    if len(conflicting):
-        raise InputError(f"The sample table has rows that differ for {listing(conflicting.unique())}. Keep one.")
+    table = without_repeats(table[file_of_row.notna()], "The sample table")
     return table.loc[list(files)]
 
 
