@@ -2,9 +2,8 @@
 
 from ._bodenmiller import bodenmiller, bodenmiller_files
 from ._breast_cancer import breast_cancer
-from ._bundled import levine32_h2
 from ._definitions import human_blood
-from ._levine import levine13, levine32
+from ._levine import levine13, levine32, levine32_h2
 from ._simulate import simulate
 from ._simulate_omics import simulate_omics
 from ._simulate_study import simulate_study

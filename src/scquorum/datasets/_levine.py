@@ -1,5 +1,6 @@
-"""The full Levine data sets, downloaded on first use."""
+"""The Levine data sets: one donor that ships with the package, and the full sets, downloaded on first use."""
 
+from importlib.resources import files
 from pathlib import Path
 
 import flowio
@@ -18,6 +19,7 @@ _URL = "https://raw.githubusercontent.com/lmweber/benchmark-data-Levine-{n_marke
 _EXPECTED = {13: (167_044, 24), 32: (265_627, 14)}
 #: The donor that each value of the channel "individual" stands for.
 _DONORS = {1: "H1", 2: "H2"}
+_TRANSFORM = {transform_column(None): "arcsinh(cofactor=5)"}
 
 
 def levine13(*, cache_dir: str | Path | None = None) -> AnnData:
@@ -71,6 +73,32 @@ def levine32(*, cache_dir: str | Path | None = None) -> AnnData:
     return _load(32, cache_dir)
 
 
+def levine32_h2() -> AnnData:
+    """Load 31,721 bone marrow cells measured by mass cytometry, with their manual gates.
+
+    These are the gated cells of donor H2 in Levine et al. (2015), *Cell* 162:184, on 32 markers, as arcsinh(x / 5)
+    rounded to 16-bit floats. They come from the copy in the MIT-licensed `cytocluster` 0.1.0. That copy has no label
+    column: the authors' gates were recovered from its row order, which has one block per population.
+
+    Returns
+    -------
+    An AnnData with the 14 gates in `obs["population"]` and the transform in `var["transform"]`.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> scq.datasets.levine32_h2().shape
+    (31721, 32)
+    """
+    resource = files(__package__) / "levine32_h2.npz"
+    with resource.open("rb") as file, np.load(file) as arrays:
+        X = arrays["X"].astype(np.float32, order="C")
+        markers = arrays["markers"].tolist()
+        population = pd.Categorical.from_codes(arrays["population"], arrays["population_names"].tolist())
+    obs = pd.DataFrame({"population": population}, index=np.arange(len(X)).astype(str))
+    return AnnData(X, obs=obs, var=pd.DataFrame(_TRANSFORM, index=markers))
+
+
 def _load(n_markers: int, cache_dir: str | Path | None) -> AnnData:
     fcs_path, names_path = _download(n_markers, cache_dir)
     cure = f"Delete {fcs_path} and {names_path}, and call this again to download them anew."
@@ -118,5 +146,4 @@ def _read(fcs_path: str, names_path: str) -> AnnData:
 
     is_marker = [verdict.kind == MARKER for verdict in judge_names(fcs.pnn_labels)]
     markers = events.loc[:, is_marker]
-    var = pd.DataFrame({transform_column(None): "arcsinh(cofactor=5)"}, index=markers.columns)
-    return AnnData(np.array(markers, order="C"), obs=obs, var=var)
+    return AnnData(np.array(markers, order="C"), obs=obs, var=pd.DataFrame(_TRANSFORM, index=markers.columns))

@@ -9,6 +9,8 @@ from anndata import AnnData
 
 from scquorum._utils import InputError, Seed, as_seed, check_count, require, suggest
 
+from ._simulate import numbered
+
 _DEFAULT_N_FEATURES = {"rna": 500, "methylation": 300, "protein": 60}
 #: The mean of the features' baselines, in units of the noise.
 _BASELINE = 5
@@ -69,7 +71,7 @@ def simulate_omics(
     n_subjects = check_count("n_subjects", n_subjects)
     n_subtypes = check_count("n_subtypes", n_subtypes)
     subtype = random.permutation(n_subjects) % n_subtypes
-    subjects = pd.Index([f"subject{i}" for i in range(n_subjects)])
+    subjects = pd.Index(numbered("subject", n_subjects))
 
     modalities = {}
     for position, (name, width) in enumerate(widths.items()):
@@ -83,8 +85,8 @@ def simulate_omics(
         n_missing = round(missing.get(name, 0) * n_subjects)
         measured = random.permutation(n_subjects)[n_missing:]
         obs = pd.DataFrame(index=subjects[measured])
-        var = pd.DataFrame({"informative": is_informative}, index=[f"{name}{i}" for i in range(width)])
+        var = pd.DataFrame({"informative": is_informative}, index=numbered(name, width))
         modalities[name] = AnnData(X[measured].astype(np.float32), obs=obs, var=var)
 
-    labels = pd.Categorical.from_codes(subtype, [f"subtype{i}" for i in range(n_subtypes)])
+    labels = pd.Categorical.from_codes(subtype, numbered("subtype", n_subtypes))
     return mudata.MuData(modalities, obs=pd.DataFrame({"subtype": labels}, index=subjects))
