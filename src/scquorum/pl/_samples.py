@@ -6,17 +6,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
+from matplotlib.transforms import Bbox
 
 from scquorum import get
 
 from ._conditions import condition_colors, conditions_of
 from ._heatmap import name_ticks
-from ._labels import label_inches, short_name, short_names
+from ._labels import label_inches, short_name, short_names, text_inches
 from ._layout import label_axes, legend, panel_row
 from ._style import FONT_SIZE, MIN_COLUMN_INCHES, symbol_of
 
 _MAP_INCHES = 3.8
 _BARS_INCHES = 2.2
+_MARGIN = 0.15
 _MOST_NAMED = 60
 #: The map names every sample if there are no more than this.
 _MOST_ON_MAP = 40
@@ -89,18 +91,42 @@ def _draw_sizes(ax: Axes, table: pd.DataFrame, colors: list[Any]) -> None:
 def _label_map(ax: Axes, table: pd.DataFrame) -> None:
     outliers = table[table["outlier"]]
     ax.scatter(outliers["x"], outliers["y"], s=150, facecolors="none", edgecolors="black", gid="outliers")
-    middle = (table["x"].min() + table["x"].max()) / 2
-    for row, name in enumerate(short_names(table.index)):
-        x, y, is_outlier = table[["x", "y", "outlier"]].iloc[row]
-        style: dict[str, Any] = {"textcoords": "offset points", "in_layout": False}
-        if is_outlier:
-            markers = table["outlying_on"].iloc[row]
-            text = f"{name}\n({short_name(markers)})" if markers else name
-            side = "right" if x > middle else "left"
-            ax.annotate(text, (x, y), (0, 8), ha=side, fontsize=FONT_SIZE, **style)
-        elif len(table) <= _MOST_ON_MAP:
-            ax.annotate(name, (x, y), (0, 4), ha="center", fontsize=FONT_SIZE - 2, color="0.3", **style)
-    ax.margins(0.15)
+    ax.margins(_MARGIN)
+    points = table[["x", "y"]].to_numpy()
+    # Places and sizes are in points, as far as they can be known before the figure is laid out.
+    height = 72 * (_MAP_INCHES - 0.6)
+    places = points * height / (1 + 2 * _MARGIN) / (np.ptp(points, axis=0).max() or 1)
+    taken = [Bbox.from_bounds(x - 3, y - 3, 6, 6) for x, y in places]
+    # A label may reach beyond the sides of the frame, but not beyond its top or bottom.
+    middle = (places.min(axis=0) + places.max(axis=0)) / 2
+    left, bottom = middle - height / 2
+    taken += [Bbox.from_bounds(left, bottom + shift, height, height) for shift in (height, -height)]
+    names = short_names(table.index)
+    for row in np.argsort(~table["outlier"].to_numpy(), kind="stable"):
+        is_outlier, markers = table[["outlier", "outlying_on"]].iloc[row]
+        if not is_outlier and len(table) > _MOST_ON_MAP:
+            break
+        text = f"{names[row]}\n({short_name(markers)})" if is_outlier and markers else names[row]
+        font_size = FONT_SIZE if is_outlier else FONT_SIZE - 2
+        size = font_size * np.array([72 * text_inches([text]) / FONT_SIZE, 1.2 * len(text.splitlines())])
+        offset = _free_offset(places[row], size, 9 if is_outlier else 4, taken)
+        line = {"arrowstyle": "-", "linewidth": 0.4, "color": "0.5", "shrinkA": 0, "shrinkB": 3}
+        style: dict[str, Any] = {"ha": "center", "va": "center", "arrowprops": line, "in_layout": False}
+        color = "black" if is_outlier else "0.3"
+        ax.annotate(
+            text, points[row], tuple(offset), textcoords="offset points", fontsize=font_size, color=color, **style
+        )
     ax.set_aspect("equal", adjustable="datalim")
     first, second = table.attrs["explained"]
     label_axes(ax, f"MDS 1 ({first:.0%})", f"MDS 2 ({second:.0%})")
+
+
+def _free_offset(place: np.ndarray, size: np.ndarray, gap: float, taken: list[Bbox]) -> np.ndarray:
+    """Return the nearest offset at which a label of this size covers the fewest others, and add its box to those."""
+    beside = size / 2 + gap
+    offsets = [np.array(side) * beside for side in [(0, 1), (0, -1), (1, 0), (-1, 0)]]
+    offsets += [np.array([0, side * (beside[1] + lines * size[1])]) for lines in range(1, 8) for side in (1, -1)]
+    boxes = [Bbox([place + offset - size / 2, place + offset + size / 2]) for offset in offsets]
+    best = int(np.argmin([box.count_overlaps(taken) for box in boxes]))
+    taken.append(boxes[best])
+    return offsets[best]

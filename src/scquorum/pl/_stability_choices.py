@@ -143,12 +143,12 @@ def stability_tuning(
     result = get.stability(data, key=key)
     arms = result.arms
     tables = _drawable_parameters(result.tuning)
-    if parameters is None:
+    if parameters is None or len(parameters) == 0:
         names = list(tables)
     elif isinstance(parameters, str):
         names = [parameters]
     else:
-        names = list(parameters)
+        names = list(dict.fromkeys(parameters))
     for name in names:
         check_choice("parameters", name, tables)
 
