@@ -1,11 +1,11 @@
 """A result's stamp: a few bytes for each row, which say which run labelled it, and how.
 
 `uns` stays whole when rows are dropped, and is lost when objects are joined. `obsm` follows the rows through both. So
-only a record there can tell a subset from a correction by hand, or two joined runs from one. It is an array and not a
-DataFrame, whose index would be saved a second time, and would break when `obs.index` is set.
+only a record there can tell dropped rows from labels edited by hand, or two joined runs from one. It is an array and
+not a DataFrame, whose index would be saved a second time, and would break when `obs.index` is set.
 
-Its columns are `_MARK`, three bytes of the origin, one for each field that the result wrote or read, and two for
-each matrix that it read.
+Its columns are `_MARK`, three bytes of the origin (the run's identity, shortened), one for each field that the result
+wrote or read, and two for the 16-bit checksum that `read_values` takes of each row of the markers.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from scquorum._utils import count, relabel, size_order
 
 from ._lineage import identity
 
-#: The origin of labels that no run of ours numbered, and that of rows which were added to the object without a stamp.
+#: The origin of labels from other tools, and that of rows which were added to the object without a stamp.
 UNKNOWN_ORIGIN, NO_ORIGIN = 0, -1
 
 _MARK = -99  # tells a stamp from a user's array, and a stamped row from one that a join has filled in
@@ -53,7 +53,10 @@ class Labels:
 
 
 def checksums(values: Any) -> np.ndarray:
-    """Return a byte for each row of a numeric column or matrix. Nearly any change to the row changes it."""
+    """Return a byte for each row of a numeric field: Σ (2j + 1) bits(xⱼ) mod 127.
+
+    It misses one change in 127, those between NaN and 0, and those below float32's precision.
+    """
     matrix = np.asarray(values).reshape(len(values), -1)
     weights = 2 * np.arange(matrix.shape[1], dtype=np.uint32) + 1
     result = np.empty(len(matrix), dtype=np.int8)

@@ -17,7 +17,6 @@ from ._tree import linkage_cuts
 
 _MOST_SUBTYPES = 10
 _MOST_SUBJECTS = 1000
-#: Fewer subjects than this are a cohort only if they have more features than a panel, or one for every few subjects.
 _PANEL_SIZE, _SUBJECTS_PER_FEATURE = 60, 8
 _MOST_AXES, _SUBJECTS_PER_AXIS = 8, 8
 #: Distances from the median are winsorised at this quantile, or each outlier would get a component to itself.
@@ -30,24 +29,26 @@ _METHODS = ("mixture", "kmeans", "ward", "spectral")
 
 
 def is_cohort(n_rows: int, n_features: int) -> bool:
-    """Tell subjects from cells, by the shape of the data."""
+    """Tell subjects from cells: a cohort has few rows, and more features than a panel or one for every few rows."""
     return n_rows <= _MOST_SUBJECTS and (n_features > _PANEL_SIZE or n_rows <= _SUBJECTS_PER_FEATURE * n_features)
 
 
 class Subtypes(PrototypeClusterer):
     """Cluster a cohort in its leading principal components, into as many groups as it has evidence for.
 
-    The components are those above the noise (Gavish and Donoho 2014), from 2 to 8. The number of groups, from 1 to 10,
-    is that of the best mixture of t distributions with one shared covariance, by BIC with 1.5 times its penalty. A
-    continuous factor, such as purity, is then no group, and nor are a few outliers. New subjects take the label of
-    their nearest one.
+    The subjects' distances from the median are winsorised. The components are those above the noise (Gavish and Donoho
+    2014): at least 2, and at most 8 or one for every 8 subjects. The number of groups, from 1 to 10, is that of the
+    best mixture of t distributions with one shared covariance, by BIC with 1.5 times its penalty. So a gradient, such
+    as tumour purity, isn't split into groups, and a few outliers don't make one. New subjects take the label of their
+    nearest one.
 
     Parameters
     ----------
     method
         How the groups are found: by that "mixture", by "kmeans", by "ward", or by "spectral" clustering.
     n_clusters
-        A number of groups instead, or "fine" for more groups than there is evidence for: twice as many, and at least 6.
+        A number of groups instead, or "fine" for more groups than there is evidence for: twice as many, and at least 6,
+        up to one for every 3 subjects.
     train_size
         Train on at most this many subjects.
     random_state
@@ -114,7 +115,7 @@ class _Cohort:
     """The principal components of the distinct rows, and their best mixture. Neither depends on a seed."""
 
     scores: np.ndarray
-    #: The position of each row among those. A bootstrap's copies would look like tight groups.
+    #: Each row's index among the distinct rows. A bootstrap's copies would look like tight groups.
     distinct_row: np.ndarray
     best: Mixture
 
@@ -144,7 +145,7 @@ def _leading_components(X: np.ndarray) -> np.ndarray:
 
 
 def _best_mixture(scores: np.ndarray) -> Mixture:
-    """Return the mixture of k groups, none tiny, with the highest log L - 1.5 k (p + 1) log(n) / 2."""
+    """Return the mixture with the highest log L - 1.5 k (p + 1) log(n) / 2, of those with no group too small."""
     n_subjects, n_axes = scores.shape
     least_size = max(_LEAST_SUBJECTS, _LEAST_SHARE * n_subjects)
     mixtures = [fit_mixture(scores, np.zeros(n_subjects, np.intp))]

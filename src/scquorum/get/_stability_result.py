@@ -9,7 +9,7 @@ import pandas as pd
 
 from scquorum._results import Stability
 from scquorum._utils import InputError, check_choice
-from scquorum.stability import DISSOLVED, METRICS, ONE_CLUSTER, RECOVERED, REFIT, TOO_SMALL, evidence, frozen_arm
+from scquorum.stability import DEGENERATE, DISSOLVED, METRICS, RECOVERED, REFIT, TOO_SMALL, frozen_arm, tested_ari
 
 from ._stability_text import paragraphs
 
@@ -91,7 +91,7 @@ class StabilityResult:
                 "n_runs": len(runs),
                 "n_failed": runs["failed"].sum(),
                 "n_one_cluster_runs": has_one_cluster.sum(),
-                "n_one_cluster_pairs": (pairs["status"] == ONE_CLUSTER).sum(),
+                "n_one_cluster_pairs": (pairs["status"] == DEGENERATE).sum(),
                 "n_too_small": (pairs["status"] == TOO_SMALL).sum(),
                 "min_shared": pairs["n_shared"].min(),
                 "median_shared": pairs["n_shared"].median(),
@@ -152,7 +152,7 @@ class StabilityResult:
         """The `observed` mean ARI, the number `n_null` of null means, how many are `n_as_high`, and the `p_value`."""
         pairs = self.pairs[self.pairs["arm"] == self.null_arm]
         means = self.null["mean"].dropna()
-        observed = evidence(pairs)
+        observed = tested_ari(pairs)
         n_as_high = len(means)  # if no pair of runs could be compared, there is no evidence
         if pairs["ari"].count():
             n_as_high = int((means >= observed).sum())

@@ -9,14 +9,14 @@ from ._resample import Bootstrap, Draws, Subsample, expand
 from ._run import DROPPED, FAILED, FROZEN, NOISE, NOT_DRAWN, REFIT, Notes, Run, frozen_arm
 from ._statistics import (
     COMPARED,
+    DEGENERATE,
     DISSOLVED,
     METRICS,
-    ONE_CLUSTER,
     RECOVERED,
     TOO_SMALL,
     ambiguity,
     consensus_matrix,
-    evidence,
+    tested_ari,
 )
 from ._summary import null_row, null_table, summarise, value_columns
 

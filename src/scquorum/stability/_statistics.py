@@ -1,6 +1,6 @@
 """Agreement between runs, with the run on all data, and of selected features.
 
-Labels are observations x runs. Only `consensus_matrix` makes an n x n array.
+Labels are observations x runs. Only the consensus matrix and its summary take n x n memory.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,8 @@ METRICS = ("ari", "ami", "fmi")
 #: The `status` of a pair of runs.
 COMPARED = "compared"
 TOO_SMALL = "too small"
-ONE_CLUSTER = "one cluster"
+#: Both runs have one cluster, or both have a cluster for each observation.
+DEGENERATE = "one cluster"
 
 #: Hennig's (2007) bounds on a cluster's Jaccard index in one run.
 DISSOLVED = 0.5
@@ -52,7 +53,7 @@ def agreement(a: np.ndarray, b: np.ndarray, names: Sequence[str], min_shared: in
     both_lump_all = table.max() == n_shared
     both_group_nothing = table.sum(axis=0).max() == 1 and table.sum(axis=1).max() == 1
     if both_lump_all or both_group_nothing:
-        return Agreement(n_shared, ONE_CLUSTER, no_scores)
+        return Agreement(n_shared, DEGENERATE, no_scores)
 
     scores = [getattr(metrics, name)(table) for name in names]
     return Agreement(n_shared, COMPARED, scores)
@@ -71,10 +72,10 @@ def compare_pairs(labels: np.ndarray, runs: Sequence[int], names: Sequence[str],
     return typed_table(rows, run_a=int, run_b=int, n_shared=int, status=object, **score_columns)
 
 
-def evidence(pairs: pd.DataFrame) -> float:
-    """Return the mean ARI that is set against the null, in which two runs without clusters count as 0."""
-    has_no_clusters = pairs["status"] == ONE_CLUSTER
-    return float(pairs["ari"].mask(has_no_clusters, 0).mean())
+def tested_ari(pairs: pd.DataFrame) -> float:
+    """Return the statistic that is tested against the null: the mean ARI, with degenerate pairs counted as 0."""
+    is_degenerate = pairs["status"] == DEGENERATE
+    return float(pairs["ari"].mask(is_degenerate, 0).mean())
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class Recovery:
     jaccard: np.ndarray
     #: Clusters x clusters: the share of pairs seen in one run that it put together.
     coclustering: np.ndarray
-    #: For each observation, the Jaccard index of its cluster's other members in the reference and in the runs, pooled.
+    #: For each observation, Σ |A and B| / Σ |A or B| over the runs. A and B are its cluster's other members in the
+    #: reference and in the run.
     score: np.ndarray
 
 
@@ -106,12 +108,14 @@ def _best_jaccard(
     return np.where(reference_sizes > 0, best, np.nan)
 
 
-def recovery(reference: np.ndarray, labels: np.ndarray, same_name: Sequence[np.ndarray] | None = None) -> Recovery:
+def recovery(
+    reference: np.ndarray, labels: np.ndarray, allowed_matches: Sequence[np.ndarray] | None = None
+) -> Recovery:
     """Measure cluster-wise stability (Hennig 2007), and how often the reference clusters' members stay together.
 
     Pairs of observations are counted from contingency tables and summed over the runs. An observation that a run calls
-    noise counts as seen by that run, and as together with no other. `same_name` has, for each run, the mask of the
-    pairs of a reference cluster and one of its own that may be matched.
+    noise counts as seen by that run, and as together with no other. `allowed_matches` has a mask for each run, of
+    reference clusters x its own.
     """
     n_obs, n_runs = labels.shape
     n_clusters = max(0, int(reference.max()) + 1)
@@ -130,7 +134,9 @@ def recovery(reference: np.ndarray, labels: np.ndarray, same_name: Sequence[np.n
         shared = with_noise[1:, 1:].astype(float)
         reference_sizes = with_noise[1:].sum(axis=1)
         run_sizes = with_noise[:, 1:].sum(axis=0)
-        jaccard[run] = _best_jaccard(shared, reference_sizes, run_sizes, same_name[run] if same_name else None)
+        jaccard[run] = _best_jaccard(
+            shared, reference_sizes, run_sizes, allowed_matches[run] if allowed_matches else None
+        )
 
         # The diagonal terms take out each observation's pair with itself.
         pairs_together += shared @ shared.T - np.diag(shared.sum(axis=1))

@@ -23,8 +23,8 @@ from scquorum.stability import (
     beats_null,
     choose,
     consensus_matrix,
-    evidence,
     frozen_arm,
+    tested_ari,
 )
 
 MAX_CANDIDATES = 100
@@ -200,7 +200,7 @@ def _row(found: Assessment, design: Design) -> dict[str, Any]:
         "pac": ambiguity(consensus_matrix(found.run_labels[rows, : design.n_resamples]))["pac"],
         "weakest": of_clusters.min(),
         "null": found.result.null["mean"].mean(),
-        "against_null": evidence(pairs[pairs["arm"] == frozen_arm(design.null_after)]),
+        "against_null": tested_ari(pairs[pairs["arm"] == frozen_arm(design.null_after)]),
     }
 
 

@@ -43,7 +43,7 @@ def means_and_sizes(rows: Rows, members: np.ndarray, n_clusters: int) -> tuple[n
 
 @kernel
 def _sum_terms(
-    X: np.ndarray, members: np.ndarray, points: np.ndarray, radii: np.ndarray, active: np.ndarray
+    X: np.ndarray, members: np.ndarray, points: np.ndarray, coincident_within: np.ndarray, active: np.ndarray
 ) -> np.ndarray:
     n_markers = X.shape[1]
     n_partitions = members.shape[1]
@@ -60,7 +60,7 @@ def _sum_terms(
                     squared += (X[cell, marker] - points[cluster, marker]) ** 2
                 distance = np.sqrt(squared)
                 sums[cluster, _VALUE] += distance
-                if distance > radii[cluster]:
+                if distance > coincident_within[cluster]:
                     weights[partition] = 1 / distance
                 else:
                     sums[cluster, _N_COINCIDENT] += 1
@@ -75,9 +75,11 @@ def _sum_terms(
     return sums
 
 
-def evaluate(rows: Rows, members: np.ndarray, points: np.ndarray, radii: np.ndarray, active: np.ndarray) -> Objective:
+def evaluate(
+    rows: Rows, members: np.ndarray, points: np.ndarray, coincident_within: np.ndarray, active: np.ndarray
+) -> Objective:
     """Evaluate f at each cluster's point. A cell within the cluster's radius of it counts as coincident."""
-    by_block = rows.map(partial(_sum_terms, points=points, radii=radii, active=active), members)
+    by_block = rows.map(partial(_sum_terms, points=points, coincident_within=coincident_within, active=active), members)
     sums = np.sum(by_block, axis=0)
     return Objective(sums[:, _VALUE], sums[:, :_WEIGHT], sums[:, _WEIGHT], sums[:, _N_COINCIDENT])
 

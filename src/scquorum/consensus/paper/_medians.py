@@ -33,9 +33,10 @@ _FEW_CELLS = 1 / 16
 
 
 def _weiszfeld_steps(objective: Objective) -> np.ndarray:
-    """Return each cluster's step, -(1 - η / ‖g‖)₊ g / Σ (1 / ‖x - y‖), for the gradient g at y and η cells on y.
+    """Return each cluster's step, -(1 - η / ‖g‖)₊ g / Σ (1 / ‖x - y‖), for the gradient g at y.
 
-    The first factor is the correction of Vardi and Zhang (2000). Without it, this is Weiszfeld's step.
+    η is the number of cells that coincide with y. The first factor is the correction of Vardi and Zhang (2000).
+    Without it, this is Weiszfeld's step.
     """
     subgradient_norm = objective.subgradient_norm
     divisor = np.linalg.norm(objective.gradient, axis=1) * objective.weight
@@ -58,7 +59,7 @@ class _History:
             memory[clusters[restart]] = newest[restart, None]
 
     def after_plain_step(self, clusters: np.ndarray) -> np.ndarray:
-        """Return where the last step leads without extrapolation, which never raises the sum of distances."""
+        """Return where the last plain step leads. Unlike an extrapolation, it never raises the sum of distances."""
         return self.points[clusters, -1] + self.steps[clusters, -1]
 
     def extrapolate(self, clusters: np.ndarray) -> np.ndarray:
@@ -108,7 +109,8 @@ def cluster_medians(
     """Return each cluster's geometric median, argmin Σ ‖x - y‖. `members` holds each cell's clusters, padded with -1.
 
     This is Weiszfeld's iteration from the mean, in float64. Anderson acceleration cuts the number of passes, and is
-    undone where it raises the objective. A cluster is done when its shortest subgradient is `tolerance` a cell or less.
+    undone where it raises the objective. A cluster is done when its least subgradient norm is at most `tolerance` times
+    its size.
     """
     medians, sizes = means_and_sizes(rows, members, n_clusters)
     if control is not None:
@@ -117,11 +119,11 @@ def cluster_medians(
     history = _History(n_clusters, rows.shape[1])
     active = np.ones(n_clusters, dtype=bool)
     restart = np.ones(n_clusters, dtype=bool)
-    radii = np.zeros(n_clusters)
+    coincident_within = np.zeros(n_clusters)
     last_value = np.full(n_clusters, np.inf)
 
     for n_passes in range(1, _MAX_PASSES + 1):
-        objective = _corrected(evaluate(rows, members, medians, radii, active), medians, control)
+        objective = _corrected(evaluate(rows, members, medians, coincident_within, active), medians, control)
 
         # Take back each extrapolation that made things worse. That cluster starts afresh in the next pass.
         value_rose = objective.value > last_value * (1 + _VALUE_ROUNDING)
@@ -137,12 +139,12 @@ def cluster_medians(
         restart = overshot
         last_value[moving] = objective.value[moving]
         rounding = _COORDINATE_ROUNDING * np.abs(medians[moving]).sum(axis=1)
-        radii[moving] = _COINCIDENT * objective.value[moving] / sizes[moving] + rounding
+        coincident_within[moving] = _COINCIDENT * objective.value[moving] / sizes[moving] + rounding
 
         # The iteration only creeps towards a median that lies on a cell, so now and then try the nearest cell itself.
         if n_passes % _PASSES_PER_PROBE == 0 and active.any():
             cells = nearest_cells(rows, members, medians, active)
-            at_cells = _corrected(evaluate(rows, members, cells, radii, active), cells, control)
+            at_cells = _corrected(evaluate(rows, members, cells, coincident_within, active), cells, control)
             is_on_cell = active & (at_cells.subgradient_norm <= allowed_norm)
             medians[is_on_cell] = cells[is_on_cell]
             active[is_on_cell] = False
@@ -160,7 +162,7 @@ def cluster_medians(
 def medians_in_one_pass(
     rows: Rows, members: np.ndarray, sizes: np.ndarray, sample: Rows, sample_members: np.ndarray
 ) -> np.ndarray:
-    """Return the medians to well within a hundredth of each cluster's radius, given a uniform sample of each.
+    """Return the medians to well within 1% of their mean distance to the cells, given a uniform sample of each.
 
     One pass gives the gradient G of all cells at the sample's median y₀, where the sample's own is g. For the sampling
     fraction r, the error r G - g hardly changes nearby, so it serves as a control variate: the result minimises the
@@ -168,10 +170,10 @@ def medians_in_one_pass(
     """
     n_clusters = len(sizes)
     estimates = cluster_medians(sample, sample_members, n_clusters, _SAMPLE_TOLERANCE)
-    radii = _COORDINATE_ROUNDING * np.abs(estimates).sum(axis=1)
+    coincident_within = _COORDINATE_ROUNDING * np.abs(estimates).sum(axis=1)
     every_cluster = np.ones(n_clusters, dtype=bool)
-    of_all = evaluate(rows, members, estimates, radii, every_cluster).gradient
-    of_sample = evaluate(sample, sample_members, estimates, radii, every_cluster).gradient
+    of_all = evaluate(rows, members, estimates, coincident_within, every_cluster).gradient
+    of_sample = evaluate(sample, sample_members, estimates, coincident_within, every_cluster).gradient
     fractions = count(sample_members.ravel(), n_clusters) / sizes
     control = _ControlVariate(fractions[:, None] * of_all - of_sample, estimates)
     return cluster_medians(sample, sample_members, n_clusters, _SAMPLE_TOLERANCE, control)
