@@ -33,9 +33,9 @@ def test_original_values_and_labels_after_processing(study, tmp_path, round_trip
         obs = adata.obs[adata.obs["sample"] == path.stem].sort_values("event")
         written, source = flowio.FlowData(path), flowio.FlowData(stored[path.stem][0])
         labels = [obs["lineage of 2"].cat.codes, obs["k"].astype(int), obs["score"].astype(np.float32)]
-        expected = np.column_stack([stored[path.stem][1][obs["event"]], *labels])
+        expected = np.column_stack([stored[path.stem][1][obs["event"]] / [1, 1, 2, 1, 1], *labels])
         np.testing.assert_array_equal(written.as_array(preprocess=False), expected)
-        layout = ("tot", "par", "begindata", "enddata")
+        layout = ("tot", "par", "begindata", "enddata", "p3g", "p3r")
         assert all(written.text[key].strip() == value for key, value in source.text.items() if key not in layout)
     codes = pd.read_csv(tmp_path / "out" / "codes.csv")
     assert codes[["code", "label"]].to_numpy().tolist() == [[0, "'=T"], [1, "B"], [0, "0"], [7, "7"]]

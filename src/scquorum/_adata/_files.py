@@ -32,9 +32,13 @@ class FileRecord:
     n_events: int = 0
     offsets: str = ""
     keywords: pd.DataFrame | None = None
+    #: For each variable that was read, its `channel` in `var` and its `position` in the file.
+    columns: pd.DataFrame | None = None
     spillover: pd.DataFrame | None = None
     #: What is wrong with its matrix, if that is malformed.
     spillover_problem: str | None = None
+    #: What `pp.compensate` applied: the `weight` of each `source` channel in each `target`, by their positions.
+    compensation: pd.DataFrame | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the entries that it has."""
@@ -81,7 +85,7 @@ def _as_lists(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _as_table(entry: dict[str, Any]) -> Any:
-    return pd.DataFrame(**entry) if "columns" in entry else entry
+    return pd.DataFrame(**entry) if "data" in entry else entry
 
 
 def source_files(adata: Data) -> dict[str, tuple[FileRecord, np.ndarray]]:

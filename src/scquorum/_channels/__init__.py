@@ -27,5 +27,5 @@ from ._kinds import (
 )
 from ._names import is_detector, mass_of, names_an_antigen
 from ._probe import probe
-from ._spillover import NO_NUMBERS, looks_compensated, parse_spillover, spills
+from ._spillover import NO_NUMBERS, format_spillover, looks_compensated, parse_spillover, spills
 from ._values import ENOUGH_CELLS, looks_transformed, why_raw

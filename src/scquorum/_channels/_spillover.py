@@ -40,6 +40,11 @@ def parse_spillover(text: str, channels: list[str]) -> pd.DataFrame | None:
     return pd.DataFrame(matrix, [by_number.get(name, name) for name in names]).rename(columns=str)
 
 
+def format_spillover(matrix: pd.DataFrame) -> str:
+    """Return a matrix as the text of a `$SPILLOVER` keyword."""
+    return ",".join([str(len(matrix)), *matrix.index, *map(str, matrix.to_numpy().ravel().tolist())])
+
+
 def spills(fractions: np.ndarray) -> bool:
     """Tell whether a matrix of dyes x detectors is more than the identity."""
     return bool((np.abs(fractions - np.eye(len(fractions))) >= _REAL).any())

@@ -2,4 +2,4 @@
 
 from ._grids import Grid, grid_width, read_grids
 from ._read import Table, read_table, without_repeats
-from ._text import FORMULA, check_spelling, plain, tidy
+from ._text import check_spelling, escape_formulas, plain, tidy

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,7 +10,7 @@ import pandas as pd
 
 from scquorum._utils import InputError
 
-from ._text import FORMULA, tidy
+from ._text import tidy, unescape_formulas
 
 #: Rows of cells. The rows may differ in length.
 Grid: TypeAlias = list[list[str]]
@@ -19,7 +18,6 @@ Grid: TypeAlias = list[list[str]]
 _MAX_MEGABYTES = 5
 _MAX_CELLS = 10**6
 _SEPARATORS = (",", ";", "\t", "|")
-_APOSTROPHE_BEFORE_FORMULA = re.compile(f"^'(?={FORMULA})")
 
 
 def read_grids(source: str | PathLike[str]) -> list[Grid]:
@@ -85,7 +83,7 @@ def _clean(grid: Grid) -> Grid:
     """Tidy each cell, and drop empty rows."""
     rows = []
     for row in grid:
-        cells = [_APOSTROPHE_BEFORE_FORMULA.sub("", tidy(cell)) for cell in row]
+        cells = [tidy(unescape_formulas(str(cell).strip())) for cell in row]
         if any(cells):
             rows.append(cells)
     return rows

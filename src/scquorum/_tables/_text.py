@@ -7,10 +7,20 @@ import pandas as pd
 
 from scquorum._utils import InputError, listing
 
-#: What a spreadsheet would run as a formula. `io.write_table` puts an apostrophe before it, which reading takes off.
-FORMULA = r"\s*[=+\-@]"
-
+#: Where a spreadsheet may start a cell, if it splits at another separator than the file's, and what it would then run.
+_CELL_START = r"(?:^|(?<=[;\t\n]))"
+_FORMULA = r"(?=\s*[=+\-@\uff1d\uff0b\uff0d\uff20\t])"
 _ZERO_WIDTH_SPACE = "\u200b"
+
+
+def escape_formulas(text: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run."""
+    return re.sub(_CELL_START + _FORMULA, "'", re.sub(r"\r\n?", "\n", text))
+
+
+def unescape_formulas(text: str) -> str:
+    """Take such apostrophes off again."""
+    return re.sub(f"{_CELL_START}'{_FORMULA}", "", text) if "'" in text else text
 
 
 def tidy(value: object) -> str:

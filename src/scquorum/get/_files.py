@@ -18,8 +18,9 @@ def files(adata: AnnData) -> dict[str, dict[str, Any]]:
 
     Returns
     -------
-    For each file's name: its `path`, `sha256`, `n_events`, `offsets` and `keywords` and, if it has one, its
-    `spillover`, or a `spillover_problem` if that is malformed.
+    For each file's name: its `path`, `sha256`, `n_events`, `offsets`, `keywords` and `columns` (where it has each
+    variable). If it has one, also its `spillover`, or a `spillover_problem` if that is malformed. After
+    :func:`scquorum.pp.compensate`, also the `compensation` that was applied.
 
     Examples
     --------

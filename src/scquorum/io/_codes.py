@@ -16,14 +16,12 @@ from ._file import FcsFile
 
 CODES = "codes.csv"
 NO_LABEL = -1
+#: The FCS keyword `P<n>RUN` says which run numbered the clusters in a channel.
+RUN = "RUN"
 
 _HEADER = ["key", "code", "label"]
 _CODE = r"0|-1|[1-9][0-9]{0,5}"
-
-
-def origin_keyword(channel_number: int) -> str:
-    """Name the FCS keyword that says which run numbered the clusters in a channel."""
-    return f"p{channel_number}run"
+_ANY_CODE = r"-?[0-9]{1,40}"
 
 
 class Codes:
@@ -39,16 +37,12 @@ class Codes:
         self._rows = [] if self.is_new else _read_rows(folder / CODES)
 
     def encode(self, key: str, column: pd.Series, origin: int) -> np.ndarray:
-        """Return a column as numbers, and add its new labels to the table. `origin` numbered its clusters."""
-        if pd.api.types.is_integer_dtype(column):
-            self._check_same_run(key, origin)
-        if pd.api.types.is_numeric_dtype(column):
-            return column.to_numpy(np.float32, na_value=NO_LABEL)
+        """Return labels as numbers, and add the new ones to the table. `origin` numbered their clusters."""
         labels = pd.Categorical(column)
         names = [str(name) for name in labels.categories]
         earlier = {label: code for other_key, code, label in self._rows if other_key == tidy(key)}
         if any(is_cluster_number(name) and name in earlier for name in names):
-            self._check_same_run(key, origin)
+            self.check_same_run(key, origin)
 
         keep_numbers = all(re.fullmatch(_CODE, name) for name in [*names, *earlier])
         free_codes = (code for code in itertools.count() if code not in earlier.values())
@@ -61,11 +55,16 @@ class Codes:
             self._rows.append((key, codes[-1], name))
         return np.array([*codes, NO_LABEL], np.float32)[labels.codes]
 
+    def add_missing(self, key: str, code: int) -> None:
+        """Say which number stands for no value in a channel."""
+        if (tidy(key), code, "missing") not in self._rows:
+            self._rows.append((key, code, "missing"))
+
     def table(self) -> pd.DataFrame:
         """Return a row for each key and code."""
         return pd.DataFrame(self._rows, columns=_HEADER)
 
-    def _check_same_run(self, key: str, origin: int) -> None:
+    def check_same_run(self, key: str, origin: int) -> None:
         """Refuse to let a cluster number stand for clusters of two runs."""
         if origin == UNKNOWN_ORIGIN:
             return
@@ -84,7 +83,7 @@ class Codes:
 def _read_rows(path: Path) -> list[tuple[str, int, str]]:
     for grid in read_grids(path):
         rows = grid[1:]
-        if grid[:1] == [_HEADER] and all(len(row) == len(_HEADER) and re.fullmatch(_CODE, row[1]) for row in rows):
+        if grid[:1] == [_HEADER] and all(len(row) == len(_HEADER) and re.fullmatch(_ANY_CODE, row[1]) for row in rows):
             return [(key, int(code), label) for key, code, label in rows]
     raise InputError(f"{str(path)!r} is not a table of codes. Write to another folder.")
 
@@ -96,5 +95,5 @@ def _origin_in_file(path: Path, key: str) -> int:
         return UNKNOWN_ORIGIN
     if key.strip() not in file.channels:
         return UNKNOWN_ORIGIN
-    keyword = origin_keyword(file.channels.index(key.strip()) + 1)
-    return int(file.keywords.get(keyword, UNKNOWN_ORIGIN))
+    number = file.channels.index(key.strip()) + 1
+    return int(file.keywords.get(f"p{number}{RUN.lower()}", UNKNOWN_ORIGIN))

@@ -28,8 +28,9 @@ class Parameter:
     #: For a log-amplified channel, its number of decades and its lowest value. Otherwise there are no decades.
     decades: float
     lowest: float
-    #: What a stored value is multiplied by: the time step, or one over the gain.
-    factor: float
+    #: That of a linear amplifier. Some instruments give one for time or a logarithmic channel too, which doesn't count.
+    gain: float
+    is_time: bool
 
     @classmethod
     def of(cls, keywords: Mapping[str, str], number: int) -> "Parameter":
@@ -48,12 +49,9 @@ class Parameter:
             if top < 1:
                 raise FormatError(f"has a range ($P{number}R) of {top:g}. {_EXPORT_AGAIN}")
 
-        factor = 1.0
-        if keywords.get(f"p{number}n", "").strip().lower() == "time":
-            factor = _number(keywords.get("timestep", "").strip() or "1", "time step") or 1
-        elif not decades:
-            factor = 1 / (_number(keywords.get(f"p{number}g", "").strip() or "1", f"gain ($P{number}G)") or 1)
-        return cls(datatype, bits // 8, top, decades, lowest, factor)
+        is_time = keywords.get(f"p{number}n", "").strip().lower() == "time"
+        gain = 1.0 if is_time or decades else _factor(keywords, f"p{number}g", f"gain ($P{number}G)")
+        return cls(datatype, bits // 8, top, decades, lowest, gain, is_time)
 
     def decode(self, raw: np.ndarray, order: str) -> np.ndarray:
         """Return values on the linear scale, from an array whose last axis has each one's bytes."""
@@ -75,6 +73,8 @@ class Layout:
     parameters: list[Parameter]
     #: NumPy's character for the byte order.
     order: str
+    #: The seconds in a tick of the time channel.
+    time_step: float
 
     @classmethod
     def of(cls, keywords: Mapping[str, str]) -> "Layout":
@@ -90,15 +90,17 @@ class Layout:
         rising = [str(place) for place in range(1, written.count(",") + 2)]
         if written.split(",") not in (rising, rising[::-1]):
             raise FormatError(f"has the byte order {written[:20]!r}, which can't be read. {_EXPORT_AGAIN}")
-        return cls(parameters, "<" if written.startswith("1") else ">")
+        has_time = any(parameter.is_time for parameter in parameters)
+        time_step = _factor(keywords, "timestep", "time step") if has_time else 1
+        return cls(parameters, "<" if written.startswith("1") else ">", time_step)
 
     @property
     def event_bytes(self) -> int:
         """The size of one event."""
         return sum(parameter.n_bytes for parameter in self.parameters)
 
-    def decode(self, raw: np.ndarray, *, calibrated: bool) -> np.ndarray:
-        """Return events x channels, from events x bytes. `calibrated` applies gains and the time step."""
+    def decode(self, raw: np.ndarray) -> np.ndarray:
+        """Return events x channels, from events x bytes."""
         values = np.empty((len(raw), len(self.parameters)))
         first = self.parameters[0]
         with np.errstate(over="ignore", invalid="ignore"):
@@ -109,9 +111,7 @@ class Layout:
                 for channel, parameter in enumerate(self.parameters):
                     values[:, channel] = parameter.decode(raw[:, start : start + parameter.n_bytes], self.order)
                     start += parameter.n_bytes
-            if calibrated:
-                values *= [parameter.factor for parameter in self.parameters]
-            return values.astype(np.float32)
+        return values
 
 
 def whole_number(keywords: Mapping[str, str], key: str) -> int:
@@ -120,6 +120,11 @@ def whole_number(keywords: Mapping[str, str], key: str) -> int:
     if not re.fullmatch(r"\+?[0-9]{1,30}", text):
         raise FormatError(f"is truncated or damaged: ${key.upper()} is {text[:20]!r}, not a count. Copy it again.")
     return int(text)
+
+
+def _factor(keywords: Mapping[str, str], key: str, what: str) -> float:
+    """Return a factor that is 1 where it is missing, blank or 0."""
+    return _number(keywords.get(key, "").strip() or "1", what) or 1
 
 
 def _number(text: str, what: str) -> float:

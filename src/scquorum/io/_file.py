@@ -12,6 +12,7 @@ import numpy as np
 from scquorum._utils import InputError, warn
 
 from ._events import Layout, whole_number
+from ._keywords import as_written
 from ._segments import FormatError, Segments
 
 _BLOCK_VALUES = 2**17
@@ -44,15 +45,16 @@ class FcsFile:
         except FormatError as error:
             raise InputError(f"{str(path)!r} {error}") from None
 
-        numbers = range(1, len(self._layout.parameters) + 1)
+        self.parameters, self.time_step = self._layout.parameters, self._layout.time_step
+        numbers = range(1, len(self.parameters) + 1)
         self.channels = [self.keywords.get(f"p{number}n", "").strip() for number in numbers]
         self.markers = [self.keywords.get(f"p{number}s", "").strip() for number in numbers]
 
-    @property
-    def log_tops(self) -> dict[int, float]:
-        """The top of the linear scale of each log-amplified channel, by position."""
-        parameters = enumerate(self._layout.parameters)
-        return {position: own.lowest * 10**own.decades for position, own in parameters if own.decades}
+    @cached_property
+    def keywords_as_written(self) -> dict[str, str]:
+        """The keywords with their "$" and in their own letter case, by which flowCore finds them."""
+        with self.path.open("rb") as handle:
+            return as_written(Segments.of(handle).pairs)
 
     @cached_property
     def checksum(self) -> str:
@@ -60,8 +62,16 @@ class FcsFile:
         with self.path.open("rb") as handle:
             return hashlib.file_digest(handle, "sha256").hexdigest()
 
-    def blocks(self, events: np.ndarray, *, calibrated: bool = True) -> Iterator[np.ndarray]:
-        """Yield the events at these sorted positions on the linear scale. `calibrated` applies gains and time step."""
+    def calibrated_blocks(self, events: np.ndarray, time_unit: float = 1) -> Iterator[np.ndarray]:
+        """Yield some events, divided by their gains, and with time in units of so many seconds."""
+        factors = [self.time_step / time_unit if own.is_time else 1 / own.gain for own in self.parameters]
+        for block in self.blocks(events):
+            with np.errstate(over="ignore", invalid="ignore"):
+                block *= factors
+            yield block
+
+    def blocks(self, events: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the events at these sorted positions, on the linear scale and in double precision."""
         event_bytes = self._layout.event_bytes
         step = max(1, _BLOCK_VALUES // len(self.channels))
         n_done = 0
@@ -75,7 +85,7 @@ class FcsFile:
                 if len(content) < n_bytes:
                     raise InputError(f"{str(self.path)!r} has changed while it was read. Read it again.")
                 raw = np.frombuffer(content, np.uint8).reshape(-1, event_bytes)
-                yield self._layout.decode(raw if len(raw) == len(chosen) else raw[chosen], calibrated=calibrated)
+                yield self._layout.decode(raw if len(raw) == len(chosen) else raw[chosen])
                 n_done += len(chosen)
 
     def _check_events(self, handle: BinaryIO) -> None:
@@ -86,7 +96,7 @@ class FcsFile:
         content = handle.read(n_probed * event_bytes)
         if content.count(b"\n") == content.count(b"\r\n") >= _MANY_LINE_ENDS:
             raise FormatError("was copied as text, which has changed its line ends and its events. Copy it as binary.")
-        sizes = np.abs(self._layout.decode(np.frombuffer(content, np.uint8).reshape(-1, event_bytes), calibrated=False))
+        sizes = np.abs(self._layout.decode(np.frombuffer(content, np.uint8).reshape(-1, event_bytes)))
         is_absurd = ((sizes > _LARGEST) & np.isfinite(sizes)) | ((sizes > 0) & (sizes < 1 / _LARGEST))
         if is_absurd.mean() > _FEW:
             raise FormatError(

@@ -68,3 +68,14 @@ def as_keywords(pairs: list[tuple[str, str]]) -> tuple[dict[str, str], set[str]]
         if key and found.setdefault(key, value).strip() != value.strip() and found is standard:
             conflicting.add(key)
     return others | standard, conflicting
+
+
+def as_written(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    """Return the first value of each keyword. The standard's own are in upper case, and the others as they were."""
+    found: dict[str, tuple[str, str]] = {}
+    for written, value in pairs:
+        written = written.replace("\0", "").strip()
+        keyword = written.upper() if written.startswith("$") else written
+        if keyword.strip("$"):
+            found.setdefault(keyword.upper(), (keyword, value.replace("\0", "")))
+    return dict(found.values())

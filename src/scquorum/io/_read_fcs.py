@@ -71,9 +71,9 @@ def read_fcs(
       `obs["event"]` (the position in the file, from 0);
     - `var["channel"]`, `var["marker"]`, `var["is_marker"]`, `var["channel_kind"]`, `var["channel_reason"]`,
       `var["transform"]`, `var["compensated"]` and, with `panel`, `var["marker_class"]`;
-    - `uns["fcs"][file]`: its `path`, `sha256`, `n_events`, `keywords` and, if it has one, `spillover`, or a
-      `spillover_problem` if that is malformed. With over 200 files it is JSON text, which is far quicker to save.
-      :func:`scquorum.get.files` reads both forms;
+    - `uns["fcs"][file]`: its `path`, `sha256`, `n_events`, `keywords`, `columns` (where it has each variable) and, if
+      it has one, `spillover`, or a `spillover_problem` if that is malformed. With over 200 files it is JSON text, which
+      is far quicker to save. :func:`scquorum.get.files` reads both forms;
     - `obsm["transform_stamp"]` if there is such a matrix, which marks its cells until they are compensated.
 
     Examples
@@ -113,27 +113,30 @@ def read_fcs(
             generator = np.random.default_rng(derive_seed(seed, name))
             chosen = np.sort(generator.choice(file.n_events, max_events, replace=False))
         events[row : row + len(chosen)] = chosen
-        for block in file.blocks(chosen):
-            X[row : row + len(block)] = block.take(matched.positions[name], axis=1)
+        for block in file.calibrated_blocks(chosen):
+            with np.errstate(over="ignore"):
+                X[row : row + len(block)] = block.astype(np.float32).take(matched.positions[name], axis=1)
             row += len(block)
 
     thread_map(read, files, "Reading")
-    records = {}
+    spillovers = {}
     for name, file in files.items():
         own_names = np.array(file.channels)[matched.positions[name]]
-        names_in_panel = dict(zip(own_names, matched.table["channel"], strict=True))
+        spillovers[name] = _spillover(file, dict(zip(own_names, matched.table["channel"], strict=True)))
+    matrices = [entry["spillover"] for entry in spillovers.values() if "spillover" in entry]
+    var = describe_channels(matched.table, X, next(iter(files.values())).keywords, matrices)
+
+    records = {}
+    for name, file in files.items():
         records[name] = FileRecord(
             str(file.path),
             file.checksum,
             file.n_events,
             offsets,
-            pd.DataFrame({"value": file.keywords}),
-            **_spillover(file, names_in_panel),
+            keywords=pd.DataFrame({"value": file.keywords}),
+            columns=var[["channel"]].assign(position=matched.positions[name]),
+            **spillovers[name],
         )
-
-    matrices = [record.spillover for record in records.values() if record.spillover is not None]
-    in_spillover = {name for matrix in matrices for name in matrix.index}
-    var = describe_channels(matched.table, X, next(iter(files.values())).keywords, in_spillover)
     table[FILE_ID] = pd.Categorical([record.sha256[:12] for record in records.values()])
     obs = pd.DataFrame({name: column.array.repeat(sizes) for name, column in table.items()} | {EVENT: events})
     obs.index = pd.Index(np.fromiter(map(str, range(len(X))), object, len(X)))

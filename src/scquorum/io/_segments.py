@@ -6,10 +6,10 @@ from typing import BinaryIO
 
 from ._keywords import as_keywords, parse_text
 
-_HEADER_BYTES = 58
+HEADER_BYTES = 58
 _MOST_TEXT_BYTES = 2**23
-#: FCS 3 files may end in a checksum, which nearly all writers leave as zeros.
-_NO_CHECKSUM = b"00000000"
+#: FCS 3 files end in a checksum of eight digits, or in these zeros if their writer doesn't compute it.
+NO_CHECKSUM = b"00000000"
 #: The furthest that the events are looked for behind their stated place.
 _MOST_SHIFT = 4096
 _TEXT_BYTE = rb"[^\x00-\x08\x0e-\x1f]"
@@ -31,6 +31,7 @@ class FormatError(Exception):
 class Segments:
     """The keywords of a file's first data set, and the places that its HEADER and TEXT give."""
 
+    pairs: list[tuple[str, str]]
     keywords: dict[str, str]
     conflicting: set[str]
     data_in_header: Span
@@ -44,15 +45,15 @@ class Segments:
     def of(cls, handle: BinaryIO) -> "Segments":
         """Read the HEADER, the TEXT and any supplemental TEXT."""
         file_size = handle.seek(0, 2)
-        header = _read(handle, 0, _HEADER_BYTES)
+        header = _read(handle, 0, HEADER_BYTES)
         if not header:
             raise FormatError("is empty (0 bytes). Copy or export it again.")
         if not header.startswith(b"FCS"):
             raise FormatError("is not an FCS file: it doesn't start with 'FCS'.")
-        fields = [header[start : start + 8].decode("latin-1") for start in range(10, _HEADER_BYTES, 8)]
+        fields = [header[start : start + 8].decode("latin-1") for start in range(10, HEADER_BYTES, 8)]
         text_start, text_end, data_start, data_end = (_offset(field, "its HEADER") for field in fields[:4])
         analysis_end = int(fields[5]) if fields[5].strip().isdecimal() else 0
-        if not _HEADER_BYTES <= text_start < text_end < file_size:
+        if not HEADER_BYTES <= text_start < text_end < file_size:
             raise FormatError(f"{_DAMAGED}: its keywords aren't within its {file_size:,} bytes. Copy it again.")
 
         text = _read_text(handle, (text_start, text_end))
@@ -67,14 +68,13 @@ class Segments:
                 pairs += parse_text(supplement)
         keywords, conflicting = as_keywords(pairs)
         other_end = max(text_end, last, analysis_end, _span(keywords, "analysis")[1])
-        return cls(
-            keywords, conflicting, (data_start, data_end), _span(keywords, "data"), other_end, delimiter, file_size
-        )
+        in_text = _span(keywords, "data")
+        return cls(pairs, keywords, conflicting, (data_start, data_end), in_text, other_end, delimiter, file_size)
 
     def data_span(self, n_bytes: int | None, offsets: str) -> Span:
         """Return the span of the events. `offsets` says which segment to trust, or is "auto"."""
         spans = {"header": self.data_in_header, "text": self.data_in_text}
-        spans = {name: span for name, span in spans.items() if span[0] >= _HEADER_BYTES}
+        spans = {name: span for name, span in spans.items() if span[0] >= HEADER_BYTES}
         if not spans:
             raise FormatError("is damaged: it doesn't say where its events start.")
         if offsets in spans:
@@ -94,9 +94,9 @@ class Segments:
     def check_not_shifted(self, handle: BinaryIO, start: int, n_bytes: int) -> None:
         """Refuse events that have moved, which shows as bytes too many or too few at the end of the file."""
         n_spare = self.file_size - max(start + n_bytes, self.other_end + 1)
-        has_checksum = _read(handle, max(0, self.file_size - 8), 8) == _NO_CHECKSUM
-        shift = n_spare - len(_NO_CHECKSUM) * has_checksum
-        if has_checksum and -len(_NO_CHECKSUM) < shift < 0:
+        has_checksum = _read(handle, max(0, self.file_size - 8), 8).isdigit()
+        shift = n_spare - len(NO_CHECKSUM) * has_checksum
+        if has_checksum and -len(NO_CHECKSUM) < shift < 0:
             raise FormatError(EDITED)
         # What stands in the place of the first events is then the end of the TEXT, or the spaces after it.
         end_of_text = rb"(%s*%s)? *" % (_TEXT_BYTE, re.escape(self.delimiter))

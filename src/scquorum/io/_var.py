@@ -1,6 +1,6 @@
 """Describing the channels that were read."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -28,9 +28,10 @@ from ._panel_table import NONE, STATE, TYPE
 
 
 def describe_channels(
-    panel: pd.DataFrame, X: np.ndarray, keywords: Mapping[str, str], in_spillover: Collection[str]
+    panel: pd.DataFrame, X: np.ndarray, keywords: Mapping[str, str], spillovers: Sequence[pd.DataFrame]
 ) -> pd.DataFrame:
     """Return `var` for a table of channels."""
+    in_spillover = {name for matrix in spillovers for name in matrix.index}
     channels = described(list(panel["channel"]), list(panel["marker"]), keywords, in_spillover)
     verdicts = judge(channels, probe(X, N_JUDGED))
     var = panel[["channel", "marker"]].copy()

@@ -9,19 +9,22 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import EVENT, FileRecord, FileRecords, obs_column, origin_of, source_files
+from scquorum._adata import EVENT, UNKNOWN_ORIGIN, FileRecord, FileRecords, obs_column, origin_of, source_files
 from scquorum._inputs import SAMPLE, SampleTable
 from scquorum._utils import InputError, thread_map
 
+from ._added_channels import AddedChannel, from_column, from_embedding
 from ._codes import CODES, NO_LABEL, Codes
 from ._file import FcsFile
-from ._labelled_file import LabelChannel, write_labelled
+from ._labelled_file import Piece, write_concatenated, write_copy
 from ._panel import unique
 from ._samples import stem
 from ._write_table import write_table
 
+_CONCATENATED = "concatenated.fcs"
 _LONGEST_NAME = 200  # bytes, which leaves room under the usual limit of 255
 
 
@@ -36,16 +39,20 @@ def write_fcs(
     adata: AnnData,
     folder: str | PathLike[str],
     *,
-    keys: str | Sequence[str],
+    keys: str | Sequence[str] = (),
+    embedding: str | None = None,
+    compensated: bool = False,
+    concatenate: bool = False,
     sample_key: str = SAMPLE,
     all_events: bool = False,
     sources: str | PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write an FCS file for each sample, with the original values, keywords and spillover, and a channel per key.
+    """Write an FCS file for each sample, with its measured values and keywords, and a channel for each key.
 
     The values are read again from the source files, which must not have changed, so `X` may have been compensated,
-    transformed and subset. Events are in their order of acquisition. No file appears until all are complete.
+    transformed and subset. They are on the linear scale, with any gain applied. Events are in their order of
+    acquisition. No file appears until all are complete.
 
     Parameters
     ----------
@@ -56,11 +63,21 @@ def write_fcs(
         files gets one for each. The codes of files written there earlier are kept, and added to.
     keys
         `obs` columns. Numbered clusters keep their numbers, names are numbered from 0, and no label is -1.
-        Columns of numbers, such as a confidence, are written as they are.
+        Columns of numbers, such as a confidence, are written as they are. Where those can be negative, a missing one
+        is a number well below the others, which `codes.csv` gives.
+    embedding
+        An entry of `obsm`, such as "X_umap" or "umap", to add as the channels UMAP1 and UMAP2. Cells with no
+        coordinates lie apart, beyond the lower left corner.
+    compensated
+        Apply the matrices that :func:`scquorum.pp.compensate` applied. Those channels get FlowJo's prefix "Comp-", and
+        the files have no spillover matrix.
+    concatenate
+        Write one file, `concatenated.fcs`, with the channels that were read and one named after `sample_key`.
+        `codes.csv` gives the sample behind each of its numbers.
     sample_key
         The `obs` column that names the files.
     all_events
-        Also write the events that are no longer in `adata`, with -1 in each new channel.
+        Also write the events that are no longer in `adata`, with no label and no coordinates.
     sources
         The folder that holds the source files now, if they have been moved.
     overwrite
@@ -85,8 +102,10 @@ def write_fcs(
     """
     folder = Path(folder).expanduser()
     keys = [keys] if isinstance(keys, str) else list(dict.fromkeys(keys))
-    if not keys or adata.n_obs == 0:
+    if not (keys or embedding or compensated or concatenate) or adata.n_obs == 0:
         raise InputError("There is nothing to write: `keys` must name an `obs` column, and `adata` must hold cells.")
+    if concatenate and sample_key in keys:
+        keys.remove(sample_key)
     columns = {key: obs_column(adata, key, "keys") for key in keys}
     records = source_files(adata)
     parts = _parts(adata, sample_key, {name: rows for name, (_, rows) in records.items()})
@@ -96,36 +115,40 @@ def write_fcs(
             "each. Leave it out, or pass `sample_key='file'`."
         )
 
-    codes = Codes(folder, replaced=parts)
-    labels = np.empty((adata.n_obs, len(keys)), np.float32)
-    channels = []
-    for position, (key, column) in enumerate(columns.items()):
-        origin = origin_of(adata, key)
-        labels[:, position] = codes.encode(key, column, origin)
-        channels.append(LabelChannel(key, np.fmax.reduce(labels[:, position], initial=0), origin))
+    names = [_CONCATENATED] if concatenate else list(parts)
+    codes = Codes(folder, replaced=names)
+    added = [from_column(key, column, origin_of(adata, key), codes) for key, column in columns.items()]
+    if embedding is not None:
+        added += from_embedding(adata, embedding, codes)
+    if concatenate:
+        added.append(_sample_channel(SampleTable.of(adata, sample_key), codes))
 
     reopened = thread_map(lambda name: _reopen(records[name][0], sources), records, "Checking")
     files = dict(zip(records, reopened, strict=True))
     source_paths = [file.path for file in files.values()]
     source_paths += [Path(record.path) for record in FileRecords(adata).values()]
-    replaced = [*parts, CODES] if codes.is_new else list(parts)
+    replaced = [*names, CODES] if codes.is_new else names
     _check_may_replace([folder / name for name in replaced], source_paths, overwrite)
 
     folder.mkdir(parents=True, exist_ok=True)
     events = adata.obs[EVENT].to_numpy(np.int64)
+    pieces = {}
+    for name, (source, rows) in parts.items():
+        pieces[name] = Piece.of(files[source], records[source][0], events[rows], rows, all_events)
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
-
-        def write(name: str) -> None:
-            part = parts[name]
-            file = files[part.source]
-            own_events, own_labels = _in_order_of_acquisition(file, events[part.rows], labels[part.rows], all_events)
-            write_labelled(Path(scratch, name), file, own_events, own_labels, channels)
-
-        thread_map(write, parts, "Writing")
+        if concatenate:
+            write_concatenated(Path(scratch, _CONCATENATED), list(pieces.values()), added, compensated)
+        else:
+            thread_map(lambda name: write_copy(Path(scratch, name), pieces[name], added, compensated), names, "Writing")
         write_table(codes.table(), Path(scratch, CODES))
-        for name in [*parts, CODES]:
+        for name in [*names, CODES]:
             Path(scratch, name).replace(folder / name)
-    return [folder / name for name in parts]
+    return [folder / name for name in names]
+
+
+def _sample_channel(samples: SampleTable, codes: Codes) -> AddedChannel:
+    names = pd.Series(pd.Categorical.from_codes(samples.codes, samples.names))
+    return AddedChannel(samples.key, codes.encode(samples.key, names, UNKNOWN_ORIGIN), NO_LABEL, names_samples=True)
 
 
 def _parts(adata: AnnData, sample_key: str, rows_of_file: Mapping[str, np.ndarray]) -> dict[str, _Part]:
@@ -194,18 +217,3 @@ def _file_identity(path: Path) -> tuple[int, int]:
     """Return what is the same for one file under any name or link."""
     status = path.stat()
     return status.st_dev, status.st_ino
-
-
-def _in_order_of_acquisition(
-    file: FcsFile, events: np.ndarray, labels: np.ndarray, all_events: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the events of a file that are to be written, and their labels."""
-    order = np.argsort(events, kind="stable")
-    events, labels = events[order], labels[order]
-    if events[0] < 0 or events[-1] >= file.n_events or (np.diff(events) == 0).any():
-        raise InputError(f"`obs[{EVENT!r}]` repeats events of {file.path.name!r}, or names some that it doesn't have.")
-    if not all_events:
-        return events, labels
-    all_labels = np.full((file.n_events, labels.shape[1]), NO_LABEL, np.float32)
-    all_labels[events] = labels
-    return np.arange(file.n_events), all_labels

@@ -1,17 +1,25 @@
 """Writing tables that are safe to open in a spreadsheet."""
 
+import csv
+import math
+import numbers
 import re
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from scquorum._tables import FORMULA
+from scquorum._tables import escape_formulas
 from scquorum._utils import InputError, check_choice
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+#: Excel's limits. It keeps 15 digits of a number.
+_MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT, _MOST_EXACT = 2**20, 2**14, 2**15 - 1, 10**15
 
 
 def write_table(table: pd.DataFrame | pd.Series, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -59,25 +67,66 @@ def write_table(table: pd.DataFrame | pd.Series, path: str | PathLike[str], *, o
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path, *, with_index: bool) -> None:
-    with pd.ExcelWriter(path, engine="openpyxl") as writer:
-        frame.to_excel(writer, index=with_index, merge_cells=False)
-        # openpyxl takes text that starts with "=" for a formula, unless the cell's type is "s", for string.
-        for row in writer.book.active.iter_rows():
-            for cell in row:
-                if isinstance(cell.value, str):
-                    cell.data_type = "s"
+    from openpyxl import Workbook
+
+    rows = _rows(frame, with_index=with_index)
+    if len(rows) > _MOST_ROWS or len(rows[0]) > _MOST_COLUMNS:
+        raise InputError(f"A sheet holds {_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns at most. Write a CSV file.")
+    book = Workbook()
+    sheet = book.worksheets[0]
+    sheet.title = "Sheet1"
+    for row_number, row in enumerate(rows, 1):
+        for column_number, value in enumerate(row, 1):
+            cell = sheet.cell(row_number, column_number, _for_workbook(value))
+            # openpyxl takes "=1" for a formula and "#N/A" for an error, unless the type is "s", for string.
+            if isinstance(cell.value, str):
+                cell.data_type = "s"
+    book.save(path)
+
+
+def _for_workbook(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    is_plain_number = isinstance(value, int | float) and abs(value) < _MOST_EXACT
+    is_plain_date = isinstance(value, date) and getattr(value, "tzinfo", None) is None
+    if value is None or is_plain_number or is_plain_date or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    text = _NOT_IN_XML.sub(" ", str(value))
+    if len(text) > _LONGEST_TEXT:
+        raise InputError(
+            f"A sheet's cell holds {_LONGEST_TEXT:,} characters, and {text[:30]!r} goes on. Write a CSV file."
+        )
+    return text
 
 
 def _write_text(frame: pd.DataFrame, path: Path, separator: str, *, with_index: bool) -> None:
-    frame = frame.astype(object).map(_escape_formula)
-    frame = frame.rename(index=_escape_formula, columns=_escape_formula)
-    index_names = [_escape_formula(name) for name in frame.index.names]
-    frame = frame.rename_axis(index=index_names)
     # Excel takes a file for UTF-8 only if it has the byte order mark.
-    frame.to_csv(path, sep=separator, index=with_index, encoding="utf-8-sig")
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+        writer.writerows([_for_text(value) for value in row] for row in _rows(frame, with_index=with_index))
 
 
-def _escape_formula(value: Any) -> Any:
-    if isinstance(value, str) and re.match(FORMULA, value):
-        return f"'{value}"
-    return value
+def _for_text(value: Any) -> Any:
+    return value if value is None or isinstance(value, numbers.Real) else escape_formulas(str(value))
+
+
+def _rows(frame: pd.DataFrame, *, with_index: bool) -> list[list[Any]]:
+    """Lay a table out as pandas does: a row of headings for each level of the columns. What is missing is `None`."""
+    index_names = list(frame.index.names) if with_index else []
+    headings = [_cells(level) for level in _levels(frame.columns)]
+    if len(headings) == 1:
+        rows = [index_names + headings[0]]
+    else:
+        corners = [[name, *[None] * len(index_names)][: len(index_names)] for name in frame.columns.names]
+        rows = [corner + row for corner, row in zip(corners, headings, strict=True)]
+        if any(name is not None for name in index_names):
+            rows.append(index_names + [None] * frame.shape[1])
+    columns = (_levels(frame.index) if with_index else []) + [column for _, column in frame.items()]
+    return rows + [list(row) for row in zip(*map(_cells, columns), strict=True)]
+
+
+def _levels(index: pd.Index) -> list[pd.Index]:
+    return [index.set_names([None] * index.nlevels).get_level_values(level) for level in range(index.nlevels)]
+
+
+def _cells(column: pd.Series | pd.Index) -> list[Any]:
+    return [None if is_missing else value for value, is_missing in zip(column.array, column.isna(), strict=True)]

@@ -1,5 +1,6 @@
 """Compensation of spillover between detectors."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from scquorum._inputs import compensated_channels, seems_applied, stamp_as_compe
 from scquorum._tables import Table
 from scquorum._utils import InputError, listing, thread_map, warn
 
+from ._compensation_record import file_records
 from ._matrix import changeable_matrix, dense_copy, replace_matrix
 from ._spillover import Spillover, given_spillover, stored_spillovers
 
@@ -52,7 +54,8 @@ def compensate(
     Returns
     -------
     `None`, or the copy. Replaces `X` or the layer, and marks the channels in `var["compensated"]`
-    (`var["compensated_<layer>"]` for a layer).
+    (`var["compensated_<layer>"]` for a layer). `uns["fcs"]` keeps each file's `compensation`, for
+    :func:`scquorum.io.write_fcs`.
 
     Examples
     --------
@@ -84,7 +87,10 @@ def compensate(
     result = dense_copy(matrix)
     thread_map(lambda each: _compensate_in_place(result, each, to_compensate), spillovers)
     record = {compensation_column(layer): was_compensated | to_compensate}
-    return replace_matrix(adata, layer, result, record, stamp_as_compensated(adata, layer), copy=copy)
+    stamps = stamp_as_compensated(adata, layer)
+    return replace_matrix(
+        adata, layer, result, record, stamps, uns=file_records(adata, spillovers, to_compensate), copy=copy
+    )
 
 
 def _compensated_before(adata: AnnData, layer: str | None, force: bool) -> np.ndarray:
@@ -111,12 +117,12 @@ def _check_as_measured(
 
 
 def _not_yet_applied(adata: AnnData, layer: str | None, spillovers: list[Spillover]) -> list[Spillover]:
-    """Leave out the files that another tool compensated, and left its matrix in."""
+    """Give the identity to the files that another tool compensated, and left its matrix in."""
     due: list[Spillover] = []
     applied: list[Spillover] = []
     for each in spillovers:
         if seems_applied(adata, layer, each):
-            applied.append(each)
+            applied.append(replace(each, fractions=np.eye(len(each.fractions))))
         else:
             due.append(each)
     if applied:
@@ -125,7 +131,7 @@ def _not_yet_applied(adata: AnnData, layer: str | None, spillovers: list[Spillov
         if not due:
             raise InputError(f"{problem} Leave out this step, or pass `force=True` if they are as measured.")
         warn(f"{problem} Only the other files are compensated.")
-    return due
+    return due + applied
 
 
 def _compensate_in_place(values: np.ndarray, spillover: Spillover, to_compensate: np.ndarray) -> None:

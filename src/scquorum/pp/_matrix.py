@@ -47,7 +47,14 @@ def dense_copy(matrix: Any) -> np.ndarray:
 
 
 def replace_matrix(
-    adata: AnnData, layer: str | None, matrix: Any, record: Mapping[str, Any], stamps: Mapping[str, Any], *, copy: bool
+    adata: AnnData,
+    layer: str | None,
+    matrix: Any,
+    record: Mapping[str, Any],
+    stamps: Mapping[str, Any],
+    *,
+    uns: Mapping[str, Any] | None = None,
+    copy: bool,
 ) -> AnnData | None:
     """Put new values and their records in place. The old array, which others may share, isn't written to."""
     # A layer that is a copy of `X` keeps the history that it has shared so far.
@@ -64,6 +71,7 @@ def replace_matrix(
         # Assigning first makes a view into an object of its own, so that its parent isn't touched.
         adata.var = pd.DataFrame(adata.var).assign(**columns)
         adata.obsm.update(stamps)
+        adata.uns.update(uns or {})
         if layer is None:
             adata.X = matrix
         else:
