@@ -113,7 +113,7 @@ def test_words_for_nothing_may_be_a_group(read, word):
 
 def test_a_point_may_separate_thousands(read):
     for first, second in [("1.250", "950"), ("1.250", "12.000")]:
-        with pytest.raises(InputError, match=r"point in '1\.250'"):
+        with pytest.raises(InputError, match=r"'1\.250', whose point"):
             read(f"file;cells\na;{first}\nb;{second}\n")
     for first, second in [("1.25", "950"), ("1.125", "2"), ("0.250", "950")]:
         assert read(f"file;dose\na;{first}\nb;{second}\n").obs["dose"].tolist() == [float(first), float(second)]

@@ -1,6 +1,9 @@
 """What a channel is, and what its values have been through."""
 
-from ._antigens import MarkerFinder, antigen
+from ._antigens import antigen, bare_antigen
+from ._channel import INSTRUMENT, MARKER, MAX_CHANNELS, STAIN, Channel, Verdict, described
+from ._detectors import RAW_DETECTOR
+from ._finder import MarkerFinder
 from ._history import (
     HISTORY_COLUMNS,
     LINEAR,
@@ -14,18 +17,24 @@ from ._history import (
     transform_record,
     transforms,
 )
-from ._judge import INSTRUMENT, MARKER, MAX_CHANNELS, STAIN, Channel, Verdict, described, judge, judge_names
+from ._judge import judge, judge_names
 from ._kinds import (
+    CLASS_COLUMN,
     KIND_COLUMN,
-    N_JUDGED,
+    NONE,
     REASON_COLUMN,
+    STATE,
+    TYPE,
+    as_classed,
     channel_kinds,
     default_markers,
     measured_markers,
     state_markers,
     verdicts,
 )
-from ._names import is_detector, mass_of, names_an_antigen
+from ._names import is_detector, names_an_antigen
+from ._patterns import MASS_COFACTOR, TRANSFORMED_TOP
 from ._probe import probe
 from ._spillover import NO_NUMBERS, format_spillover, looks_compensated, parse_spillover, spills
+from ._tags import mass_of
 from ._values import ENOUGH_CELLS, looks_transformed, why_raw

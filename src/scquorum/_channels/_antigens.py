@@ -1,11 +1,10 @@
-"""Finding a marker on a panel under any of the ways in which people write its name."""
+"""Which antigen a marker's name means, in any of the ways in which people write it."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
 from functools import lru_cache
 
-from scquorum._utils import InputError, listing
+from ._tags import COLOUR, DYE, TAG, with_tags_apart
 
 #: Other names for one antigen, in lower case and without punctuation. The first of each is its key.
 _SYNONYMS = """
@@ -24,33 +23,29 @@ _KEY_OF = {name: group.split()[0] for group in re.split(r"[|\n]", _SYNONYMS) for
 _ALSO_OTHER_WORDS = ("lin", "dr", "kit")
 _GREEK = str.maketrans({"\u03b1": "a", "\u03b2": "b", "\u03b3": "g", "\u03b4": "d", "\u03b5": "e"})
 
-_METALS = "y|rh|pd|in|sn|i|te|xe|cs|ba|la|ce|pr|nd|pm|sm|eu|gd|tb|dy|ho|er|tm|yb|lu|os|ir|pt|pb|bi"
-_MASS = r"(89|1\d\d|20\d)"
-# Case tells cadmium (Cd112) from an antigen (CD112).
-TAG = rf"{_MASS} ?({_METALS}|cd)( ?d[id])?|({_METALS}|(?-i:Cd)) ?{_MASS}( ?d[id])?|\d{{3}} \d{{3}} d[id]"
-DYE = (
-    r"(fitc|pe|apc|percp|ecd|pc|cy|h|bv|buv|bb|af|ax|a|alexa( fluor)?|e ?fluor|ef|e|cf|v|r|rb|ry|qd|qdot|sb|fire|dazzle"
-    r"|vio|spark( [a-z]+)?|super bright|brilliant violet) ?\d{1,3}( 5)?"
-    r"|fitc|pe|apc|percp|ecd|pb|pac(ific)? ?(blue|orange)|amcyan|texas red|vio ?(blue|green)|kro|(pe|apc|percp)cy\d+"
-)
 _ASSAY = r"(fj)?comp|adt|prot|protein|totalseq ?[abcd]?|anti( human| mouse)?|pab|bio|biotin|pur"
-# A letter and a small number is part of an antigen's name, as in B7-H3 and TNF-R2, unless it is the dye H7.
-_DECORATION = rf"{TAG}|{_ASSAY}|(?!(?!h ?7\b)[aehrv] ?\d{{1,2}}\b)(?:{DYE})"
+# A letter and a number that is no wavelength are part of an antigen's name, as in TNF-R2 and IDH1 R132.
+_DECORATION = rf"{TAG}|{_ASSAY}|(?![aerv] ?[129]?\d{{1,2}}\b)(?:{DYE})"
 _LEADING = re.compile(rf"^({_DECORATION}) ", re.IGNORECASE)
 _TRAILING = re.compile(rf" ({_DECORATION})$", re.IGNORECASE)
 # So is a last A or H, as in granzyme A, unless it is the area or height of a dye, or of a CD or chemokine receptor.
-_PULSE = re.compile(rf"((^| )({_DECORATION}|cd\d+[a-z]*|cx?cr\d+)) [ah]$", re.IGNORECASE)
+_PULSE = re.compile(rf"((^| )({_DECORATION}|cd\d+[a-z]*|cx?cr\d+)) (?-i:[AH])$", re.IGNORECASE)
 _DETECTOR = re.compile(f"{TAG}|{DYE}", re.IGNORECASE)
+
+_BRACKETS = re.compile(r"\(([^()]*)\)|\[([^\[\]]*)\]")
+#: What makes another antigen of the one before it: an isoform, a chain, a number, or what binds it.
+_PART = r"r[abco]?|[a-elp]|alpha|beta|gamma|delta|zeta|\d{1,2}|ligand|receptor|(tetr|pent|dextr|mult)amer|isotype|fmo"
+#: A dye that we don't know is a few words and its wavelength or colour. A metal may be given by its mass alone.
+_ANY_DYE = rf"(?!({_PART})\b)(([a-z]{{3,}} ?){{1,2}}([a-z]{{1,2}} ?)?)?([1-8]\d\d|{COLOUR})"
+_WITH_ANY_DYE = re.compile(rf"(?P<before>.+?) {_ANY_DYE}( [ah])?|{_ANY_DYE} (?P<after>.+)", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
 def antigen(name: str) -> str:
     """Return what is the same for every name of one marker, whatever its tag, dye, case and punctuation."""
-    words = _PULSE.sub(r"\1", " ".join(_words(name)))
-    while (shorter := _TRAILING.sub("", words)) != words or (shorter := _LEADING.sub("", words)) != words:
-        words = shorter
+    words = _undecorated(name)
     if _DETECTOR.fullmatch(words):  # so the channel has no marker's name, and its dye is all there is
-        return _letters(name)
+        return letters(name)
     parts = words.casefold().split()
     whole = "".join(parts)
     # A name may come with its synonym, as in "CD197 (CCR7)".
@@ -64,40 +59,46 @@ def antigen(name: str) -> str:
 def is_known_antigen(word: str) -> bool:
     """Tell whether a word in lower case is a CD number, or one of the other antigens that are known here."""
     return (word in _KEY_OF and word not in _ALSO_OTHER_WORDS) or re.fullmatch(
-        r"cd\d{1,3}[a-z]{0,2}|ig[adegm]\d?|il\d+[a-z]?|ly6[acg]|foxp3|ki67", word
+        r"cd\d{1,3}[a-z]{0,2}|ifn[abgy]|tnfa?|ig[adegm]\d?|il\d+[a-z]?|ly6[acg]|foxp3|ki67", word
     ) is not None
+
+
+def _undecorated(name: str) -> str:
+    words = _PULSE.sub(r"\1", " ".join(_words(with_tags_apart(name))))
+    while (shorter := _TRAILING.sub("", words)) != words or (shorter := _LEADING.sub("", words)) != words:
+        words = shorter
+    return words
 
 
 def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).translate(_GREEK))
 
 
-def _letters(name: str) -> str:
+def letters(name: str) -> str:
+    """Return a name's letters and digits, in lower case."""
     return "".join(_words(name)).casefold()
 
 
-class MarkerFinder:
-    """Looks up markers among the names of a panel. The closest kind of match counts, and then a preferred name."""
+def bare_antigen(name: str, channel: str = "") -> str:
+    """Return the antigen of a name without its notes in brackets, the dye that its channel names, or any other dye.
 
-    def __init__(self, names: Sequence[str], preferred: Collection[str] = ()) -> None:
-        self._preferred = preferred
-        self._by_form: list[dict[str, list[str]]] = [{}, {}, {}]
-        for name in dict.fromkeys(names):
-            for found, form in zip(self._by_form, self._forms(name), strict=True):
-                found.setdefault(form, []).append(name)
+    That goes by guesses, so two names with the same bare antigen may differ, as "pSTAT3 (Y705)" and "pSTAT3 (S727)" do.
+    """
+    without_notes = _BRACKETS.sub(_unless_a_note, name)
+    words = _undecorated(without_notes).split()
+    in_channel = {word.casefold() for word in _words(channel)} if channel != name else set()
+    while len(words) > 1 and words[-1].casefold() in in_channel and not re.fullmatch(_PART, words[-1].casefold()):
+        words.pop()
+    rest = " ".join(words)
+    with_dye = None if is_known_antigen(antigen(rest)) else _WITH_ANY_DYE.fullmatch(rest)
+    if with_dye is not None:
+        rest = with_dye["before"] or with_dye["after"]
+    return antigen(rest)
 
-    def __call__(self, name: str) -> str | None:
-        """Return the panel's name for a marker, or `None` if it has none."""
-        name = name.strip()
-        for found, form in zip(self._by_form, self._forms(name), strict=True):
-            matches = found.get(form, []) if form else []
-            matches = [match for match in matches if match in self._preferred] or matches
-            if len(matches) > 1:
-                raise InputError(f"{name!r} could be any of the channels {listing(matches)}. Write one of those.")
-            if matches:
-                return matches[0]
-        return None
 
-    @staticmethod
-    def _forms(name: str) -> tuple[str, str, str]:
-        return name, _letters(name), antigen(name)
+def _unless_a_note(brackets: re.Match[str]) -> str:
+    """Keep brackets that hold part of the name, or a second antigen. A dump channel's only list what is in it."""
+    words = [word.casefold() for word in _words(brackets[0])]
+    is_dump = antigen(brackets.string[: brackets.start()]) in ("lineage", "dump")
+    is_part = re.fullmatch(_PART, " ".join(words)) or any(map(is_known_antigen, words))
+    return brackets[0] if is_part and not is_dump else " "

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ._judge import INSTRUMENT, MARKER, STAIN, Verdict, described, judge, judge_names
-from ._probe import probe
+from ._channel import INSTRUMENT, MARKER, STAIN, Verdict, described
+from ._judge import judge, judge_names
 
 #: The `var` columns in which `io.read_fcs` keeps each channel's kind and the reason. Where it is there, it is believed.
 KIND_COLUMN, REASON_COLUMN = "channel_kind", "channel_reason"
-N_JUDGED = 2000
+#: CATALYST's column of `var`, and its values.
+CLASS_COLUMN = "marker_class"
+TYPE, STATE, NONE = "type", "state", "none"
 
 
 def verdicts(adata: AnnData) -> list[Verdict]:
@@ -22,7 +24,7 @@ def verdicts(adata: AnnData) -> list[Verdict]:
         return [Verdict(kind, str(reason)) for kind, reason in zip(var[KIND_COLUMN], reasons, strict=True)]
     columns = [str(name) for name in var.index]
     if "channel" not in var:
-        return judge_names(columns)
+        return _with_classes(judge_names(columns, adata.X), var)
 
     # readfcs, pytometry and flowsom keep a file's keywords in `uns["meta"]`.
     meta = adata.uns.get("meta")
@@ -34,8 +36,32 @@ def verdicts(adata: AnnData) -> list[Verdict]:
     for name, channel, marker in zip(columns, channels, var.get("marker", [""] * len(var)), strict=True):
         is_own_name = name != channel and not name.isdigit()
         labels.append(name if is_own_name else "" if pd.isna(marker) else str(marker).strip())
-    values = None if adata.X is None else probe(adata.X, N_JUDGED)
-    return judge(described(channels, labels, keywords, in_spillover), values)
+    return _with_classes(judge(described(channels, labels, keywords, in_spillover), adata.X), var)
+
+
+def as_classed(verdict: Verdict, marker_class: str, source: str) -> Verdict:
+    """Return what the user's class says of a channel, if it is one."""
+    if marker_class in (TYPE, STATE):
+        return Verdict(MARKER, f"a {marker_class} marker in {source}")
+    if marker_class == NONE:
+        return Verdict(INSTRUMENT if verdict.kind == INSTRUMENT else STAIN, f"not used, by {source}")
+    return verdict
+
+
+def _with_classes(found: list[Verdict], var: pd.DataFrame) -> list[Verdict]:
+    return [
+        as_classed(verdict, own, f"var[{CLASS_COLUMN!r}]") for verdict, own in zip(found, _classes(var), strict=True)
+    ]
+
+
+def _classes(var: pd.DataFrame) -> np.ndarray:
+    """Return each channel's class. CATALYST calls all "none" until some are given one, which says nothing."""
+    if CLASS_COLUMN in var:
+        classes = np.array([str(own).strip().lower() for own in var[CLASS_COLUMN]], dtype=object)
+        if TYPE in classes:
+            return classes
+        return np.where(classes == STATE, STATE, "")
+    return np.full(len(var), "")
 
 
 def channel_kinds(adata: AnnData) -> np.ndarray:
@@ -47,14 +73,12 @@ def default_markers(adata: AnnData) -> np.ndarray:
     """Return the mask of columns that are clustered unless the user says otherwise."""
     if "is_marker" in adata.var and not adata.var["is_marker"].isna().any():
         return adata.var["is_marker"].to_numpy(dtype=bool)
-    return channel_kinds(adata) == MARKER
+    return (channel_kinds(adata) == MARKER) & ~state_markers(adata)
 
 
 def state_markers(adata: AnnData) -> np.ndarray:
-    """Return the mask of the markers that a panel table keeps out of the clustering."""
-    if "marker_class" not in adata.var:
-        return np.zeros(adata.n_vars, dtype=bool)
-    return (adata.var["marker_class"] == "state").to_numpy(dtype=bool, na_value=False)
+    """Return the mask of the markers that their class keeps out of the clustering."""
+    return _classes(adata.var) == STATE
 
 
 def measured_markers(adata: AnnData) -> np.ndarray:

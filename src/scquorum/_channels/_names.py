@@ -2,7 +2,8 @@
 
 import re
 
-from ._antigens import DYE, TAG, is_known_antigen
+from ._antigens import antigen, is_known_antigen
+from ._tags import COLOUR, DYE, TAG, mass_of, with_tags_apart
 
 # Patterns match a whole name, in lower case and with punctuation as spaces, so TIMELESS and FSCN1 match nothing.
 _TIME = r"(computed )?time( (lsw|msw|stamp|s|ms|sec|[\d ]+( sec)?))?|timestamp|t[lm]sw|hdr \w+"
@@ -11,7 +12,8 @@ _SCATTER = (
     r"|(fs|ss)( ?\d)?( (a|h|w|lin|log|int|peak|tof|area|height|width))*|(.+ )?(scatter|light ?loss|[ls]als)( .+)?"
 )
 _PULSE = (
-    r"(event|cell) ?length|(.+ )?(pulse )?width|center|offset|residual|amplitude|doublet|bead ?dist"
+    r"(event|cell) ?length|(.+ )?(pulse )?width"
+    r"|(gauss(ian)? )?(center|offset|residual|amplitude)|gauss(ian)?( .+)?|doublet|bead ?dist"
     r"|(bc )?(separation|mahalanobis) dist(ance)?"
 )
 _BOOKKEEPING = (
@@ -33,21 +35,24 @@ _ADDED = (
 )
 _DNA = (
     r"(ds)?dna( ?(\d|19[13]))?|(ir)?idium( ?\d+)?|intercalator( ?\d)?|(19[13]( ?ir)?|ir ?19[13])( ?d[id])?"
-    r"|(.+ )?(hoechst|fxcycle)\d*( .+)?|(cyc\d+ ch\d+ )?dapi( ?\d+)?|draq ?[57]"
+    r"|(.+ )?(hoechst|fxcycle|intercalator|iridium)\d*( .+)?|(cyc\d+ ch\d+ )?dapi( ?\d+)?|draq ?[57]|cell id( ir)?"
+    r"|ir ?[12]?|(ir )?dna ?[12]?( (ir|19[13]|stain))+|nucleic acid( ?\d)?"
 )
 _VIABILITY = (
-    r"(.+ )?(viab|viability|viadye|viakrome|viobility|live ?dead|l d|cisplatin|cispt|fixable|calcein|helix np|to pro"
-    r"|(zombie|sytox|ghost ?dye|fvs|fvd)\w*)( .+)?|ghost( ?\d+| .+)?|(live|dead|viable)( cells)?|dcm|cis|(a|o|vi|gr)vid"
-    r"|(aqua|near ir)( (amine|dye|ld|live))?|amine|ld ?(aqua|blue|violet|yellow|green|red|nir|near ir)?|7 ?aad|pi"
-    r"|propidium iodide"
+    r"(.+ )?(viab\w*|via ?(dye|krome|probe|stain|count)|viobility|live ?(or )?(dead|dye)|l ?d|cis ?platin|cis ?pt"
+    r"|fixable|calcein|helix np|[ty]o pro|(zombie|sytox|ghost|phantom) ?\w+|zombie|sytox|fv[sd]|7 ?aad|propidium"
+    r"|ethidium|dead|amine( reactive)?|draq ?7|readi ?drop|e ?viability|live ?(cells|stain))( .+)?"
+    rf"|ghost|(live|viable|via)( {COLOUR}| \d{{3}}| {DYE})*|dcm|cis|(a|o|vi|gr|uv) ?vi ?d|(aqua|near ir)( (dye|live))?"
+    rf"|ld{COLOUR}( .+)?|pi( ({DYE}))*|rhodium"
 )
 _BARCODE = r"(bc|barcode|mcb) ?\d{0,3}|(eq ?\d? ?)?beads?( ?\d+)?"
 _BACKGROUND = (
-    r"(\d+ ?)?bckg( ?\d+)?|background|(.+ )?(empty|blank|unused|unstained)( ?\d+)?|none|n a"
+    r"(\d+ ?)?bckg( ?\d+)?|background|(.+ )?(empty|blank|unused|unstained|not used)( ?\d+)?|none|n a|open|spare|free"
     r"|(.+ )?auto ?fluo?r?(escence)?( .+)?|((fj)?comp )?af( [a-z]+)?( ?\d)?( (a|h|area|height))?"
     r"|na|ca|fe|au|ta|si|noodle"  # the elements of a slide, in ion beam imaging
 )
 
+VIABILITY = "a viability dye"
 #: What isn't a stain at all, and what is one but no marker, each with the words for it.
 _INSTRUMENT = {
     "time": re.compile(_TIME),
@@ -59,14 +64,16 @@ _INSTRUMENT = {
 }
 _STAIN = {
     "a DNA stain": re.compile(_DNA),
-    "a viability dye": re.compile(_VIABILITY),
+    VIABILITY: re.compile(_VIABILITY),
     "a barcode or beads": re.compile(_BARCODE),
     "background or autofluorescence": re.compile(_BACKGROUND),
 }
 
 _DECORATION = re.compile(rf"^({TAG}|(fj)?comp) | ({TAG}|[ahw])$", re.IGNORECASE)
-_PULSE_WORDS = {"a": "area", "h": "height", "w": "width", "int": "area", "peak": "height"}
-_PULSE_SUFFIX = re.compile(r"( (a|h|w|t|area|height|width|h?lin|h?log|int|peak|compensated))+$")
+_FORM = (
+    r"(a|h|w|area|height|width)?(lin|log)(a|h|w|area|height|width)?|a|h|w|t|area|height|width|int(egral)?|peak|linear"
+)
+_PULSE_SUFFIX = re.compile(rf"( ({_FORM}|compensated))+$")
 _COMPENSATED = re.compile(r"^(fj)?comp ")
 _REPORTER = re.compile(
     r"\b([a-z]{0,3}[bcgry]fp\d*|(m|td|zs)?(cherry|tomato|venus|kate|scarlet|citrine|turquoise|cerulean|ruby|plum)\d?"
@@ -76,13 +83,23 @@ _REPORTER = re.compile(
 _DETECTOR_WORD = (
     rf"(?![aeh] ?\d{{1,2}}\b)(?:{DYE})|(fl|pmt|uv|yg|[bvry]l?) ?\d{{1,3}}|(ko|pb|ir|pc) ?\d{{1,3}}( 5)?|\d{{3}} \d{{2}}"
 )
-_FLUORESCENCE = re.compile(rf"(.+ )?({_DETECTOR_WORD})( .+)?|(?!hla ).+ (a|h|area|height|h?lin|h?log)", re.IGNORECASE)
+_FLUORESCENCE = re.compile(
+    rf"(.+ )?({_DETECTOR_WORD})( .+)?|(?!hla ).+ (a|h|area|height|[ah]?(lin|log)[ah]?)", re.IGNORECASE
+)
 _ONLY_DYES = re.compile(rf"(?>({_DETECTOR_WORD}|h7|r|(violet|blue|red|green|yellow)( ?\d{{1,3}})?)( |$))+")
-_MASS = re.compile(r"(?<![A-Za-z\d])([A-Z][A-Za-z]{0,3})? ?(\d{2,3})\)? ?D[id]$")
-#: Masses at which no antibody is measured: argon dimers, iodine, xenon, caesium, barium, an empty mass, and lead.
-_BACKGROUND_MASSES = {80, 120, 127, *range(129, 139), 190, *range(204, 209)}
-#: And masses that carry barcodes, beads, DNA or a viability stain far more often than an antibody.
-_AUXILIARY_MASSES = {*range(102, 107), 108, 140, 191, 193, 195}
+#: The masses of the metals that antibodies are tagged with: Y, Pd, Cd, In, the lanthanides, Pt, Au and Bi.
+_ANTIBODY_MASSES = {89, 102, *range(104, 107), 108, *range(110, 117), *range(139, 177), *range(194, 199), 209}
+#: Of those, these carry barcodes, beads or a viability stain far more often.
+_AUXILIARY_MASSES = {*range(102, 107), 108, 140, 195}
+#: What is measured at other masses and is a marker all the same: DNA, RNA and protein synthesis, and hypoxia.
+_PROBES = re.compile(r"\b(idu|s phase|te ?phe|telox\w*|bru|puro\w*)\b")
+#: Words that say no more than a mass does.
+_ELEMENT = re.compile(r"\w{3,}(ium|num)|cerium|xenon|argon|iodine|lead|tin|gold|bismuth|environ\w*|contam\w*|mass")
+_OF_INSTRUMENTS = re.compile(
+    r"\b([fs]sc ?[ahw]|(forward|side) scatter|[fs]s (lin|log|int)|(event|cell) ?length|centroid|[xy] position"
+    r"|position [xy]|(cell|object|event) ?id|dna ?1|dapi|hoechst|live ?dead|zombie|7 ?aad|flowsom|phenograph)\b"
+    r"|^fsc$|^(fj)?comp "
+)
 # Symbols of genes in common organisms that the patterns above match too.
 _GENE = re.compile(
     r"dna2|bc1|bc200|ca|si|ta|cis|mcb1|[a-z]?ssc[1-9]?|fsc[12a]|ss[1-4]|hla-w|ld|ghost|pca[13]|sals|[xyz]|pi|af\d?",
@@ -101,19 +118,29 @@ def _spaced(name: str) -> str:
 
 def instrument_named(name: str) -> str | None:
     """Say what a name is that of, if it is time, scatter or something else that measures no stain."""
-    if re.fullmatch(r".+-W", name.strip()) or (name.endswith("-T") and is_only_a_dye(name)):
+    if re.fullmatch(r".+(-W| (Lin|Log)W)", name.strip()) or (name.endswith("-T") and is_only_a_dye(name)):
         return "pulse shape"
     return _first_match(_INSTRUMENT, name)
 
 
 def stain_named(name: str) -> str | None:
     """Say what a name is that of, if it is a stain that is no marker."""
-    return _first_match(_STAIN, name)
+    return _first_match(_STAIN, name) or _first_match({VIABILITY: _STAIN[VIABILITY]}, _syllables(name))
 
 
 def _first_match(patterns: dict[str, re.Pattern[str]], name: str) -> str | None:
-    forms = (words_of(name), _DECORATION.sub("", _spaced(name)).lower())
+    forms = (words_of(name), _DECORATION.sub("", _spaced(with_tags_apart(name))).lower())
     return next((what for what, pattern in patterns.items() if any(map(pattern.fullmatch, forms))), None)
+
+
+def _syllables(name: str) -> str:
+    """Put spaces between the parts of a name such as "GhostRed780"."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d{3})", " ", name)
+
+
+def shows_a_cytometer(name: str) -> bool:
+    """Tell whether only a cytometer or a microscope would call a column so. Cohorts have areas and times too."""
+    return mass_of(name) is not None or _OF_INSTRUMENTS.search(words_of(name)) is not None
 
 
 def may_be_gene(name: str) -> bool:
@@ -128,19 +155,29 @@ def names_a_reporter(name: str) -> bool:
 
 def names_an_antigen(name: str) -> bool:
     """Tell whether a name holds an antigen that is known."""
-    words = _DECORATION.sub("", _spaced(name)).lower().split()
+    words = _DECORATION.sub("", _spaced(with_tags_apart(name))).lower().split()
     return any(is_known_antigen(word) for word in [*words, "".join(words[:2])])
 
 
-def mass_of(channel: str) -> int | None:
-    """Return the mass that a mass cytometer's channel measures, as in "Nd142Di" or "CD4(Nd145)Dd"."""
-    found = _MASS.search(channel.replace(":", " "))
-    return None if found is None else int(found[2])
+def is_an_antigen(name: str) -> bool:
+    """Tell whether a name is that of a known antigen and says no more, unlike "CD4 count"."""
+    return is_known_antigen(antigen(name))
+
+
+def names_a_probe(name: str) -> bool:
+    """Tell whether a name holds a marker of mass cytometry that is no antibody."""
+    return _PROBES.search(words_of(name)) is not None
+
+
+def beside_the_mass(name: str) -> str:
+    """Return what a mass cytometer's name for a channel says apart from the isotope or the element."""
+    words = re.sub(rf"\b({TAG})\b", " ", _spaced(with_tags_apart(name)), flags=re.IGNORECASE).lower().split()
+    return " ".join(word for word in words if not _ELEMENT.fullmatch(word) and not word.isdecimal())
 
 
 def is_background_mass(channel: str) -> bool:
     """Tell whether a channel measures a mass that no antibody carries."""
-    return mass_of(channel) in _BACKGROUND_MASSES
+    return mass_of(channel) not in (None, *_ANTIBODY_MASSES)
 
 
 def is_auxiliary_mass(channel: str) -> bool:
@@ -160,7 +197,14 @@ def detector_of(channel: str) -> str:
 
 def is_area(channel: str) -> bool:
     """Tell whether a channel is the area of a pulse."""
-    return any(_PULSE_WORDS.get(word, word) == "area" for word in words_of(channel).split()[1:])
+    return any(
+        re.fullmatch(r"(lin|log)?(a|area)(lin|log)?|int(egral)?", word) for word in words_of(channel).split()[1:]
+    )
+
+
+def is_log(channel: str) -> bool:
+    """Tell whether a channel is named as a logarithmic amplifier's."""
+    return re.search(r" [ah]?log[ah]?( area| height)?$", words_of(channel)) is not None
 
 
 def restates(label: str, channel: str) -> bool:
@@ -172,7 +216,8 @@ def restates(label: str, channel: str) -> bool:
     # Case matters: Cd112 is cadmium and CD112 an antigen.
     element = r"(?:[A-Z][a-z]?)*"
     isotope = rf"({element} ?{mass}|{mass} ?{element})( D[id])?"
-    return mass is not None and not label.startswith("CD") and re.fullmatch(isotope, _spaced(label)) is not None
+    is_isotope = not label.startswith("CD") and re.fullmatch(isotope, _spaced(label)) is not None
+    return mass is not None and (is_isotope or not beside_the_mass(label))
 
 
 def is_only_a_dye(label: str) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from scquorum._utils import listing
 
-from ._judge import MAX_CHANNELS
+from ._channel import MAX_CHANNELS
 from ._probe import probe
 
 # arcsinh(x / 5) passes 15 only at 8 million, while raw channels pass it within a few hundred cells.

@@ -2,6 +2,7 @@
 
 from ._markers import MaskVar, find_markers, has_panel, is_selected, marker_positions, matrix_of, selected_positions
 from ._preparation import stamp_as_compensated, stamp_as_read, stamp_as_transformed
+from ._ready import check_unmixed
 from ._samples import SAMPLE, SampleTable
 from ._spillovers import FileMatrix, channel_positions, compensated_channels, foreign_matrix, loose_name, seems_applied
 from ._values import Values, all_sources, layer_of, read_values

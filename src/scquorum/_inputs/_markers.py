@@ -43,7 +43,7 @@ def find_markers(adata: AnnData, names: Iterable[object]) -> list[str | None]:
     own_name_of |= {name: name for name in own_names}
     if all(name in own_name_of for name in wanted):
         return [own_name_of[name] for name in wanted]
-    find = MarkerFinder(own_names, set(adata.var_names[default_markers(adata)]))
+    find = MarkerFinder.of(adata)
     return [own_name_of.get(name) or find(name) for name in wanted]
 
 

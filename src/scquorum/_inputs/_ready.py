@@ -1,16 +1,29 @@
 """The one judge of whether values are ready to be clustered or compared."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scquorum._adata import FILE, FILE_ID, FileRecord, FileRecords, Source
-from scquorum._channels import KIND_COLUMN, LINEAR, MAX_CHANNELS, names_an_antigen, transform_column, why_raw
+from scquorum._channels import (
+    KIND_COLUMN,
+    LINEAR,
+    MAX_CHANNELS,
+    RAW_DETECTOR,
+    names_an_antigen,
+    transform_column,
+    verdicts,
+    why_raw,
+)
 from scquorum._rows import Rows
-from scquorum._utils import listing
+from scquorum._utils import InputError, listing
 
 from ._preparation import preparation_stamp, uncompensated_cells
+from ._spillovers import compensated_channels
 
+VOUCH = "If the values are meant as they are, pass `allow_raw=True`."
 #: Rows are markers if this share of them is named as a known one, and a smaller share of the columns is.
 _NAMED_AS_MARKERS = 0.3
 #: A file's values may reach this many times as far as another's, on one scale.
@@ -21,9 +34,30 @@ def why_not_ready(adata: AnnData, source: Source, rows: Rows) -> str | None:
     """Say what is wrong with some markers' values and the cure, if anything is."""
     return (
         _markers_in_rows(adata)
+        or _not_unmixed(adata, source.layer, source.markers)
         or _different_transforms(adata, source.layer)
         or _raw(adata, source, rows)
         or _uncompensated(adata, source.layer)
+    )
+
+
+def check_unmixed(adata: AnnData, layer: str | None) -> None:
+    """Refuse an object whose markers are raw spectral detectors."""
+    problem = _not_unmixed(adata, layer, adata.var_names)
+    if problem is not None:
+        raise InputError(f"{problem} {VOUCH}")
+
+
+def _not_unmixed(adata: AnnData, layer: str | None, markers: Collection[str]) -> str | None:
+    is_raw = np.array([verdict.reason == RAW_DETECTOR for verdict in verdicts(adata)], dtype=bool)
+    if not is_raw.any():
+        return None
+    raw = adata.var_names[is_raw & adata.var_names.isin(markers) & ~compensated_channels(adata, layer)]
+    if len(raw) == 0:
+        return None
+    return (
+        f"{listing(raw, 3)} are raw detectors of a spectral cytometer, and each holds the light of many dyes. They "
+        "need unmixing: do that in the instrument's software, and read the unmixed files."
     )
 
 

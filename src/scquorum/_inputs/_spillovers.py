@@ -8,15 +8,13 @@ import pandas as pd
 from anndata import AnnData
 
 from scquorum._adata import FILE, FileRecords
-from scquorum._channels import NO_NUMBERS, compensated, exported_compensated, looks_compensated, spills
+from scquorum._channels import NO_NUMBERS, TRANSFORMED_TOP, compensated, exported_compensated, looks_compensated, spills
 from scquorum._rows import Rows
 from scquorum._tables import plain
 
 from ._markers import matrix_of
 
 _N_PROBED = 20_000
-#: Values up to this were transformed, and nearly always by arcsinh.
-_TRANSFORMED_TOP = 20
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def seems_applied(adata: AnnData, layer: str | None, matrix: FileMatrix) -> bool
         return False
     probed = matrix.rows[:: 1 + len(matrix.rows) // _N_PROBED]
     values = Rows(matrix_of(adata, layer)[probed], matrix.columns, np.float64).load()
-    if np.nanmax(np.abs(values), initial=0) < _TRANSFORMED_TOP:
+    if np.nanmax(np.abs(values), initial=0) < TRANSFORMED_TOP:
         values = np.sinh(values)  # the cofactor doesn't matter, as long as there is one
     return looks_compensated(values, matrix.fractions)
 

@@ -12,7 +12,7 @@ from scquorum._rows import Rows
 from scquorum._utils import InputError, MissingResultError, listing, logger, suggest
 
 from ._markers import MaskVar, is_selected, marker_positions, matrix_of
-from ._ready import why_not_ready
+from ._ready import VOUCH, why_not_ready
 from ._samples import SampleTable
 
 
@@ -39,7 +39,7 @@ class Values:
         """Refuse such values, unless the user has vouched for them."""
         problem = None if self.source.allow_raw else self.why_not_ready()
         if problem is not None:
-            raise InputError(f"{problem} If the values are meant as they are, pass `allow_raw=True`.")
+            raise InputError(f"{problem} {VOUCH}")
 
     def check_finite(self, cells: np.ndarray | None = None) -> None:
         """Refuse NaN and infinity, in some cells or in any, naming the markers and samples that hold them."""

@@ -36,14 +36,14 @@ def plain(name: object) -> str:
 
 
 def check_spelling(values: pd.Series, what: str, cure: str = "") -> None:
-    """Refuse names that differ only in case or a full stop, which would split one group in two."""
+    """Refuse names that differ only in case, stray spaces or a full stop, which would split one group in two."""
     names = pd.Series(values.dropna().unique(), dtype=object)
     folded = names.map(_fold)
     alike = names[folded.duplicated(keep=False)]
     if len(alike):
-        spellings = sorted(alike, key=str.casefold)
+        spellings = sorted(alike, key=_fold)
         raise InputError(f"{what} has {listing(spellings)}. Spell them alike.{cure}")
 
 
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    return unicodedata.normalize("NFKC", tidy(name)).casefold().rstrip(".")

@@ -1,5 +1,6 @@
 """Helpers that every layer shares."""
 
+from ._cohorts import MOST_SUBJECTS, is_cohort
 from ._errors import (
     InputError,
     MissingResultError,

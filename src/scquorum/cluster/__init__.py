@@ -10,7 +10,7 @@ from ._phenograph import PhenoGraph
 from ._sample import distinct_rows
 from ._select_k import SelectK, fit_labels
 from ._spade import SPADE
-from ._subtypes import Subtypes, is_cohort
+from ._subtypes import Subtypes
 from ._tree import build_tree, cut_tree, linkage_cuts
 
 # The public names. The other imports are for the folders above this one.

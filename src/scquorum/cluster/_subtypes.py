@@ -16,8 +16,6 @@ from ._sample import Sample, distinct_rows
 from ._tree import linkage_cuts
 
 _MOST_SUBTYPES = 10
-_MOST_SUBJECTS = 1000
-_PANEL_SIZE, _SUBJECTS_PER_FEATURE = 60, 8
 _MOST_AXES, _SUBJECTS_PER_AXIS = 8, 8
 #: Distances from the median are winsorised at this quantile, or each outlier would get a component to itself.
 _WINSORISED_AT = 0.75
@@ -26,11 +24,6 @@ _PENALTY = 1.5
 _LEAST_SUBJECTS, _LEAST_SHARE = 4, 0.015
 _N_NEIGHBORS = 7
 _METHODS = ("mixture", "kmeans", "ward", "spectral")
-
-
-def is_cohort(n_rows: int, n_features: int) -> bool:
-    """Tell subjects from cells: a cohort has few rows, and more features than a panel or one for every few rows."""
-    return n_rows <= _MOST_SUBJECTS and (n_features > _PANEL_SIZE or n_rows <= _SUBJECTS_PER_FEATURE * n_features)
 
 
 class Subtypes(PrototypeClusterer):

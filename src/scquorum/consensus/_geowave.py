@@ -9,14 +9,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from scquorum._rows import Rows
-from scquorum._utils import Seed, as_seed, limit_threads
+from scquorum._utils import Seed, as_seed, is_cohort, limit_threads
 from scquorum.cluster import (
     ClusterCounts,
     Methods,
     TrainSize,
     fit_ensemble,
     group_codes,
-    is_cohort,
     resolve_methods,
     validated_rows,
 )

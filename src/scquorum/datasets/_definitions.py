@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._channels import MarkerFinder, default_markers
+from scquorum._channels import MarkerFinder
 from scquorum.phenotypes import human_blood as fit_to_panel
 
 _FULL_PANEL = "CD3 CD4 CD8 TCRgd CD25 CD127 CCR7 CD45RA CD19 CD20 CD27 IgD CD38 CD56 CD16 CD14 HLA-DR CD11c CD123 CD66b"
@@ -36,14 +36,11 @@ def human_blood(panel: AnnData | Sequence[str] | None = None) -> pd.DataFrame:
     >>> table.attrs["unresolved"][0]
     'Treg (no CD25 or CD127)'
     """
-    preferred: set[str] = set()
-    if panel is None:
-        panel = _FULL_PANEL.split()
-    elif isinstance(panel, AnnData):
-        preferred = set(panel.var_names[default_markers(panel)])
-        panel = list(panel.var_names)
-    markers = [str(name) for name in panel]
-    definitions, unresolved = fit_to_panel(MarkerFinder(markers, preferred))
+    if isinstance(panel, AnnData):
+        find = MarkerFinder.of(panel)
+    else:
+        find = MarkerFinder(_FULL_PANEL.split() if panel is None else [str(name) for name in panel])
+    definitions, unresolved = fit_to_panel(find)
     table = definitions.wide_table()
     table.attrs["unresolved"] = unresolved
     return table

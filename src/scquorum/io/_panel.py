@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scquorum._channels import INSTRUMENT, Channel, antigen, judge_names
+from scquorum._channels import INSTRUMENT, Channel, MarkerFinder, antigen, bare_antigen, judge
 from scquorum._tables import Table, plain
 from scquorum._utils import InputError, listing, suggest, warn
 
@@ -23,7 +23,7 @@ LABEL_TYPE = "Classification"
 class Panel:
     """The channels that are read, and where each file has them."""
 
-    #: A row for each, with its `channel`, `marker`, `is_label` and, from a panel table, its `class`.
+    #: A row for each, with its `channel`, `marker`, `is_label` and, from a panel table, its `class` and `cofactor`.
     table: pd.DataFrame
     #: By file, the position of each in it.
     positions: dict[str, np.ndarray]
@@ -56,7 +56,7 @@ def match_panel(
     if given is not None:
         listed = _listed(given, every)
         renamed = listed.loc[listed["marker"] != "", "marker"].to_dict()
-        panel["class"] = listed["class"].reindex(panel.index)
+        panel = panel.join(listed[["class", "cofactor"]])
         if channels is None:  # a channel that the user doesn't list needn't be in every file
             panel = panel[is_shared | panel.index.isin(listed.index)]
     for name, marker in markers.items():
@@ -101,6 +101,10 @@ def _keys_of(name: str, every: pd.DataFrame, argument: str, renamed: Mapping[str
     keys = [key for key, marker in (renamed or {}).items() if marker == name]
     keys = keys or list(every.index[(every["marker"] == name) | (every["channel"] == name)].unique())
     if not keys:
+        markers = pd.Series(renamed or {}, dtype=object).combine_first(every["marker"].groupby(level=0).max())
+        found = MarkerFinder(list(markers), channels=list(markers.index))(str(name))
+        keys = list(every.index[every.index.isin(markers.index[markers == found])].unique())
+    if not keys:
         options = filter(None, [*every["marker"], *every["channel"]])
         raise InputError(f"`{argument}`: no channel or marker is called {name!r}. {suggest(name, options)}")
     return keys
@@ -111,6 +115,12 @@ def _target(marker: str, channel: str) -> str:
     dyes = (plain(channel), plain(channel.rpartition("-")[0]))
     words = [word for word in re.split(r"[\s_]+", marker) if plain(word) not in dyes]
     return antigen(" ".join(words))
+
+
+def _are_one_marker(first: str, second: str, channel: str) -> bool:
+    """Tell whether two labels of a channel mean the same, but for a note or a dye that only one of them has."""
+    targets = [_target(label, channel) for label in (first, second)]
+    return targets[0] in (targets[1], bare_antigen(second, channel)) or targets[1] == bare_antigen(first, channel)
 
 
 def _keys_by_target(table: pd.DataFrame) -> dict[str, str]:
@@ -170,12 +180,12 @@ def _check_in_every_file(panel: pd.DataFrame, tables: Mapping[str, pd.DataFrame]
 def _agree(channel: str, names: dict[str, str]) -> str:
     """Return the marker that the files put on a channel, unless they really differ."""
     spellings = [name for name, _ in Counter(names.values()).most_common()]
-    if len(spellings) == 1 or judge_names([channel])[0].kind == INSTRUMENT:
+    if len(spellings) == 1 or judge([Channel(channel)])[0].kind == INSTRUMENT:
         return spellings[0]
     named = [name for name in spellings if not Channel(channel, name).is_blank and _target(name, channel)]
     usual = (named or spellings)[0]
     for file, name in names.items():
-        if name in named and _target(name, channel) != _target(usual, channel):
+        if name in named and not _are_one_marker(name, usual, channel):
             raise InputError(
                 f"{file!r} has the marker {name!r} on channel {channel!r}, where other files have {usual!r}. If they "
                 f"are the same, pass `markers={{{channel!r}: {usual!r}}}`. Otherwise leave out the file, or choose "

@@ -6,34 +6,37 @@ import numpy as np
 import pandas as pd
 
 from scquorum._channels import (
+    CLASS_COLUMN,
     INSTRUMENT,
     KIND_COLUMN,
     LINEAR,
     MARKER,
-    N_JUDGED,
+    NONE,
     REASON_COLUMN,
     STAIN,
+    STATE,
+    TYPE,
     Verdict,
+    as_classed,
     compensation_column,
     described,
     exported_compensated,
     judge,
-    probe,
+    spills,
     transform_column,
 )
 from scquorum._tables import plain
 
 from ._panel import unique
-from ._panel_table import NONE, STATE, TYPE
 
 
 def describe_channels(
     panel: pd.DataFrame, X: np.ndarray, keywords: Mapping[str, str], spillovers: Sequence[pd.DataFrame]
 ) -> pd.DataFrame:
     """Return `var` for a table of channels."""
-    in_spillover = {name for matrix in spillovers for name in matrix.index}
+    in_spillover = {name for matrix in spillovers if spills(matrix.to_numpy()) for name in matrix.index}
     channels = described(list(panel["channel"]), list(panel["marker"]), keywords, in_spillover)
-    verdicts = judge(channels, probe(X, N_JUDGED))
+    verdicts = judge(channels, X)
     var = panel[["channel", "marker"]].copy()
     classes = np.full(len(panel), "", dtype=object)
     if "class" in panel:
@@ -45,7 +48,9 @@ def describe_channels(
     var[KIND_COLUMN] = kinds
     var[REASON_COLUMN] = np.array([verdict.reason for verdict in verdicts], dtype=object)
     if "class" in panel:
-        var["marker_class"] = np.select([var["is_marker"], classes == STATE], [TYPE, STATE], NONE).astype(object)
+        var[CLASS_COLUMN] = np.select([var["is_marker"], classes == STATE], [TYPE, STATE], NONE).astype(object)
+    if "cofactor" in panel and panel["cofactor"].notna().any():
+        var["cofactor"] = panel["cofactor"].to_numpy(dtype=float)
     var[transform_column(None)] = LINEAR
     var[compensation_column(None)] = exported_compensated(panel["channel"])
 
@@ -57,9 +62,6 @@ def describe_channels(
 
 def _as_listed(verdict: Verdict, listed: object) -> Verdict:
     """Return what the user's table says of a channel. `listed` is its class, "" if it has none, or NaN if no row."""
-    if listed in (TYPE, STATE):
-        return Verdict(MARKER, f"a {listed} marker in the panel table")
-    if listed == "":
-        return verdict
-    kind = INSTRUMENT if verdict.kind == INSTRUMENT else STAIN
-    return Verdict(kind, "not used, by the panel table" if listed == NONE else "not in the panel table")
+    if isinstance(listed, str):
+        return as_classed(verdict, listed, "the panel table")
+    return Verdict(INSTRUMENT if verdict.kind == INSTRUMENT else STAIN, "not in the panel table")

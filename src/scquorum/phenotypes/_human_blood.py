@@ -24,8 +24,9 @@ class _Entry(NamedTuple):
     is_minor: bool = False
 
 
-# "Lineage" is a dump channel of T and B cell markers.
-_NOT_T_OR_B = "CD3- CD19- CD20- Lineage-"
+_NOT_T_OR_B = "CD3- CD19- CD20-"
+# "Lineage" is a dump channel. It has T and B cell markers, and often those of monocytes, NK cells and granulocytes.
+_NOT_DUMPED = f"{_NOT_T_OR_B} Lineage-"
 _NOT_GRANULOCYTE = "CD66b-"
 _NK = f"{_NOT_T_OR_B} CD14- CD33- CD123- HLA-DR- {_NOT_GRANULOCYTE}"
 _MONOCYTE = f"{_NOT_T_OR_B} CD7- {_NOT_GRANULOCYTE}"
@@ -65,7 +66,7 @@ _ENTRIES = [
         "NK cells", ("CD3 CD56 CD16", "Lineage CD56 CD16", "CD3- CD56+", "CD3- CD7+", "CD3- NKp46+", "CD3- CD16+"), _NK
     ),
     _Entry("NK cells/CD16+ NK", ("CD16+ CD56+", "CD16+"), _NK),
-    _Entry("NK cells/CD16- NK", ("CD16- CD56+", "CD16- CD7+", "CD16- NKp46+"), _NK),
+    _Entry("NK cells/CD16- NK", ("CD16- CD56+", "CD16- CD7+", "CD16- NKp46+"), f"{_NK} Lineage-"),
     _Entry("Monocytes", ("CD14 CD16 HLA-DR", "CD14+", "CD33+", "CD64+"), _MONOCYTE),
     _Entry("Monocytes/classical monocytes", ("CD14+ CD16-",), _MONOCYTE),
     _Entry("Monocytes/CD14lo monocytes", ("CD64+ CD14- CD16- HLA-DR",), _MONOCYTE, is_minor=True),
@@ -74,11 +75,11 @@ _ENTRIES = [
     _Entry(
         "Dendritic cells",
         ("HLA-DR+ CD14- CD3- CD19-", "HLA-DR+ CD14- CD3- CD20-", "HLA-DR+ CD14- Lineage-"),
-        f"{_NOT_T_OR_B} CD16- CD64- CD56- CD7- CD34-",
+        f"{_NOT_DUMPED} CD16- CD64- CD56- CD7- CD34-",
     ),
     _Entry("Dendritic cells/pDC", ("CD123+", "CD303+"), "CD11c-"),
     _Entry("Dendritic cells/cDC", ("CD11c+", "CD1c+"), "CD123-"),
-    _Entry("Basophils", ("CD123+ HLA-DR-",), f"{_NOT_T_OR_B} CD14- CD56- CD16-"),
+    _Entry("Basophils", ("CD123+ HLA-DR-",), f"{_NOT_DUMPED} CD14- CD56- CD16-"),
     _Entry("Granulocytes", ("CD66b+", "CD15+ CD14-"), f"{_NOT_T_OR_B} HLA-DR- CD56- CD7- CD45RA-"),
     _Entry("Granulocytes/neutrophils", ("CD16+",)),
     _Entry("Granulocytes/eosinophils", ("CD16-",)),

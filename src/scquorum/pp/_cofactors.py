@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from scquorum._channels import MASS_COFACTOR
 from scquorum._density import lower_side_sd, lowest_mode
-
-MASS_COFACTOR = 5.0
 
 #: A channel's own estimate is this many standard deviations of its lowest peak, which keeps that peak narrow,
 _OF_NOISE = 10

@@ -1,6 +1,6 @@
 """Reading marker definitions from a dict, a table or the built-in set."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -16,11 +16,8 @@ from ._definitions_table import PHENOTYPE, Row, rows_of_table
 _LEVELS = "1 or +, -1 or -, hi, lo, dim, or a blank for either"
 
 
-def read_definitions(
-    source: Any, channels: Sequence[str], preferred: Collection[str] = ()
-) -> tuple[Definitions, list[str]]:
+def read_definitions(source: Any, find: MarkerFinder) -> tuple[Definitions, list[str]]:
     """Return the definitions under the data's names for their markers, and notes of built-in ones that were dropped."""
-    find = MarkerFinder(channels, preferred)
     if isinstance(source, str) and plain(source) == "humanblood":
         definitions, unresolved = human_blood(find)
         if unresolved:
@@ -36,13 +33,13 @@ def read_definitions(
             f'path, or "human_blood", not a {type(source).__name__}.'
         )
 
-    _check_markers(rows, find, channels)
+    _check_markers(rows, find)
     terms_by_path: dict[Path, Terms] = {}
     for path, cells in rows:
         name = "/".join(path)
         if path in terms_by_path:
             raise InputError(f"{name!r} is defined twice. Keep one, or nest both under a parent with no definition.")
-        terms_by_path[path] = _terms(name, cells, find, channels)
+        terms_by_path[path] = _terms(name, cells, find)
     return Definitions.of(terms_by_path), []
 
 
@@ -55,7 +52,7 @@ def _row_of_dict(name: object, phenotype: Any) -> Row:
     return Row(path, [(PHENOTYPE, "" if pd.isna(phenotype) else tidy(phenotype))])
 
 
-def _check_markers(rows: Iterable[Row], find: MarkerFinder, channels: Sequence[str]) -> None:
+def _check_markers(rows: Iterable[Row], find: MarkerFinder) -> None:
     """Refuse columns that ask something of a marker that the data lacks, naming all of them at once."""
     unknown = {}
     for path, cells in rows:
@@ -71,14 +68,14 @@ def _check_markers(rows: Iterable[Row], find: MarkerFinder, channels: Sequence[s
             if level and find(heading) is None:
                 unknown[heading] = path
     if unknown:
-        raise InputError(_no_such_marker(list(unknown), channels))
+        raise InputError(_no_such_marker(list(unknown), find.names))
 
 
-def _terms(name: str, cells: Iterable[tuple[str, Any]], find: MarkerFinder, channels: Sequence[str]) -> Terms:
+def _terms(name: str, cells: Iterable[tuple[str, Any]], find: MarkerFinder) -> Terms:
     pairs: list[tuple[Any, Any]] = []
     for heading, cell in cells:
         if heading == PHENOTYPE:
-            pairs += _pairs_in_phenotype(name, cell, find, channels)
+            pairs += _pairs_in_phenotype(name, cell, find)
         elif level_of(cell):
             pairs.append((find(heading), level_of(cell)))
 
@@ -89,7 +86,7 @@ def _terms(name: str, cells: Iterable[tuple[str, Any]], find: MarkerFinder, chan
     return terms
 
 
-def _pairs_in_phenotype(name: str, text: str, find: MarkerFinder, channels: Sequence[str]) -> list[tuple[str, str]]:
+def _pairs_in_phenotype(name: str, text: str, find: MarkerFinder) -> list[tuple[str, str]]:
     pairs, rest = parse_phenotype(text, find)
     if not rest:
         return pairs
@@ -98,7 +95,7 @@ def _pairs_in_phenotype(name: str, text: str, find: MarkerFinder, channels: Sequ
         raise InputError(f"The definition of {name!r} has {term!r}. Leave it empty, and nest each alternative in it.")
     if find(term) is not None:
         raise InputError(f"In the definition of {name!r}, {term!r} needs a level after it: +, -, hi, lo or dim.")
-    raise InputError(f"In the definition of {name!r}: {_no_such_marker([marker_in(term) or term], channels)}")
+    raise InputError(f"In the definition of {name!r}: {_no_such_marker([marker_in(term) or term], find.names)}")
 
 
 def _no_such_marker(markers: Sequence[str], channels: Sequence[str]) -> str:

@@ -158,8 +158,9 @@ def _defining_markers(adata: AnnData, key: str, codes: np.ndarray) -> set[str]:
 
 
 def _markers_to_test(adata: AnnData, key: str, defining: set[str]) -> np.ndarray:
-    if not defining and state_markers(adata).any():
-        return state_markers(adata)
+    is_tested = state_markers(adata) & ~adata.var_names.isin(defining)
+    if is_tested.any():
+        return is_tested
     is_tested = measured_markers(adata) & ~adata.var_names.isin(defining)
     if not is_tested.any():
         raise InputError(

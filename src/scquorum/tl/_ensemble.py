@@ -3,8 +3,8 @@
 from scquorum._adata import Data
 from scquorum._inputs import SAMPLE, MaskVar, SampleTable, read_values
 from scquorum._results import Ensemble, EnsembleOptions
-from scquorum._utils import Seed, as_seed, limit_threads
-from scquorum.cluster import Methods, TrainSize, is_cohort, resolve_methods
+from scquorum._utils import Seed, as_seed, is_cohort, limit_threads
+from scquorum.cluster import Methods, TrainSize, resolve_methods
 
 
 def ensemble(

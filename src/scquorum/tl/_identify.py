@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from scquorum._adata import FINE, LINEAGE, is_mudata, label_column, modalities
 from scquorum._channels import INSTRUMENT, MarkerFinder, channel_kinds, default_markers
-from scquorum._inputs import Values, has_panel, read_values
+from scquorum._inputs import Values, check_unmixed, has_panel, read_values
 from scquorum._results import Consensus, Identification, source_of
 from scquorum._tables import Table
 from scquorum._utils import InputError, MissingResultError, Seed, as_seed, limit_threads, listing, suggest
@@ -95,10 +95,10 @@ def identify(
         example = list(modalities(adata))[-1]
         raise InputError(f"Pass the modality that holds the markers, such as `mdata[{example!r}]`, with its clusters.")
     seed = as_seed(rng)
-    channels = [str(name) for name in adata.var_names]
-    markers = set(adata.var_names[default_markers(adata)])
-    scheme, unresolved = read_definitions(definitions, channels, markers)
-    fixed = _read_levels(levels or {}, scheme, channels)
+    if not allow_raw:  # or else the error would be that the detectors aren't the definitions' markers
+        check_unmixed(adata, layer)
+    scheme, unresolved = read_definitions(definitions, MarkerFinder.of(adata))
+    fixed = _read_levels(levels or {}, scheme, MarkerFinder.of(adata, scheme.markers))
     columns = _cluster_columns(adata, key, key_added)
     panel = _read_panel(adata, scheme.markers, key, layer, allow_raw)
     values = panel.with_markers(scheme.markers)
@@ -142,16 +142,15 @@ def _read_panel(adata: AnnData, defining: Sequence[str], key: str, layer: str | 
     return read_values(adata, is_antibody if is_antibody.any() else is_read, layer, allow_raw=allow_raw, check=False)
 
 
-def _read_levels(levels: Mapping[str, Any], scheme: Definitions, channels: Sequence[str]) -> np.ndarray:
+def _read_levels(levels: Mapping[str, Any], scheme: Definitions, find: MarkerFinder) -> np.ndarray:
     """Return the fixed cuts, as `Identifier` takes them."""
     if not isinstance(levels, Mapping):
         raise InputError(f"`levels` must be a dict such as {{'CD25': 2.5}}, not a {type(levels).__name__}.")
-    find = MarkerFinder(channels, scheme.markers)
     fixed = np.full((len(scheme.markers), 2), np.nan)
     for name, value in levels.items():
         marker = find(str(name))
         if marker is None:
-            raise InputError(f"`levels`: the data has no marker {name!r}. {suggest(name, channels)}")
+            raise InputError(f"`levels`: the data has no marker {name!r}. {suggest(name, find.names)}")
         if marker not in scheme.markers:
             raise InputError(f"`levels`: no definition uses {name!r}. They use {listing(scheme.markers, 30)}.")
         fixed[scheme.markers.index(marker)] = _cuts(name, value)

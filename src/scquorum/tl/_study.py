@@ -13,6 +13,7 @@ from natsort import natsorted
 from scquorum._adata import Data, obs_column
 from scquorum._inputs import SampleTable
 from scquorum._results import Comparison
+from scquorum._tables import check_spelling
 from scquorum._utils import InputError, listing, suggest, warn
 from scquorum.differential import Design, make_design
 
@@ -24,6 +25,7 @@ _CONTROLS = (
 )
 #: Whole numbers that repeat, and have no more values than this, are codes, as of batches.
 _MOST_CODES = 10
+_ALLELES = r"[a-z]|(?:([a-z])/?\1)+"
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,9 @@ def _of_samples(samples: SampleTable, name: str, argument: str) -> pd.Series:
             f"`obs[{name!r}]` is empty in the sample {listing(samples.names[lacking])}, or infinite. Fill it in, or "
             "drop those samples from the object."
         )
+    # Letter case is all that tells the genotypes Aa and aa apart.
+    words = [value for value in values if isinstance(value, str) and not re.fullmatch(_ALLELES, value, re.IGNORECASE)]
+    check_spelling(pd.Series(words, dtype=object), f"`obs[{name!r}]`", " If they do differ, rename one.")
     return pd.Series(samples.column(name, argument), samples.names, name=name)
 
 
