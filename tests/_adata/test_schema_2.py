@@ -72,3 +72,11 @@ def test_old_cofactors_apply_to_new_cells(adata):
     new = anndata.AnnData(np.full((1, 5), 100.0), var=adata.var[[]])
     scq.pp.arcsinh(new, cofactor=adata)
     np.testing.assert_allclose(new.X[0], np.arcsinh(100 / np.array([5, 5, 5, 6, 4.5])))
+
+
+def test_the_same_run_again_leaves_what_was_made_from_it_usable(adata):
+    cuts = scq.get.history(adata).query("kind == 'cut' and made_from == 'geowave'").index
+    before = scq.get.support(adata, key=cuts[0])
+    for _ in range(2):
+        scq.tl.geowave(adata)
+        assert scq.get.support(adata, key=cuts[0]).equals(before)

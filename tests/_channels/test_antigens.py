@@ -28,6 +28,18 @@ SAME = [
     ("NK1.1", "NK11"),
     ("B7-H3 PE-A", "B7H3"),
     ("CD45RA-A", "CD45RA"),
+    ("F4/80", "F480"),
+    ("142NdCD19", "CD19"),
+    ("X142Nd_CD19", "CD19"),
+    ("CD19Nd142Di", "CD19"),
+    ("89YCD45", "CD45"),
+    ("CD3FITC", "CD3"),
+    ("HLADRAPC", "HLA-DR"),
+    ("CD8aBV510", "CD8"),
+    ("CD4 (v)", "CD4"),
+    ("CD3 [OKT3]", "CD3"),
+    ("CD4 cFluor R720", "CD4"),
+    ("Lin (CD3/CD19)", "Lineage"),
 ]
 DIFFERENT = [
     ("CD45RA", "CD45"),
@@ -48,6 +60,16 @@ DIFFERENT = [
     ("B7-H3", "B7-H4"),
     ("TNF-R1", "TNF"),
     ("Granzyme A", "Granzyme H"),
+    ("B7-H7", "B7"),
+    ("pLAT Y171", "pLAT Y191"),
+    ("IDH1 R132", "IDH1"),
+    ("pSTAT3 (Y705)", "pSTAT3 (S727)"),
+    ("CD45 (RA)", "CD45"),
+    ("CD3 (CD19)", "CD3"),
+    ("Lin (CD3)", "CD3"),
+    ("CD40 ligand 488", "CD40"),
+    ("CD45 RA NovaFluor 610", "CD45"),
+    ("TRAV1-1", "TRAV11"),
 ]
 
 
@@ -61,6 +83,20 @@ def test_a_marker_is_found_under_another_spelling(first, second):
 def test_another_marker_is_not(first, second):
     assert MarkerFinder([first])(second) is None
     assert MarkerFinder([second])(first) is None
+
+
+@pytest.mark.parametrize(
+    ("label", "channel"),
+    [
+        ("CD3 NovaFluor Blue 610", ""),
+        ("CD3_170", ""),
+        ("DyLight 650 CD3", ""),
+        ("CD3 Cascade Yellow", ""),
+        ("CD3 Tricolor", "Tricolor-A"),
+    ],
+)
+def test_a_dye_that_nobody_listed_is_no_part_of_a_name(label, channel):
+    assert MarkerFinder([label, "CD3 zeta"], channels=[channel, ""])("CD3") == label
 
 
 def test_the_closest_match_counts_and_a_tie_is_refused():

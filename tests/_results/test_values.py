@@ -101,7 +101,7 @@ def test_a_modality_is_followed_through_the_joint_representation(optional):
 def test_tables_warn_and_reruns_are_refused(adata):
     support = scq.get.support(adata, key="two")
     adata.X += 1
-    with pytest.warns(scq.StaleResultWarning, match=r"values in `X` changed.*tl\.geowave"):
+    with pytest.warns(scq.StaleResultWarning, match=r"values in `X` changed.*tl\.ensemble"):
         assert scq.get.support(adata, key="two").equals(support)
     with pytest.warns(scq.StaleResultWarning, match="differential_state"):
         scq.get.differential(adata, key="state")

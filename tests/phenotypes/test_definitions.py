@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import scquorum as scq
+from scquorum._channels import MarkerFinder
 from scquorum.tl._definitions import read_definitions
 
 PANEL = ["CD3", "CD4", "146Nd_CD8a", "CD19", "HLA-DR", "CD197", "CD45RA", "CD56", "CD16/32"]
@@ -20,12 +21,12 @@ CSV = "population,CD3,CD19,CD8,HLADR\nT cells,1,-1,,\nT cells/CD8 T,,,1,-1\nB ce
 
 
 def read(source, panel=PANEL):
-    definitions, _ = read_definitions(source, panel)
+    definitions, _ = read_definitions(source, MarkerFinder(panel))
     return dict(zip(definitions.names, definitions.terms, strict=True))
 
 
 def parents(source):
-    return read_definitions(source, PANEL)[0].populations_table()["parent"].to_dict()
+    return read_definitions(source, MarkerFinder(PANEL))[0].populations_table()["parent"].to_dict()
 
 
 def table(text, **options):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from scquorum.stability import DISSOLVED, DROPPED, FAILED, NOISE, NOT_DRAWN, RECOVERED, tested_ari
+from scquorum.stability import DISSOLVED, DROPPED, FAILED, NOISE, NOT_DRAWN, RECOVERED, ari_for_null_test
 from scquorum.stability._statistics import ambiguity, compare_pairs, consensus_matrix, nogueira, recovery
 
 
@@ -91,7 +91,7 @@ def test_too_small_a_pair_is_left_out_of_the_evidence_and_a_lumped_one_counts_as
     labels = np.array([halves + unseen, halves + unseen, unseen + [0] * 4, unseen + [0] * 4]).T
     pairs = compare_pairs(labels, range(4), ["ari"], min_shared=4)
     assert pairs["status"].tolist() == ["compared"] + ["too small"] * 4 + ["one cluster"]
-    assert tested_ari(pairs) == 0.5
+    assert ari_for_null_test(pairs) == 0.5
     assert set(compare_pairs(labels, range(4), ["ari"], min_shared=5)["status"]) == {"too small"}
 
 

@@ -85,7 +85,7 @@ def test_runs_do_not_see_derived_state(adata):
 
 
 def test_estimators_read_markers_then_selections_then_embeddings(adata):
-    adata.var_names = ["Time", *adata.var_names[1:]]
+    adata.var_names = ["FSC-A", *adata.var_names[1:]]
     adata.obsm["old"] = adata.X[:, :4]
     select, embed = (
         ("select", partial(scq.pp.select_features, n_top=5)),
@@ -93,7 +93,7 @@ def test_estimators_read_markers_then_selections_then_embeddings(adata):
     )
     for steps, options, expected in [
         ([], {}, "9 columns of X"),
-        ([], {"mask_var": ["marker2", "Time"]}, "2 columns of X"),
+        ([], {"mask_var": ["marker2", "FSC-A"]}, "2 columns of X"),
         ([], {"use_rep": "old"}, "4 columns of obsm['old']"),
         ([select], {"keep": "old"}, "5 columns of X"),
         ([select, embed], {}, "2 columns of obsm['new']"),

@@ -12,7 +12,7 @@ from scquorum._utils import InputError, listing, warn
 from ._keys import SCHEMA_VERSION, colors_key, stamp_key
 from ._lineage import Lineage, identity, paths
 from ._modalities import Data
-from ._record import FieldChange, Record, find_record, whole_records
+from ._record import FieldChange, Record, RowChange, find_record, whole_records
 from ._source import Checksums
 from ._stamps import Labels, as_bytes, checksums, is_stamp, make_stamp, origin_of_id
 from ._storable import is_storable_name, storable
@@ -89,7 +89,7 @@ def store(
         # Two data sets can give clusters of the same sizes. Counts don't depend on the order of the rows.
         "arrays": [np.bincount(sums.view(np.uint8)) for sums in [*array_checksums, *read.values()]],
     }
-    own_id = identity(facts)
+    own_id = _earlier_identity(find_record(data, key), params, parents, obs, dict(read)) or identity(facts)
     has_own_numbers = origin is None
     if origin is None:
         origin = origin_of_id(own_id)
@@ -118,6 +118,26 @@ def discard(data: Data, key: str, kind: str) -> None:
         _replace_fields(data, key, {}, {}, {}, [])
         del data.uns[key]
         data.obsm.pop(stamp_key(key), None)
+
+
+def _earlier_identity(
+    old: Record | None, params: Mapping[str, Any], parents: Mapping[str, str], obs: Mapping[str, Any], read: Checksums
+) -> str | None:
+    """Return the identity of the result that is replaced, if this is the same again. Releases digest other facts."""
+    if old is None or not old.is_whole or not obs or old.row_change is not RowChange.NONE:
+        return None
+    if old.lineage.parents != parents or old.changed_values(read):
+        return None
+    then = old.entry["params"]
+    compared = [name for name in params if name in then and name != "allow_raw"]
+    if identity({name: then[name] for name in compared}) != identity({name: params[name] for name in compared}):
+        return None
+    labels = {column: own for column, own in obs.items() if isinstance(own, pd.Categorical)}
+    for column, own in labels.items():
+        written = old.as_written(column) if column in old.obs_columns else None
+        if written is None or not np.array_equal(Labels.of(written).codes, Labels.of(own).codes):
+            return None
+    return old.lineage.id if labels else None
 
 
 def _parents(data: Data, key: str, inputs: Collection[str], representations: Collection[str | None]) -> dict[str, str]:

@@ -18,6 +18,7 @@ _SYNONYMS = """
     cd335 nkp46 | cd336 nkp44 | cd337 nkp30 | cd366 tim3 | cd170 siglecf | cd66b ceacam8 | cd90 thy1
     tcrgd gdtcr tcryd ydtcr tcrgammadelta gammadeltatcr | tcrab abtcr tcralphabeta | tcrb tcrbeta
     hladr dr | mhcii mhc2 mhcclassii iaie | fcer1 fcer1a fceri fceria | lineage lin | granzymeb gzmb grzb
+    nk11 | f480 | cd1632 | cd451 | cd452 | cd901 | cd902 | tcrva72 va72 | va24ja18 tcrva24ja18
 """
 _KEY_OF = {name: group.split()[0] for group in re.split(r"[|\n]", _SYNONYMS) for name in group.split()}
 _ALSO_OTHER_WORDS = ("lin", "dr", "kit")
@@ -47,10 +48,10 @@ def antigen(name: str) -> str:
     if _DETECTOR.fullmatch(words):  # so the channel has no marker's name, and its dye is all there is
         return letters(name)
     parts = words.casefold().split()
-    whole = "".join(parts)
+    whole = _joined(parts)
     # A name may come with its synonym, as in "CD197 (CCR7)".
     for middle in range(1, len(parts)):
-        first, second = "".join(parts[:middle]), "".join(parts[middle:])
+        first, second = _joined(parts[:middle]), _joined(parts[middle:])
         if _KEY_OF.get(first, first) == _KEY_OF.get(second, second):
             whole = first
     return _KEY_OF.get(whole, whole)
@@ -76,7 +77,13 @@ def _words(name: str) -> list[str]:
 
 def letters(name: str) -> str:
     """Return a name's letters and digits, in lower case."""
-    return "".join(_words(name)).casefold()
+    return _joined([word.casefold() for word in _words(name)])
+
+
+def _joined(words: list[str]) -> str:
+    """Drop the punctuation between words, but not between digits: the genes TRAV1-1 and TRAV11 differ."""
+    plain = "".join(words)
+    return plain if plain in _KEY_OF else re.sub(r"(?<=\d) (?=\d)", ".", " ".join(words)).replace(" ", "")
 
 
 def bare_antigen(name: str, channel: str = "") -> str:

@@ -13,12 +13,13 @@ TAG = rf"(?:{_ISOTOPE})(?: ?d[id])?|\d{{3}} \d{{3}} d[id]"
 
 COLOUR = r"(?:ultra ?|far ?|near ?)?(?:violet|blue|aqua|green|yellow|orange|red|nir|ir|uv)"
 _FAMILIES = (
-    r"fitc|pe|apc|percp|ecd|pc|cy|cyanine|bv|buv|bb|byg|af|ax|a|alexa(?: ?fluor)?|[eci] ?fluor(?: [a-z]{1,3})?"
-    rf"|ef|e|cf|v|r|rb|ry|qd|qdot|sb|fire|dazzle|vio|spark(?: [a-z]+)?|super ?bright|brilliant {COLOUR}"
+    r"fitc|pe|apc|percp|ecd|pc|cy|cyanine|bv|buv|bb|byg|af|ax|a|alexa(?: ?fluor)?"
+    r"|[eci] ?fluor(?: [a-z]{1,3})?|ef|e|cf|v|r|rb|ry|qd|qdot|sb|fire|dazzle|vio|spark(?: [a-z]+)?"
+    rf"|super ?bright|brilliant {COLOUR}"
 )
 DYE = (
-    rf"(?:{_FAMILIES}) ?\d{{1,3}}(?: 5)?|apc ?h ?7|fitc|pe|apc|percp|ecd|pb|pac(?:ific)? ?(?:blue|orange)|am ?cyan|texas ?red"
-    r"|vio ?(?:blue|green)|kro|krome orange|(?:pe|apc|percp)cy\d+"
+    rf"(?:{_FAMILIES}) ?\d{{1,3}}(?: 5)?|apc ?h ?7|fitc|pe|apc|percp|ecd|pb|pac(?:ific)? ?(?:blue|orange)"
+    r"|am ?cyan|texas ?red|vio ?(?:blue|green)|kro|krome orange|(?:pe|apc|percp)cy\d+"
 )
 
 #: Tags that are known even with nothing between them and an antigen. Case guards the metals' short symbols.

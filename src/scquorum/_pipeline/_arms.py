@@ -16,6 +16,7 @@ from scquorum.stability import REFIT, Notes, Run, frozen_arm, plain
 
 from ._design import Design, as_names
 from ._job import Fork, Job
+from ._raw import check_not_linear_in_raw
 from ._snapshot import Snapshot
 from ._steps import EstimatorStep, Step, embeddings, step_names, tuning_name
 
@@ -80,6 +81,8 @@ class _Freezer:
         has_run_estimator = any(isinstance(other, EstimatorStep) for other in job.steps[:n_done])
         if isinstance(remaining[0], EstimatorStep) and not has_run_estimator:
             _check_reads(remaining[0], data, rows, job.state)
+            if remaining[0].must_be_ready:
+                check_not_linear_in_raw(remaining[0], data, rows, job.state)
 
         # Freezing the tuning starts from the same state as freezing the step before it.
         names = [step.name, tuning_name(job.steps)] if len(remaining) == 1 else [step.name]

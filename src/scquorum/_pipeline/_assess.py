@@ -11,7 +11,8 @@ import pandas as pd
 from scquorum._adata import Checksums, Data, Source, label_column
 from scquorum._inputs import all_sources
 from scquorum._results import RUN_LABELS, SCORE, NodeMatches, Stability
-from scquorum._utils import InputError, as_categorical, relabel, size_order
+from scquorum._utils import InputError, as_categorical, relabel, size_order, warn
+from scquorum.metrics import contingency
 from scquorum.stability import NOISE, REFIT, FeatureTables, Notes, Run, frozen_arm, null_row, null_table, summarise
 
 from ._arms import make_arms, steps_to_freeze
@@ -88,6 +89,8 @@ def assess(
     fork = Fork.of(prepare(data, pipeline, inputs, design))
     (runs,) = _run(data, fork, design, checkpoint, n_jobs)
     assessed = reference or (pipeline if isinstance(pipeline, str) else None)
+    if given is None and assessed in data.obs and not _are_the_same(_given_labels(data, pipeline), runs.on_all_data):
+        given = _stored_instead(data, pipeline, runs.on_all_data)
     found = _summarised(data, key, runs, _feature_tables(runs.job), inputs, assessed, given)
     found.result.pipeline = pipeline if isinstance(pipeline, str) else None
     found.result.reference = reference
@@ -137,6 +140,21 @@ def _given_labels(data: Data, key: str) -> Run:
     codes, names = label_column(data, key, "reference")
     numbers = size_order(codes, len(names))
     return Run(relabel(codes, numbers), data.n_obs, Notes(), names=list(names[np.argsort(numbers)]))
+
+
+def _are_the_same(first: Run, second: Run) -> bool:
+    table = contingency(first.labels - NOISE, np.maximum(second.labels, NOISE) - NOISE)
+    return bool(np.count_nonzero(table, axis=0).max() == np.count_nonzero(table, axis=1).max() == 1)
+
+
+def _stored_instead(data: Data, column: str, on_all_data: Run) -> Run | None:
+    """Return the labels to follow, when a result no longer comes out as its column is. Names are matched by name."""
+    follows_names = on_all_data.names is not None
+    warn(
+        f"Made again on all the data, {column!r} isn't quite what the column holds, as after editing it, or dropping "
+        f"or reordering rows. The tables follow {'the names as made again' if follows_names else 'the column'}."
+    )
+    return None if follows_names else _given_labels(data, column)
 
 
 def _run(data: Data, fork: Fork, design: Design, checkpoint: str | Path | None, n_jobs: int | None) -> list[_Runs]:

@@ -29,6 +29,8 @@ def prepare(data: Data, pipeline: Any, inputs: EstimatorInput, design: Design) -
     if is_mudata(data):
         check_matched(data)
     steps = _steps(data, pipeline, inputs)
+    if design.n_null and isinstance(steps[0], StoredStep):
+        steps[0].check_has_null()
     evaluation = _evaluation_set(data, design)
     if evaluation is not None:
         check_assigns(steps)

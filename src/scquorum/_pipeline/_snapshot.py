@@ -84,7 +84,7 @@ class Snapshot:
             return self._build_mudata()
         # The check only warns, and on a million names it takes longer than everything else here.
         with settings.override(check_uniqueness=False):
-            slots: dict[str, Any] = self.slots
+            slots: dict[str, Any] = {name: dict(slot) for name, slot in self.slots.items()}  # anndata adds to them
             adata = AnnData(self.X, obs=self.obs, var=self.var, **slots)
         if self.raw is not None:
             adata.raw = AnnData(self.raw[0], obs=self.obs[[]], var=self.raw[1])

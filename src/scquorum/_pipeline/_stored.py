@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from scquorum._adata import Data
 from scquorum._inputs import read_values
 from scquorum._results import Resample, Result
-from scquorum._utils import InputError, listing
+from scquorum._utils import InputError, MissingResultError, listing, suggest
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,29 @@ class StoredStep:
                 f"`obs[{column!r}]` wasn't made by scquorum, so there is no record of how to make it again. Pass the "
                 f"pipeline that did, with `reference={column!r}`."
             )
+        if writer is None and column not in data.uns:
+            hint = "Run `scq.tl.geowave` first." if column == "geowave" else suggest(column, data.obs)
+            raise MissingResultError(f"There is no column of labels {column!r}. {hint}")
         result = Result.load(data, column if writer is None else writer.key)
         labels = [result.key + suffix for suffix in result.columns]
         if column not in labels:
             raise InputError(f"{column!r} is no column of labels. The result {result.key!r} has [{listing(labels)}].")
         step = cls(column, result.record.lineage.id, result.tree_id, result.detached())
-        if not step.refits:
+        if not any(own.refits and not own.only_renames for own in step.result.chain()):
             raise InputError(
                 f"Each cell has its label in {column!r} from a reference, whatever other cells are there, so reruns "
                 "would all agree. Assess the reference instead."
             )
         return step
+
+    def check_has_null(self) -> None:
+        """Refuse null data for labels that follow chosen cells. Those would match nothing there, so all would pass."""
+        chosen = next((result for result in self.result.chain() if result.follows_a_choice), None)
+        if chosen is not None:
+            raise InputError(
+                f"`n_null` can't test {self.name!r}, since `tl.{chosen.kind}` followed your choice of cells, and "
+                "null data has no such cells. Test the clustering that it was made from, or a cut of that by number."
+            )
 
     @property
     def refits(self) -> list[str]:

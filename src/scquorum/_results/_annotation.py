@@ -23,6 +23,7 @@ class Annotation(Derived, Names):
     kind = "annotate"
     default_key = "cell_type"
     refits = ("each cluster's name, as the one that most of its cells had been given",)
+    only_renames = True
     gives_names = True
 
     #: The `name` and the size (`n_cells`) of each cluster, or of what is left of each node.
@@ -47,6 +48,11 @@ class Annotation(Derived, Names):
             pd.Categorical.from_codes(relabel(codes, order[name_of_cluster]), list(distinct[np.argsort(order)]))
         )
         return result
+
+    @property
+    def follows_a_choice(self) -> bool:
+        """Yes: the user chose the names."""
+        return True
 
     def stages(self) -> list[Stage]:
         """Return those of the clusters that were named."""

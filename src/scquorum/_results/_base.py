@@ -68,6 +68,8 @@ class Result:
     default_key: ClassVar[str] = ""
     #: What a rerun learns anew, for a methods section.
     refits: ClassVar[tuple[str, ...]] = ()
+    #: Whether its labels can vary only as those of its parent do.
+    only_renames: ClassVar[bool] = False
     #: Whether its labels mean the same in every rerun, and whether it has a rule for other cells.
     gives_names: ClassVar[bool] = False
     assigns: ClassVar[bool] = False
@@ -202,6 +204,11 @@ class Result:
         """The identity of the last tree that was grown on the way to it. Reruns say how well they match that."""
         return None if self.parent is None else self.parent.tree_id
 
+    @property
+    def follows_a_choice(self) -> bool:
+        """Whether a rerun stands in for the user's eye, by following the very cells that they chose."""
+        return False
+
     def stages(self) -> list[Stage]:
         """Return the steps by which its cells were told apart. Each but the first divides some cells again."""
         return [Stage(None, self.source)]
@@ -285,9 +292,11 @@ class Result:
         """Do the same for the values that it was made from, and return whether they are as they were."""
         changed = self.record.changed_values(known)
         if changed:
+            earlier = next((own for own in self.record.ancestors().values() if own.changed_values(known)), None)
+            renewal = self.renewal if earlier is None else f"{_renewal(earlier)} and then the steps after it"
             self._complain(
                 f"The values in `{changed[0]}` changed after `uns[{self.key!r}]` was made from them, so it describes "
-                f"the old ones. {self.renewal}, or keep changed values in a layer of their own.",
+                f"the old ones. {renewal}, or keep changed values in a layer of their own.",
                 strict,
             )
         return not changed
@@ -329,6 +338,11 @@ class Derived(Result):
 
     def _parent_to_rerun(self) -> Result | None:
         self.check_inputs(strict=True)
+        if self.parent is None and Result.behind(self.data, self.made_from) is not None:
+            raise InputError(
+                f"{self.key!r} and {self.made_from!r} were each made from an earlier form of the other, which is "
+                "gone, so they can't be made again. Repeat the steps, and give the last one a `key_added` of its own."
+            )
         if self.parent is None:
             raise InputError(
                 f"{self.key!r} was made from {self.made_from!r}, whose labels scquorum didn't make, so it can't be "

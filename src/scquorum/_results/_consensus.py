@@ -39,9 +39,11 @@ class Consensus(Result):
     def load_behind(cls, data: Data, key: str) -> Self:
         """Return the consensus under `key`, or the one whose clusters the result there gave names to."""
         result = Result.find(data, key) or Result.behind(data, key)
-        while isinstance(result, Derived) and not isinstance(result, Consensus):
+        seen = set()  # names may have replaced those that their clusters were made from
+        while isinstance(result, Derived) and not isinstance(result, Consensus) and result.key not in seen:
+            seen.add(result.key)
             result.check_inputs(strict=True)
-            key, result = result.made_from, result.parent
+            key, result = result.made_from, Result.behind(data, result.made_from)
         if isinstance(result, Consensus):
             key = result.key
         elif result is not None or key in data.obs:

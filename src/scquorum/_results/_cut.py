@@ -99,6 +99,11 @@ class Cut(Refinement):
         """Check the values of the tree, since it read none itself."""
         return self.pooled.check_values(strict=strict, known=known)
 
+    @property
+    def follows_a_choice(self) -> bool:
+        """Whether the user chose nodes, and not a number."""
+        return not isinstance(self.asked, int | np.integer)
+
     def stages(self) -> list[Stage]:
         """Return those of the run that was cut."""
         return super().stages() if self.parent is None else self.parent.stages()

@@ -74,6 +74,11 @@ class Subclustering(Pooled, Refinement):
             )
         return parent
 
+    @property
+    def follows_a_choice(self) -> bool:
+        """Yes: the user chose the clusters to divide."""
+        return True
+
     def rerun(self, resample: Resample) -> Result:
         """Divide the rerun's clusters of which most cells were among the chosen, which stands in for the user's eye."""
         assert self.ensemble is not None

@@ -9,7 +9,16 @@ import pandas as pd
 
 from scquorum._results import Stability
 from scquorum._utils import InputError, check_choice
-from scquorum.stability import DEGENERATE, DISSOLVED, METRICS, RECOVERED, REFIT, TOO_SMALL, frozen_arm, tested_ari
+from scquorum.stability import (
+    DEGENERATE,
+    DISSOLVED,
+    METRICS,
+    RECOVERED,
+    REFIT,
+    TOO_SMALL,
+    ari_for_null_test,
+    frozen_arm,
+)
 
 from ._stability_text import paragraphs
 
@@ -152,7 +161,7 @@ class StabilityResult:
         """The `observed` mean ARI, the number `n_null` of null means, how many are `n_as_high`, and the `p_value`."""
         pairs = self.pairs[self.pairs["arm"] == self.null_arm]
         means = self.null["mean"].dropna()
-        observed = tested_ari(pairs)
+        observed = ari_for_null_test(pairs)
         n_as_high = len(means)  # if no pair of runs could be compared, there is no evidence
         if pairs["ari"].count():
             n_as_high = int((means >= observed).sum())

@@ -15,8 +15,8 @@ from ._statistics import (
     RECOVERED,
     TOO_SMALL,
     ambiguity,
+    ari_for_null_test,
     consensus_matrix,
-    tested_ari,
 )
 from ._summary import null_row, null_table, summarise, value_columns
 

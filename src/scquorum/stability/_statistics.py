@@ -72,7 +72,7 @@ def compare_pairs(labels: np.ndarray, runs: Sequence[int], names: Sequence[str],
     return typed_table(rows, run_a=int, run_b=int, n_shared=int, status=object, **score_columns)
 
 
-def tested_ari(pairs: pd.DataFrame) -> float:
+def ari_for_null_test(pairs: pd.DataFrame) -> float:
     """Return the statistic that is tested against the null: the mean ARI, with degenerate pairs counted as 0."""
     is_degenerate = pairs["status"] == DEGENERATE
     return float(pairs["ari"].mask(is_degenerate, 0).mean())

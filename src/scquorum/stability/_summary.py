@@ -11,7 +11,7 @@ from scquorum._utils import count
 from ._features import FeatureTables
 from ._resample import Draws
 from ._run import DROPPED, NOISE, NOT_DRAWN, REFIT, Run
-from ._statistics import Recovery, agreement, compare_pairs, recovery, tested_ari
+from ._statistics import Recovery, agreement, ari_for_null_test, compare_pairs, recovery
 from ._tables import storable, typed_table
 
 _RUN_COLUMNS = {
@@ -103,7 +103,7 @@ def null_row(runs: Sequence[Run], min_shared: int) -> dict[str, Any]:
     errors = [run.error for run in runs if run.error]
     pairs = compare_pairs(_stack_labels(runs), list(succeeded), ["ari"], min_shared)
     return {
-        "mean": tested_ari(pairs),
+        "mean": ari_for_null_test(pairs),
         "n_comparisons": int(pairs["ari"].count()),
         "n_one_cluster": sum(run.n_clusters < 2 for run in succeeded.values()),
         "n_failed": len(errors),

@@ -20,11 +20,11 @@ from scquorum.stability import (
     Subsample,
     adjusted_p_values,
     ambiguity,
+    ari_for_null_test,
     beats_null,
     choose,
     consensus_matrix,
     frozen_arm,
-    tested_ari,
 )
 
 MAX_CANDIDATES = 100
@@ -200,7 +200,7 @@ def _row(found: Assessment, design: Design) -> dict[str, Any]:
         "pac": ambiguity(consensus_matrix(found.run_labels[rows, : design.n_resamples]))["pac"],
         "weakest": of_clusters.min(),
         "null": found.result.null["mean"].mean(),
-        "against_null": tested_ari(pairs[pairs["arm"] == frozen_arm(design.null_after)]),
+        "against_null": ari_for_null_test(pairs[pairs["arm"] == frozen_arm(design.null_after)]),
     }
 
 
