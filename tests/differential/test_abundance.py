@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from scquorum.differential import compare_abundance, make_design, steady_bases
 
@@ -41,3 +42,16 @@ def test_one_large_expansion_is_one_finding(n):
     assert (q[:, 0] < 0.05).all() and (q[:, 1:] < 0.05).sum() <= 5
     assert effect[:, 0].mean() == pytest.approx(np.log2(5), abs=0.2)
     assert abs(np.nanmean(effect[:, 1:])) < 0.1
+
+
+@pytest.mark.parametrize("jitter", [0, 3])
+def test_samples_more_alike_than_counting_allows_give_the_binomial_test_of_either_share(jitter):
+    # A share of 95% varies as little as the other 5%, and neither can vary less than drawing the cells makes it.
+    groups = pd.Series(pd.Categorical(np.repeat(["a", "b"], 6)), name="group")
+    rare = np.repeat([250, 275], 6) + np.tile([-jitter, jitter], 6)
+    counts = np.column_stack([5000 - rare, rare])
+    design = make_design(groups, None, pd.DataFrame())
+    tests = compare_abundance(design, counts, np.eye(2, dtype=bool), np.ones((1, 2, 2), dtype=bool))
+    pooled = counts.reshape(2, 6, 2).sum(axis=1)
+    g = stats.chi2_contingency(pooled, correction=False, lambda_="log-likelihood").statistic
+    np.testing.assert_allclose(tests.p.ravel(), stats.f.sf(g, 1, 10), rtol=0.02)

@@ -49,6 +49,16 @@ def test_counts_their_test_and_its_interval(case):
     assert np.mean(deviances) == pytest.approx(1, abs=0.01)
 
 
+def test_a_group_or_a_pair_without_a_cell_gives_no_degrees_of_freedom(case):
+    design, matrix = case
+    is_empty = design.groups == 1
+    if design.blocks.any():
+        is_empty |= design.blocks == 0
+    counts = np.where(is_empty, 0, np.random.default_rng(0).poisson(50, 15))
+    model = CountModel(design, counts[None], np.full((1, 15), 5000.0), np.ones(1), 1)
+    assert model.df.tolist() == [np.sum(~is_empty) - np.linalg.matrix_rank(matrix[~is_empty])]
+
+
 def test_moderation_recovers_the_prior_that_the_variances_came_from():
     rng = np.random.default_rng(0)
     df = rng.integers(3, 9, 20_000)
@@ -58,6 +68,23 @@ def test_moderation_recovers_the_prior_that_the_variances_came_from():
     np.testing.assert_allclose(total_df - df, 6, rtol=0.1)
     np.testing.assert_allclose(moderated, (12 + df * observed) / (6 + df), rtol=0.08)
     assert moderate(np.ones(2), df[:2], 0)[1].tolist() == df[:2].tolist()  # two shares that mirror each other
+
+
+def test_the_prior_of_a_few_variances_has_the_unbiased_spread_of_their_logarithms():
+    variances = np.array([0.2, 0.5, 1, 1.5, 3, 6])
+    _, total_df = moderate(variances, np.full(6, 8))
+    law = stats.f(8, total_df[0] - 8)
+    mean = law.expect(np.log)
+    assert law.expect(lambda x: (np.log(x) - mean) ** 2) == pytest.approx(np.var(np.log(variances), ddof=1), rel=1e-4)
+
+
+def test_one_state_in_equally_large_samples_has_the_test_and_interval_of_least_squares(case):
+    design, matrix = case
+    medians = np.random.default_rng(0).normal(size=15)
+    tests = compare_states(design, medians[None, :, None], np.full((1, 15), 200), 10)
+    expected = sm.OLS(medians, matrix).fit()
+    np.testing.assert_allclose(tests.p.ravel(), expected.pvalues[:2])
+    np.testing.assert_allclose(np.hstack([tests.ci_low[0], tests.ci_high[0]]), expected.conf_int(0.05)[:2])
 
 
 @pytest.mark.parametrize(("between_samples", "half_weights"), [(0, (10_000, 1_000_000)), (0.1, (100,)), (1, (0, 3))])
