@@ -52,6 +52,11 @@ def test_cells_get_their_deepest_name_and_a_misfit_its_parents(blood):
     assert cuts["low"].between(-0.3, 0.5).all() and cuts["high"].between(3.7, 4.3).all()
 
 
+def test_a_cell_that_plainly_fits_no_child_is_surely_its_parents(blood):
+    scq.tl.identify(blood, TABLE)
+    assert blood.obs.loc[blood.obs["kind"] == "DN T", "cell_type_confidence"].median() > 0.9
+
+
 def test_a_lineage_that_is_left_out_is_unassigned(blood):
     scq.tl.identify(blood, {name: phenotype for name, phenotype in TABLE.items() if name != "B"})
     assert share(blood, "B", "Unassigned") > 0.99
