@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 from scquorum._rows import Rows
-from scquorum._transfer import LabelTransfer, _density_ratio, _vote, overrepresented
+from scquorum._transfer import LabelTransfer, StageValues, _density_ratio, _vote, overrepresented, transfer_in_stages
 
 
 def dudani(X, codes):
@@ -107,3 +107,22 @@ def test_a_subset_in_the_tail_of_a_population_is_a_crowd_and_an_expansion_is_not
     is_crowded = overrepresented(Rows(queries), found.codes, X, codes, np.zeros_like(codes), 0)
     assert found.is_novel[origins == 2].mean() < 0.2  # so the distance alone misses it
     assert is_crowded[origins == 2].mean() > 0.8 and is_crowded[origins < 2].mean() < 0.01
+
+
+def test_the_confidence_of_two_stages_is_the_product_of_their_votes():
+    rng = np.random.default_rng(0)
+    X, queries = rng.normal(size=(300, 4)), rng.normal(size=(200, 4))
+    codes = rng.integers(3, size=300)
+    is_divided = codes > 0
+    stages = [
+        StageValues(None, Rows(queries[:, :2]), Rows(X[:, :2])),
+        StageValues(is_divided, Rows(queries[:, 2:]), Rows(X[:, 2:])),
+    ]
+    found = transfer_in_stages(stages, codes, np.zeros(300, int), 10, 0)
+
+    first = dudani(X[:, :2], is_divided).predict_proba(queries[:, :2])
+    second = dudani(X[is_divided, 2:], codes[is_divided]).predict_proba(queries[:, 2:])
+    goes_on = first[:, 1] > 0.5
+    np.testing.assert_array_equal(found.codes, np.where(goes_on, 1 + second.argmax(axis=1), 0))
+    expected = first.max(axis=1) * np.where(goes_on, second.max(axis=1), 1)
+    np.testing.assert_allclose(found.confidence, expected, atol=1e-4)
