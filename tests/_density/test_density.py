@@ -157,3 +157,9 @@ def test_only_counts_and_censored_values_are_jittered(rng):
     np.testing.assert_array_equal(jittered[is_kept, 3], X[is_kept, 3])
     assert stats.kstest(jittered[:, 2], stats.uniform(-0.5, 10).cdf).pvalue > 0.01
     assert stats.kstest(-jittered[~is_kept, 3], "halfnorm", stats.halfnorm.fit(-jittered[~is_kept, 3])).pvalue > 0.01
+
+
+def test_jitter_fills_the_steps_of_counts_and_not_the_gap_between_two_groups(rng):
+    counts = rng.choice([0, 1, 2, 3, 4, 40, 41, 42, 43, 44], size=5000)
+    jittered = dequantise(np.column_stack([counts, rng.normal(size=5000)]), 0)[:, 0]
+    assert np.histogram(jittered, [-0.5, 5, 39, 44.5])[0].tolist() == [(counts < 5).sum(), 0, (counts > 5).sum()]
