@@ -9,7 +9,6 @@ from scquorum._density import (
     class_means,
     dequantise,
     discrete_columns,
-    lower_side_sd,
     lowest_mode,
     quantile_grid,
     smooth,
@@ -125,12 +124,6 @@ def test_the_quantile_grid_is_numpys(rng, n):
     values = rng.normal(size=n)
     expected = np.quantile(values, (np.arange(100) + 0.5) / 100, method="inverted_cdf")
     np.testing.assert_array_equal(quantile_grid(values, 100), expected)
-
-
-def test_the_lower_side_gives_a_peaks_spread_whatever_lies_above_it(rng):
-    values = np.concatenate([rng.normal(5, 2, 100_000), rng.uniform(5, 500, 100_000)])
-    assert lower_side_sd(values, 5) == pytest.approx(2, rel=0.02)
-    assert lower_side_sd(values, values.min()) == 0
 
 
 def test_anderson_darling_is_its_defining_integral(rng):

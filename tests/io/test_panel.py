@@ -92,3 +92,23 @@ def test_a_copy_of_a_file_is_refused(make_fcs):
     (path.parent / "b.fcs").write_bytes(path.read_bytes())
     with pytest.raises(scq.InputError, match=r"'b\.fcs' and 'a\.fcs' are copies"):
         scq.io.read_fcs(path.parent)
+
+
+def test_classes_use_and_cofactors_count_together(make_fcs, tmp_path):
+    path, _ = make_fcs(spillover="")
+    rows = ["channel;use;Marker_Class;Cofactor", "FITC-A;yes;type;150,5", "PE-A;yes;State;", "APC-A;no;type;300"]
+    (tmp_path / "panel.csv").write_text("\n".join(rows))
+    var = scq.io.read_fcs(path, panel=tmp_path / "panel.csv").var[2:]
+    assert list(var["marker_class"]) == ["type", "state", "none"]
+    np.testing.assert_array_equal(var["cofactor"], [150.5, np.nan, 300])
+    (tmp_path / "panel.csv").write_text("\n".join(rows).replace("300", "auto"))
+    with pytest.raises(scq.InputError, match=r"'Cofactor'.*numbers above 0"):
+        scq.io.read_fcs(path, panel=tmp_path / "panel.csv")
+
+
+def test_channels_are_chosen_by_plain_names_and_a_note_is_no_other_marker(make_fcs):
+    make_fcs("a.fcs", {"FL1-A": "CD3 FITC", "FL2-A": "CD4 (v)", "FL3-A": "CD8"}, spillover="")
+    path, _ = make_fcs("b.fcs", {"FL1-A": "CD3 FITC", "FL2-A": "CD4", "FL3-A": "CD8"}, spillover="", seed=1)
+    with pytest.warns(scq.ScquorumWarning, match="is read as"):
+        adata = scq.io.read_fcs(path.parent, channels=["cd4", "CD3"])
+    assert list(adata.var["channel"]) == ["FL2-A", "FL1-A"]

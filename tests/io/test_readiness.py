@@ -155,7 +155,7 @@ def test_the_estimated_cofactor_follows_the_noise_in_any_unit(unit):
     noise = np.array([1, 4, 0.5])
     adata = anndata.AnnData(unit * noise * dyes(n=5000))
     found = scq.get.channels(transformed(adata, "auto"))["cofactor"] / (unit * 50 * noise)
-    assert found.between(8, 13).all()  # 10 standard deviations
+    assert found.between(4, 6.5).all()  # 5 standard deviations
     with pytest.raises(scq.InputError, match="look transformed"):
         transformed(anndata.AnnData(transformed(adata, "auto").X), "auto")
 

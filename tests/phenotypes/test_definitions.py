@@ -186,3 +186,8 @@ def test_human_blood_is_consistent_on_any_panel():
     for _ in range(400):
         panel = [*markers[rng.random(len(markers)) < rng.uniform(0.1, 0.9)], rng.choice(["CD3", "CD19", "CD14"])]
         assert set(scq.datasets.human_blood(panel)) <= set(panel)
+
+
+def test_a_row_of_totals_is_no_population(tmp_path):
+    (tmp_path / "d.csv").write_text("population,CD3,CD19\nTotal T,1,-1\nB,-1,1\nTOTAL:,1,1\n")
+    assert list(parents(tmp_path / "d.csv")) == ["Total T", "B"]

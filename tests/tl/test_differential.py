@@ -296,3 +296,14 @@ def test_a_covariate_with_other_values_is_stale(study):
     study.obs["age"] = np.log(study.obs["age"])
     with pytest.raises(scq.StaleResultError, match="'age'"):
         scq.get.differential(study)
+
+
+@pytest.mark.parametrize("spelling", ["Control", "control ", " CONTROL"])
+def test_a_group_in_two_spellings_is_refused_but_genotypes_are_not(spelling):
+    adata = scq.datasets.simulate_study(6, n_cells=50)
+    is_odd = (adata.obs["condition"] == "control") & (adata.obs["donor"].cat.codes < 3)
+    adata.obs["group"] = pd.Categorical(np.where(is_odd, spelling, adata.obs["condition"].astype(str)))
+    with pytest.raises(scq.InputError, match="Spell them alike"):
+        scq.tl.differential_abundance(adata, "group", key="population")
+    adata.obs["group"] = adata.obs["group"].cat.rename_categories(["AA", "Aa", "aa"])
+    scq.tl.differential_abundance(adata, "group", reference="AA", key="population")

@@ -9,7 +9,8 @@ from ._tags import COLOUR, DYE, TAG, mass_of, with_tags_apart
 _TIME = r"(computed )?time( (lsw|msw|stamp|s|ms|sec|[\d ]+( sec)?))?|timestamp|t[lm]sw|hdr \w+"
 _SCATTER = (
     r"(.+ )?([a-z]|uv|violet|blue|red)?(fsc|ssc|bsc)(\d*|par|perp|pmt|[ahw]|lin|log|area|height|width)( .+)?"
-    r"|(fs|ss)( ?\d)?( (a|h|w|lin|log|int|peak|tof|area|height|width))*|(.+ )?(scatter|light ?loss|[ls]als)( .+)?"
+    r"|(fs|ss)( ?\d)?( (a|h|w|lin|log|int|peak|tof|area|height|width))*|(.+ )?(scatter|light ?loss|[fls]als)( .+)?"
+    r"|(for|orth|side) ?sc"
 )
 _PULSE = (
     r"(event|cell) ?length|(.+ )?(pulse )?width"
@@ -200,6 +201,11 @@ def is_area(channel: str) -> bool:
     return any(
         re.fullmatch(r"(lin|log)?(a|area)(lin|log)?|int(egral)?", word) for word in words_of(channel).split()[1:]
     )
+
+
+def is_width(channel: str) -> bool:
+    """Tell whether a channel is the width of a pulse."""
+    return re.search(r"\b((lin|log)?w|width|tof)$|scw$", words_of(channel)) is not None
 
 
 def is_log(channel: str) -> bool:

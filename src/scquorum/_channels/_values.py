@@ -1,5 +1,6 @@
 """What values say of their own scale."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ._probe import probe
 _TRANSFORMED_TOP = 15
 ENOUGH_CELLS = 200
 _N_PROBED = 50_000
+_LOGICLE_TOP, _BIEXPONENTIAL_TOP = 1.5, 4096
 
 # Cofactor and logicle scales stay under about 15, and display scales end at 1,023 or 4,096.
 _PAST_DISPLAY_SCALES = 5000
@@ -27,14 +29,31 @@ _BRIGHTEST = 0.01
 _TRANSFORM = 'Run `scq.pp.arcsinh(adata, cofactor="auto")` or `scq.pp.logicle(adata)` first.'
 
 
-def looks_transformed(matrix: Any, columns: np.ndarray, unit: float = 1) -> bool:
-    """Tell whether these columns, divided by `unit`, are plainly on a logarithmic scale, bar perhaps a few."""
+def why_transformed(matrix: Any, columns: np.ndarray, names: Sequence[str], unit: float = 1) -> str | None:
+    """Say why these columns, divided by `unit`, look transformed, if all or any do."""
     if matrix.shape[0] < ENOUGH_CELLS:
-        return False
+        return None
     values = probe(matrix, _N_PROBED, columns)
     tops = np.fmax.reduce(values, axis=0) / unit
-    tops = tops[tops > 0]
-    return len(tops) > 0 and not _are_counts(values) and bool(np.mean(tops <= _TRANSFORMED_TOP) >= 0.8)
+    if _are_counts(values) or not (tops > 0).any():
+        return None
+    if np.mean(tops[tops > 0] <= _TRANSFORMED_TOP) >= 0.8:
+        return "the markers stay under 15"
+    if _is_biexponential(values):
+        return "they lie on a biexponential scale from 0 to 4,096"
+    # A mass with no antibody is as low, but has no ions in most cells.
+    is_logicle = (tops <= _LOGICLE_TOP) & (np.quantile(values, 0.1, axis=0) > 0) & (np.ptp(values, axis=0) > 0)
+    if is_logicle.any() and np.nanmedian(tops[~is_logicle]) > _CROWDED[0]:
+        return f"{listing(np.array(names)[is_logicle])} lies between 0 and 1, as on a logicle scale"
+    return None
+
+
+def _is_biexponential(values: np.ndarray) -> bool:
+    """Tell FlowJo's and pytometry's scale, which has nothing below 0 and puts negative cells a ninth of the way up."""
+    tops = values.max(axis=0)
+    if not (values.min() >= 0 and _BIEXPONENTIAL_TOP / 4 < tops.max() <= _BIEXPONENTIAL_TOP):
+        return False
+    return bool(np.mean(np.median(values, axis=0) > tops / 10) >= 0.5) and not _are_counts(values)
 
 
 def why_raw(values: np.ndarray, names: list[str], *, is_linear: bool) -> str | None:
@@ -46,7 +65,7 @@ def why_raw(values: np.ndarray, names: list[str], *, is_linear: bool) -> str | N
     n_strays = min(2, len(values) // 100)
     top = np.partition(values, -1 - n_strays, axis=0)[-1 - n_strays]
     varies = top > bottom
-    if not varies.any():
+    if not varies.any() or _is_biexponential(values):
         return None
     medians = np.median(values[:: 1 + len(values) // 1000], axis=0)
     place = np.median((medians - bottom)[varies] / (top - bottom)[varies])

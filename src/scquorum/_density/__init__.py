@@ -2,5 +2,5 @@
 
 from ._kde import lowest_mode, smooth, valley_between, valley_depths
 from ._otsu import class_means, three_levels, two_levels
-from ._tails import anderson_darling, lower_side_sd, quantile_grid
+from ._tails import anderson_darling, quantile_grid
 from ._ties import dequantise, discrete_columns

@@ -5,9 +5,6 @@ from scipy.special import log_ndtr
 
 from scquorum._utils import kernel
 
-#: The median absolute deviation of a standard normal variable.
-_NORMAL_MAD = 0.6745
-
 
 def quantile_grid(values: np.ndarray, n: int = 1000) -> np.ndarray:
     """Return the quantiles at (i + 0.5) / n. They stand for the distribution, without its most extreme values."""
@@ -26,12 +23,6 @@ def mean_and_variance(values: np.ndarray, weights: np.ndarray) -> tuple[float, f
     for row in range(len(values)):
         squares += weights[row] * (values[row] - mean) ** 2
     return mean, squares / total
-
-
-def lower_side_sd(values: np.ndarray, mode: float) -> float:
-    """Estimate a normal peak's standard deviation from the median deviation of the values below it, or return 0."""
-    deviations = mode - values[values < mode]
-    return float(np.median(deviations)) / _NORMAL_MAD if len(deviations) else 0
 
 
 def anderson_darling(values: np.ndarray, weights: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from anndata import AnnData
 from scquorum._adata import Stamp, is_stamp, keys, make_stamp, origin_from
 from scquorum._channels import LINEAR, default_markers, transform_column
 
-from ._spillovers import compensated_channels, file_matrices, seems_applied
+from ._spillovers import compensated_by_pytometry, compensated_channels, file_matrices, seems_applied
 
 _UNTRANSFORMED = origin_from(transform=[LINEAR])
 
@@ -26,6 +26,8 @@ def uncompensated_cells(adata: AnnData, layer: str | None) -> np.ndarray:
     is_due = _cells_with_a_matrix(adata, layer) if stamp is None else stamp.field(0) == 1
     is_judged = stamp is not None and stamp.only_origin() != _UNTRANSFORMED  # when it was transformed
     if is_due.any() and not is_judged:
+        if compensated_by_pytometry(adata, layer).any():
+            return np.zeros_like(is_due)
         for matrix in file_matrices(adata):
             if is_due[matrix.rows].any() and seems_applied(adata, layer, matrix):
                 is_due[matrix.rows] = False

@@ -58,16 +58,22 @@ def foreign_matrix(adata: AnnData) -> pd.DataFrame | None:
 def compensated_channels(adata: AnnData, layer: str | None) -> np.ndarray:
     """Return the mask of the channels that are known to be compensated: by our record, their names, or pytometry."""
     recorded = compensated(adata, layer)
-    if recorded is not None:
+    if recorded is not None and recorded.any():
         return recorded
-    # pytometry keeps the measured values in this layer when it compensates.
-    if "original" in adata.layers and layer != "original" and foreign_matrix(adata) is not None:
-        own, measured = (Rows(matrix[:200]).load() for matrix in (matrix_of(adata, layer), adata.layers["original"]))
-        # A transform alone keeps the order of each channel's values.
-        order = np.argsort(measured, axis=0, kind="stable")
-        if (np.diff(np.take_along_axis(own, order, axis=0), axis=0) < 0).any():
-            return np.ones(adata.n_vars, dtype=bool)
+    by_pytometry = compensated_by_pytometry(adata, layer)
+    if recorded is not None or by_pytometry.any():
+        return by_pytometry
     return exported_compensated(adata.var.get("channel", adata.var_names))
+
+
+def compensated_by_pytometry(adata: AnnData, layer: str | None) -> np.ndarray:
+    """Return the mask of the channels that it has compensated. It keeps the measured values in the layer "original"."""
+    if "original" not in adata.layers or layer == "original":
+        return np.zeros(adata.n_vars, dtype=bool)
+    own, measured = (Rows(matrix[:200]).load() for matrix in (matrix_of(adata, layer), adata.layers["original"]))
+    # A transform alone keeps the order of each channel's values.
+    order = np.argsort(measured, axis=0, kind="stable")
+    return (np.diff(np.take_along_axis(own, order, axis=0), axis=0) < 0).any(axis=0)
 
 
 def file_matrices(adata: AnnData) -> list[FileMatrix]:

@@ -50,7 +50,8 @@ def read_fcs(
     panel
         Such a table with a row for each channel, which overrides every guess. Its columns are "channel", "marker" and
         "use" (yes or no), or CATALYST's "fcs_colname", "antigen" and "marker_class". Only markers that are used, or of
-        the class "type", are clustered. Channels that it doesn't list are read, and are no markers.
+        the class "type", are clustered, and "state" ones are tested by :func:`scquorum.tl.differential_state`. A column
+        "cofactor" is used by `pp.arcsinh(cofactor="auto")`. Channels that it doesn't list are read, and are no markers.
     max_events
         Keep at most this many events of each file, drawn at random.
     channels
@@ -70,7 +71,7 @@ def read_fcs(
     - `obs["sample"]`, the columns of `samples`, `obs["file"]`, `obs["file_id"]` (the start of its checksum) and
       `obs["event"]` (the position in the file, from 0);
     - `var["channel"]`, `var["marker"]`, `var["is_marker"]`, `var["channel_kind"]`, `var["channel_reason"]`,
-      `var["transform"]`, `var["compensated"]` and, with `panel`, `var["marker_class"]`;
+      `var["transform"]`, `var["compensated"]` and, with `panel`, `var["marker_class"]` and any `var["cofactor"]`;
     - `uns["fcs"][file]`: its `path`, `sha256`, `n_events`, `keywords`, `columns` (where it has each variable) and, if
       it has one, `spillover`, or a `spillover_problem` if that is malformed. With over 200 files it is JSON text, which
       is far quicker to save. :func:`scquorum.get.files` reads both forms;

@@ -1,19 +1,30 @@
-"""Choosing a cofactor for each channel from its values."""
+"""Choosing a cofactor for each channel from its values, and checking one that was given.
+
+arcsinh(x / c) splits a normal peak at zero in two if c is less than the peak's standard deviation.
+"""
 
 import numpy as np
+from scipy.special import ndtri
 
-from scquorum._channels import MASS_COFACTOR
-from scquorum._density import lower_side_sd, lowest_mode
+from scquorum._channels import ENOUGH_CELLS, MASS_COFACTOR
+from scquorum._density import two_levels
 
-#: A channel's own estimate is this many standard deviations of its lowest peak, which keeps that peak narrow,
-_OF_NOISE = 10
-#: but stays this far below its brightest cells, for a channel that is all one peak,
-_LEAST_RANGE = 15
-#: and at most this far, for one whose negative cells are cut off.
-_MOST_RANGE = 10_000
+#: A cofactor is this many standard deviations of the noise round zero.
+_OF_NOISE = 5
+#: Fewer negative values than twice this share of the cells may be artefacts.
+_FEW = 0.0025
+#: Without negative values, this quantile stands for the noise, up to this share of the brightest cells.
+_DIMMEST, _OF_BRIGHTEST = 0.05, 1 / 25
 #: Transformed values reach less than this many standard deviations of their noise.
 _LINEAR_RANGE = 45
-_BIN_WIDTH = 0.15
+#: A peak is split, deeply enough to be clustered as two, by a cofactor of under this share of its standard deviation,
+_SPLITTING = 0.45
+#: if this share of the cells is below zero.
+_LEAST_BELOW_ZERO = 0.1
+#: Debris has less than this share of a typical cell's forward scatter.
+_DEBRIS = 0.4
+#: Dead cells are this much brighter in a viability dye than live ones, on the arcsinh scale.
+_DEAD = 1.5
 
 #: In mass cytometry a typical marker has no ions in this share of the cells, and counts that stay under `_MOST_IONS`.
 _WITHOUT_IONS, _MOST_IONS = 0.1, 10_000
@@ -21,43 +32,58 @@ _WITHOUT_IONS, _MOST_IONS = 0.1, 10_000
 _EVEN_TAIL = 2.5
 
 
-def estimate_cofactors(values: np.ndarray) -> tuple[list[float], bool]:
+def estimate_cofactors(values: np.ndarray) -> tuple[np.ndarray, bool]:
     """Return, for cells x channels, the cofactors under which each channel's negative cells make one narrow peak.
 
     They scale with the unit. Also tell whether the typical channel reaches as far above its noise as only linear values
     do.
     """
-    noise, brightest = np.array([_noise_and_brightest(channel) for channel in values.T]).T
-    has_signal = brightest > 0
+    channels = [channel[np.isfinite(channel)].astype(float) for channel in values.T]
+    noise = np.array([_noise(channel) for channel in channels])
+    has_signal = noise > 0
     if not has_signal.any():
-        return [1.0] * len(brightest), False
-    own = np.clip(_OF_NOISE * noise, brightest / _MOST_RANGE, brightest / _LEAST_RANGE)
-    cofactors = np.where(has_signal, own, np.median(own[has_signal]))
-    spans_decades = np.median((noise / np.maximum(brightest, 1e-300))[has_signal]) < 1 / _LINEAR_RANGE
-    return [float(f"{cofactor:.3g}") for cofactor in cofactors], bool(spans_decades)
+        return np.ones(len(noise)), False
+    brightest = [np.quantile(np.abs(own), 0.999) for own, has in zip(channels, has_signal, strict=True) if has]
+    spans_decades = np.median(brightest / noise[has_signal]) > _LINEAR_RANGE
+    cofactors = _OF_NOISE * np.where(has_signal, noise, np.median(noise[has_signal]))
+    return np.array([float(f"{cofactor:.3g}") for cofactor in cofactors]), bool(spans_decades)
 
 
-def _noise_and_brightest(values: np.ndarray) -> tuple[float, float]:
-    """Return the standard deviation of a channel's lowest peak, by its lower side, and how far the channel reaches."""
-    values = values[np.isfinite(values)].astype(float)
-    brightest = float(np.quantile(np.abs(values), 0.999)) if len(values) else 0
-    if brightest == 0:
-        return 0, 0
-    return lower_side_sd(values, _lowest_peak(values, brightest)), brightest
+def _noise(values: np.ndarray) -> float:
+    """Return the standard deviation of the noise round zero, from the values below it. No stain makes those."""
+    if len(values) == 0:
+        return 0
+    # Logarithmic amplifiers and some exports pile the lower part of the negative peak up at one value.
+    above_pile = min(1.5 * np.mean(values == values.min()), 0.9)
+    levels = [max(np.mean(values < 0) / 2, _FEW), max(above_pile, _DIMMEST), 0.99]
+    typical_negative, dimmest, brightest = np.quantile(values, levels)
+    return float(max(typical_negative / ndtri(0.25), min(dimmest, _OF_BRIGHTEST * brightest)))
 
 
-def _lowest_peak(values: np.ndarray, brightest: float) -> float:
-    """Return where the unstained cells lie, from their density under a rough cofactor."""
-    negative, positive = -values[values < 0], values[values > 0]
-    rough = brightest / _MOST_RANGE
-    if len(negative) > len(values) / 100:
-        rough = max(rough, 4 * np.median(negative))  # enough that the peak isn't split at zero
-    if len(positive):
-        rough = max(rough, min(np.quantile(positive, 0.05), brightest / _LEAST_RANGE))
+def likely_cells(forward_scatter: np.ndarray | None, viability: np.ndarray | None, n_events: int) -> np.ndarray:
+    """Return a mask without plain debris and dead cells, whose noise isn't that of the cells to be clustered."""
+    is_cell = np.ones(n_events, dtype=bool)
+    if n_events < ENOUGH_CELLS:
+        return is_cell
+    if forward_scatter is not None:
+        sizes = np.sort(np.nan_to_num(forward_scatter).clip(0), axis=None).astype(float)
+        typical = sizes[np.searchsorted(np.cumsum(sizes), sizes.sum() / 2)]  # weighted by size, so debris hardly counts
+        is_cell &= ~(forward_scatter < _DEBRIS * typical)
+    if viability is not None and np.isfinite(viability).all() and _noise(viability) > 0:
+        scaled = np.arcsinh(viability / (_OF_NOISE * _noise(viability)))
+        live, dead = two_levels(scaled[is_cell])
+        if dead - live > _DEAD:
+            is_cell &= scaled < (live + dead) / 2
+    return is_cell
 
-    scaled = np.arcsinh(values / rough)
-    low, high = np.quantile(scaled, [0.0005, 0.9995])
-    return float(rough * np.sinh(lowest_mode(scaled.clip(low, high), _BIN_WIDTH)))
+
+def splits_negatives(values: np.ndarray, cofactor: float) -> bool:
+    """Tell whether a cofactor cuts a channel's peak at zero in two."""
+    negative = -values[values < 0]
+    if len(values) < ENOUGH_CELLS or len(negative) < _LEAST_BELOW_ZERO * len(values):
+        return False
+    # By those nearest to zero, so that overcompensated cells far below it don't count.
+    return bool(cofactor < _SPLITTING * np.quantile(negative, 0.25) / ndtri(0.625))
 
 
 def are_ion_counts(values: np.ndarray) -> bool:

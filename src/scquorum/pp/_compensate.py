@@ -14,8 +14,8 @@ from scquorum._channels import (
     compensation_column,
     exported_compensated,
     is_transformed,
-    looks_transformed,
     transforms,
+    why_transformed,
 )
 from scquorum._inputs import compensated_channels, seems_applied, stamp_as_compensated
 from scquorum._tables import Table
@@ -112,7 +112,9 @@ def _check_as_measured(
     if repeated.any():
         raise InputError(f"{listing(adata.var_names[repeated])} have been compensated already. {_CURE}")
     was_transformed = is_transformed(transforms(adata, layer))
-    if was_transformed[to_compensate].any() or looks_transformed(matrix, np.flatnonzero(to_compensate)):
+    if was_transformed[to_compensate].any() or why_transformed(
+        matrix, np.flatnonzero(to_compensate), adata.var_names[to_compensate]
+    ):
         raise InputError(f"The values are transformed, or look it, and compensation has to come first. {_CURE}")
 
 

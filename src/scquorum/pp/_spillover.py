@@ -13,8 +13,9 @@ from scquorum._utils import InputError, listing, suggest
 
 from ._spillover_table import as_numbers, square_table
 
-#: A matrix whose condition number is above this counts as singular.
-_MAX_CONDITION_NUMBER = 1e10
+#: A dye's spectrum must be at an angle of this sine or more to all mixtures of the others. Its noise grows as the
+#: inverse. In the real matrices that we have, it is 0.47 or more.
+_LEAST_DISTINCT = 0.03
 #: A correction by hand may go a little below 0.
 _PLAINLY_NEGATIVE = 0.08
 
@@ -87,9 +88,20 @@ def _checked(table: pd.DataFrame, var: pd.DataFrame, rows: np.ndarray, what: str
     columns, fractions = columns[is_present], fractions[np.ix_(is_present, is_present)]
     if len(set(columns)) < len(columns):
         raise InputError(f"{what} names a channel twice: {listing(table.index, 100)}. Give each its own name.")
-    if np.linalg.cond(fractions) > _MAX_CONDITION_NUMBER:
-        raise InputError(f"{what} is singular: two dyes can't be told apart. Check the single-stain controls.")
+    is_alike = _distinctness(fractions) < _LEAST_DISTINCT
+    if is_alike.any():
+        raise InputError(
+            f"{what} is singular, or all but: the dyes of {listing(table.index[is_present][is_alike])} can't be told "
+            "apart, so compensation would leave only noise. Check their single-stain controls."
+        )
     return Spillover(fractions, columns, rows, what)
+
+
+def _distinctness(fractions: np.ndarray) -> np.ndarray:
+    """Return each dye's 1 / √VIF: the part of its spectrum that no mixture of the other dyes gives."""
+    spectra = fractions / np.linalg.norm(fractions, axis=1, keepdims=True)
+    dye_axes, singular_values, _ = np.linalg.svd(spectra)
+    return 1 / np.linalg.norm(dye_axes / np.maximum(singular_values, 1e-8), axis=1)
 
 
 def _as_fractions(table: pd.DataFrame, what: str) -> np.ndarray:

@@ -8,19 +8,20 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from scquorum._channels import is_detector, last_transforms, mass_of, probe, transform_column
-from scquorum._inputs import MaskVar, find_markers, stamp_as_transformed
+from scquorum._channels import (
+    transform_column,
+)
+from scquorum._inputs import MaskVar, stamp_as_transformed
 from scquorum._utils import InputError, check_choice, thread_map
 
-from ._cofactors import MASS_COFACTOR, are_ion_counts, estimate_cofactors
+from ._choose_cofactors import check_no_split, cofactors_of, estimated_cofactors
 from ._matrix import changeable_matrix, dense_copy, float_type, replace_matrix
 from ._transform_history import check_and_record
 from ._transform_parameters import PerMarker, channel_parameters
 
 _BLOCK_VALUES = 2**20
-_N_PROBED = 100_000
 #: An estimated cofactor is several times the noise, which is the unit in which linear values pass any log scale.
-_SMALL_UNIT = 5
+_SMALL_UNIT = 2.5
 
 
 def arcsinh(
@@ -41,16 +42,17 @@ def arcsinh(
     adata
         Values on the linear scale, compensated if they need to be.
     cofactor
-        "auto" is 5 for mass cytometry. For flow it estimates one for each channel, in any unit, from the width of its
-        negative cells: check the result with :func:`scquorum.pl.channels`. Another AnnData gives the cofactors that it
-        was transformed with, which new files need in order to be compared with it. Or pass a number, or a dict by
-        marker or channel name that covers every marker.
+        "auto" takes a panel table's, from `var["cofactor"]`. Where that has none, it is 5 for mass cytometry. For flow
+        it is estimated for each channel, in any unit, from the noise round zero: check the result with
+        :func:`scquorum.pl.channels`. Another AnnData gives the cofactors that it was transformed with, which new files
+        need in order to be compared with it. Or pass a number, or a dict by marker or channel name that covers every
+        marker. One that would split a marker's negative cells in two is refused.
     layer
         Transform this layer instead of `X`.
     mask_var
         Transform these channels and no others: a boolean `var` column, a boolean mask or a list of names.
     force
-        Go on even if the values have been transformed before, or look as if they had.
+        Go on even if the values have been transformed before, or look as if they had, or if a cofactor is too small.
     copy
         Return a changed copy.
 
@@ -71,10 +73,10 @@ def arcsinh(
     reference = cofactor if isinstance(cofactor, AnnData) else None
     is_plainly_linear = False
     if isinstance(cofactor, AnnData):
-        parameters = channel_parameters(adata, mask_var, cofactor=_cofactors_of(cofactor, adata, layer))
+        parameters = channel_parameters(adata, mask_var, cofactor=cofactors_of(cofactor, adata, layer))
     elif isinstance(cofactor, str):
         check_choice("cofactor", cofactor, ["auto"])
-        parameters, is_plainly_linear = _estimated(adata, matrix, mask_var)
+        parameters, is_plainly_linear = estimated_cofactors(adata, matrix, mask_var)
     else:
         parameters = channel_parameters(adata, mask_var, cofactor=cofactor)
     for value in parameters["cofactor"]:
@@ -85,6 +87,9 @@ def arcsinh(
     if is_plainly_linear or not isinstance(cofactor, str):
         unit = min(1, parameters["cofactor"].median() / (_SMALL_UNIT if is_plainly_linear else 1))
     record = check_and_record(adata, layer, "arcsinh", parameters, force=force, unit=unit)
+    is_users_own = reference is None and (not isinstance(cofactor, str) or "cofactor" in adata.var)
+    if is_users_own and not force:
+        check_no_split(adata, matrix, parameters["cofactor"])
     stamps = stamp_as_transformed(adata, layer, record[transform_column(layer)], like=reference)
 
     if sparse.issparse(matrix):
@@ -153,36 +158,6 @@ def logicle(
 
     result = _apply_to_columns(matrix, parameters.index.to_numpy(), transform_block)
     return replace_matrix(adata, layer, result, record, stamps, copy=copy)
-
-
-def _estimated(adata: AnnData, matrix: Any, mask_var: MaskVar) -> tuple[pd.DataFrame, bool]:
-    """Return a cofactor for each channel to transform, by its position, and whether the values span decades."""
-    parameters = channel_parameters(adata, mask_var, cofactor=MASS_COFACTOR)
-    chosen = parameters.index.to_numpy()
-    values = probe(matrix, _N_PROBED, chosen)
-    names = [str(name) for name in adata.var.get("channel", adata.var_names).to_numpy()[chosen]]
-    if np.mean([is_detector(name) for name in names]) >= 0.5:
-        is_mass = bool(np.mean([mass_of(name) is not None for name in names]) >= 0.5)
-    else:
-        is_mass = are_ion_counts(values)
-    if is_mass:
-        return parameters, False
-    parameters["cofactor"], spans_decades = estimate_cofactors(values)
-    return parameters, spans_decades
-
-
-def _cofactors_of(reference: AnnData, adata: AnnData, layer: str | None) -> dict[str, float]:
-    """Return the cofactors that another object was transformed with, for the markers that both have."""
-    if layer is not None and transform_column(layer) not in reference.var:
-        layer = None
-    found = last_transforms(reference, layer)["cofactor"].dropna()
-    if found.empty:
-        raise InputError("The object passed as `cofactor` has no record of an arcsinh transform in `var['transform']`.")
-    # A marker that both call alike comes last, and stands.
-    found = found.iloc[np.argsort(found.index.isin(adata.var_names), kind="stable")]
-    return {
-        name: value for name, value in zip(find_markers(adata, found.index), found, strict=True) if name is not None
-    }
 
 
 def _is_logicle_scale(t: float, w: float, m: float, a: float) -> bool:

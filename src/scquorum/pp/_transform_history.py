@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scquorum._adata import FILE
-from scquorum._channels import is_transformed, looks_transformed, transform_record, transforms
+from scquorum._channels import is_transformed, transform_record, transforms, why_transformed
 from scquorum._inputs import matrix_of
 from scquorum._utils import InputError, listing
 
@@ -32,10 +32,13 @@ def check_and_record(
         raise InputError(f"{listing(adata.var_names[repeated])} already had {history[repeated[0]]}. {_CURE}")
     # One dim raw channel can look transformed, so the other channels have to look it too.
     with_other_stains = np.union1d(chosen, stain_positions(adata))
-    seems_transformed = all(looks_transformed(matrix, columns, unit) for columns in (chosen, with_other_stains))
+    reasons = [
+        why_transformed(matrix, columns, adata.var_names[columns], unit) for columns in (chosen, with_other_stains)
+    ]
+    seems_transformed = all(reasons)
     if not force:
         if seems_transformed and not was_transformed.any():
-            raise InputError(f"The values look transformed already: the markers stay under 15. {_CURE}")
+            raise InputError(f"The values look transformed already: {reasons[1]}. {_CURE}")
         # Joining processed files to raw ones drops the record.
         if layer is None and not any(history) and FILE in adata.obs:
             _check_each_file(adata, matrix, unit)
@@ -48,5 +51,5 @@ def _check_each_file(adata: AnnData, matrix: Any, unit: float) -> None:
     stains = stain_positions(adata)
     rows_by_file = pd.DataFrame(adata.obs).groupby(FILE, observed=True).indices
     for file, rows in rows_by_file.items():
-        if looks_transformed(matrix[rows[:_N_PROBED]], stains, unit):
+        if why_transformed(matrix[rows[:_N_PROBED]], stains, adata.var_names[stains], unit):
             raise InputError(f"The cells of {file!r} look transformed already, and others don't. {_CURE}")

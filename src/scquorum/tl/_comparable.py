@@ -3,7 +3,7 @@
 import numpy as np
 
 from scquorum._adata import Data, Source
-from scquorum._channels import ENOUGH_CELLS, LINEAR, compensated, is_transformed, looks_transformed, transforms
+from scquorum._channels import ENOUGH_CELLS, LINEAR, compensated, is_transformed, transforms, why_transformed
 from scquorum._inputs import MaskVar, Values, find_markers, matrix_of, read_values
 from scquorum._utils import InputError, balanced_sample, listing
 
@@ -139,7 +139,7 @@ def _transforms(own: Values) -> np.ndarray:
     history = transforms(own.data, own.source.layer)[positions]
     # Other packages transform the values without changing the record.
     is_linear = history == LINEAR
-    if is_linear.any() and looks_transformed(matrix_of(own.data, own.source.layer), positions):
+    if is_linear.any() and why_transformed(matrix_of(own.data, own.source.layer), positions, own.names):
         history[is_linear] = ""
     return history
 

@@ -51,7 +51,7 @@ def differential_state(
         As in :func:`differential_abundance`.
     mask_var
         The markers to test. By default those that weren't used to cluster or name the cells in `key`, since a
-        population is cut to fit its own markers. For labels from elsewhere, a panel table's state markers, or all.
+        population is cut to fit its own markers. Where a panel table has state markers, only those.
     layer
         The values to use. By default they are those that were clustered, or else `X`.
     min_cells
