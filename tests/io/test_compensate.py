@@ -136,3 +136,11 @@ def test_a_matrix_with_named_rows_that_repeats_a_channel_is_refused(make_fcs):
     adata, names = scq.io.read_fcs(make_fcs()[0]), ["CD3", "CD8", "CD3"]
     with pytest.raises(InputError, match="names a channel twice"):
         scq.pp.compensate(adata, pd.DataFrame(np.eye(3), names, names))
+
+
+def test_a_table_with_its_names_last_and_remarks_and_totals(make_fcs, tmp_path):
+    adata = scq.io.read_fcs(make_fcs(spillover="2,FITC-A,PE-A,1,0.2,0.05,1")[0])
+    rows = ["Remarks,PE-A,FITC-A,dye", "checked,0.2,1,FITC-A", "checked,1,0.05,PE-A", ",1.2,1.05,Total"]
+    (tmp_path / "matrix.csv").write_text("\n".join(rows))
+    given, own = (scq.pp.compensate(adata, matrix, copy=True).X for matrix in (tmp_path / "matrix.csv", None))
+    np.testing.assert_allclose(given, own, rtol=1e-6)

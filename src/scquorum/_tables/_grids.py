@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,7 +11,7 @@ import pandas as pd
 
 from scquorum._utils import InputError
 
-from ._text import tidy, unescape_formulas
+from ._text import plain, tidy, unescape_formulas
 
 #: Rows of cells. The rows may differ in length.
 Grid: TypeAlias = list[list[str]]
@@ -18,6 +19,7 @@ Grid: TypeAlias = list[list[str]]
 _MAX_MEGABYTES = 5
 _MAX_CELLS = 10**6
 _SEPARATORS = (",", ";", "\t", "|")
+_TOTAL_TITLES = ("total", "totals", "grandtotal", "subtotal", "sum", "count", "counts")
 
 
 def read_grids(source: str | PathLike[str]) -> list[Grid]:
@@ -46,6 +48,12 @@ def read_grids(source: str | PathLike[str]) -> list[Grid]:
 def grid_width(grid: Grid) -> int:
     """Return the length of the longest row."""
     return max(map(len, grid), default=0)
+
+
+def without_totals(rows: Grid) -> Grid:
+    """Leave out a spreadsheet's rows of sums or counts, which would pass for values. "Total T cells" isn't one."""
+    titles = [plain(next((cell for cell in row if re.search(r"[^\W\d]", cell)), "")) for row in rows]
+    return [row for row, title in zip(rows, titles, strict=True) if title not in _TOTAL_TITLES] or rows
 
 
 def _read_sheets(path: Path) -> list[Grid]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scquorum._inputs import loose_name
-from scquorum._tables import Grid, Table, grid_width, read_grids
+from scquorum._tables import Grid, Table, grid_width, read_grids, without_totals
 from scquorum._utils import InputError, listing
 
 _SHAPE = "`spillover` must be a square table of numbers with the channels in its header row, and 0 for a blank."
@@ -71,7 +71,7 @@ def _read_file(path: str | PathLike[str]) -> pd.DataFrame:
     """Read a matrix as text. It may have notes around it, and its rows may start with a name or a number."""
     # The right sheet or separator is the one that splits the most rows into several cells.
     grid = max(read_grids(path), key=_n_rows_with_several_cells)
-    filled_rows = [[cell for cell in row if cell] for row in grid]
+    filled_rows = [[cell for cell in row if cell] for row in without_totals(grid)]
     width = grid_width(filled_rows)
     # The header is the first row that spans the matrix, bar perhaps an empty corner.
     spanning_rows = [row for row in filled_rows if len(row) >= max(2, width - 1)]
@@ -80,11 +80,24 @@ def _read_file(path: str | PathLike[str]) -> pd.DataFrame:
     header, *rows = spanning_rows
     header[0] = header[0].lstrip("# ")  # NumPy and FlowUtils write the header as a comment
 
+    if len(header) == width:
+        header, rows = _with_names_first(header, rows)
     first_cells = pd.Index([row[0] for row in rows])
     are_names = np.isnan([_as_number(cell) for cell in first_cells]).all()
     if len(header) < width or are_names or (width == len(rows) + 1 and _are_numbered(first_cells)):
         return pd.DataFrame([row[1:] for row in rows], first_cells, header[1 - width :])
     return pd.DataFrame(rows, columns=header)
+
+
+def _with_names_first(header: list[str], rows: Grid) -> tuple[list[str], Grid]:
+    """Move the column that names the dyes to the front, and leave out other text, such as remarks."""
+    columns = list(zip(*rows, strict=True))
+    texts = [place for place, column in enumerate(columns) if np.isnan(list(map(_as_number, column))).all()]
+    if not texts:
+        return header, rows
+    names_at = max(texts, key=lambda place: len(set(columns[place]) & set(header)))
+    order = [names_at, *(place for place in range(len(header)) if place not in texts)]
+    return [header[place] for place in order], [[row[place] for place in order] for row in rows]
 
 
 def _n_rows_with_several_cells(grid: Grid) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from scquorum._channels import MarkerFinder
-from scquorum._tables import Grid, check_spelling, grid_width, plain, read_grids, tidy
+from scquorum._tables import Grid, check_spelling, grid_width, plain, read_grids, tidy, without_totals
 from scquorum._utils import InputError, listing, suggest
 from scquorum.phenotypes import level_of
 
@@ -22,7 +22,6 @@ _PHENOTYPE_TITLES = (PHENOTYPE, "phenotypes", "definition", "definitions", "mark
 _GROUP_TITLES = ("level", "group")
 _NO_PARENT = ("", "na", "nan", "none", "root", "all", "allcells")
 _REMARK_TITLES = ("note", "remark", "comment", "description", "reference", "source", "color", "colour")
-_TOTAL_TITLES = ("total", "totals", "grandtotal", "subtotal", "sum", "count", "counts")
 _MAX_HEADER_ROWS = 50
 
 
@@ -41,7 +40,7 @@ def rows_of_table(source: pd.DataFrame | str | PathLike[str], find: MarkerFinder
     else:
         header, *body = _from_header_on(read_grids(source), find, repr(Path(source).name))
         n_in_index = 0
-    body = [row for row in body if not _is_a_total(row)] or body
+    body = without_totals(body)
     columns = [list(column) for column in zip(*body, strict=True)]
     names_at = _names_column(header, columns, find)
 
@@ -79,11 +78,6 @@ def rows_of_table(source: pd.DataFrame | str | PathLike[str], find: MarkerFinder
                 rows.append(Row(group, []))
         rows.append(Row(path, [(heading, column[number]) for heading, column in asked]))
     return rows
-
-
-def _is_a_total(row: Sequence[str]) -> bool:
-    """Tell a spreadsheet's row of sums or counts, whose 1s would pass for levels. "Total T cells" is a population."""
-    return plain(next((cell for cell in row if cell and not cell.isdigit()), "")) in _TOTAL_TITLES
 
 
 def _names_in(column: Sequence[str]) -> list[str]:
