@@ -14,7 +14,8 @@ import pytest
 from sklearn.cluster import KMeans
 
 import scquorum as scq
-from scquorum._utils import interrupts_deferred, kernel
+from scquorum._utils import interrupts_deferred, interrupts_watched, kernel
+from scquorum._utils._interrupts import call_uninterrupted
 
 
 def run(script, **environment):
@@ -115,6 +116,23 @@ def test_a_deferred_press_goes_to_the_users_own_handler():
     finally:
         signal.signal(signal.SIGINT, before)
     assert events == ["finished", "handled", "handled"]
+
+
+def test_under_a_watch_only_the_call_itself_holds_a_press_back():
+    events = []
+
+    def press():
+        signal.raise_signal(signal.SIGINT)
+        events.append("finished")
+
+    before = signal.signal(signal.SIGINT, lambda *press: events.append("handled"))
+    try:
+        with interrupts_watched():
+            call_uninterrupted(press)
+            press()
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert events == ["finished", "handled", "handled", "finished"]
 
 
 @pytest.mark.parametrize("then", [lambda: None, lambda: 1 / 0], ids=["swallowed", "turned into an error"])

@@ -13,7 +13,7 @@ from ._keys import SCHEMA_VERSION, colors_key, stamp_key
 from ._lineage import Lineage, identity, paths
 from ._modalities import Data
 from ._record import FieldChange, Record, RowChange, find_record, whole_records
-from ._source import Checksums
+from ._source import Checksums, Source
 from ._stamps import Labels, as_bytes, checksums, is_stamp, make_stamp, origin_of_id
 from ._storable import is_storable_name, storable
 from ._transaction import all_or_nothing
@@ -89,7 +89,10 @@ def store(
         # Two data sets can give clusters of the same sizes. Counts don't depend on the order of the rows.
         "arrays": [np.bincount(sums.view(np.uint8)) for sums in [*array_checksums, *read.values()]],
     }
-    own_id = _earlier_identity(find_record(data, key), params, parents, obs, dict(read)) or identity(facts)
+    own_id = identity(facts)
+    old = find_record(data, key)
+    if old is not None and old.is_whole and old.lineage.id != own_id and _is_same_run(old, params, parents, obs, read):
+        own_id = old.lineage.id  # which an earlier release digested from other facts
     has_own_numbers = origin is None
     if origin is None:
         origin = origin_of_id(own_id)
@@ -120,24 +123,26 @@ def discard(data: Data, key: str, kind: str) -> None:
         data.obsm.pop(stamp_key(key), None)
 
 
-def _earlier_identity(
-    old: Record | None, params: Mapping[str, Any], parents: Mapping[str, str], obs: Mapping[str, Any], read: Checksums
-) -> str | None:
-    """Return the identity of the result that is replaced, if this is the same again. Releases digest other facts."""
-    if old is None or not old.is_whole or not obs or old.row_change is not RowChange.NONE:
-        return None
-    if old.lineage.parents != parents or old.changed_values(read):
-        return None
+def _is_same_run(
+    old: Record,
+    params: Mapping[str, Any],
+    parents: Mapping[str, str],
+    obs: Mapping[str, Any],
+    read: Mapping[Source, np.ndarray],
+) -> bool:
+    """Tell whether a result has the parents, values, parameters and labels of the one that it replaces."""
+    if old.row_change is not RowChange.NONE or old.lineage.parents != parents or old.changed_values({**read}):
+        return False
     then = old.entry["params"]
     compared = [name for name in params if name in then and name != "allow_raw"]
     if identity({name: then[name] for name in compared}) != identity({name: params[name] for name in compared}):
-        return None
+        return False
     labels = {column: own for column, own in obs.items() if isinstance(own, pd.Categorical)}
     for column, own in labels.items():
         written = old.as_written(column) if column in old.obs_columns else None
         if written is None or not np.array_equal(Labels.of(written).codes, Labels.of(own).codes):
-            return None
-    return old.lineage.id if labels else None
+            return False
+    return bool(labels)
 
 
 def _parents(data: Data, key: str, inputs: Collection[str], representations: Collection[str | None]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """What the name of a channel says. It is the judge's last resort, and all that a plain table has."""
 
 import re
+from functools import lru_cache
 
 from ._antigens import antigen, is_known_antigen
 from ._tags import COLOUR, DYE, TAG, mass_of, with_tags_apart
@@ -108,6 +109,10 @@ _GENE = re.compile(
 )
 
 
+# Every call on an object without a record judges its channels again.
+_remembered = lru_cache(maxsize=4096)
+
+
 def words_of(name: str) -> str:
     """Return a name in lower case, with single spaces for its punctuation."""
     return _spaced(name).lower()
@@ -117,6 +122,7 @@ def _spaced(name: str) -> str:
     return re.sub(r"[\W_]+", " ", name).strip()
 
 
+@_remembered
 def instrument_named(name: str) -> str | None:
     """Say what a name is that of, if it is time, scatter or something else that measures no stain."""
     if re.fullmatch(r".+(-W| (Lin|Log)W)", name.strip()) or (name.endswith("-T") and is_only_a_dye(name)):
@@ -124,6 +130,7 @@ def instrument_named(name: str) -> str | None:
     return _first_match(_INSTRUMENT, name)
 
 
+@_remembered
 def stain_named(name: str) -> str | None:
     """Say what a name is that of, if it is a stain that is no marker."""
     return _first_match(_STAIN, name) or _first_match({VIABILITY: _STAIN[VIABILITY]}, _syllables(name))
@@ -139,6 +146,7 @@ def _syllables(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d{3})", " ", name)
 
 
+@_remembered
 def shows_a_cytometer(name: str) -> bool:
     """Tell whether only a cytometer or a microscope would call a column so. Cohorts have areas and times too."""
     return mass_of(name) is not None or _OF_INSTRUMENTS.search(words_of(name)) is not None
@@ -154,6 +162,7 @@ def names_a_reporter(name: str) -> bool:
     return _REPORTER.search(words_of(name)) is not None
 
 
+@_remembered
 def names_an_antigen(name: str) -> bool:
     """Tell whether a name holds an antigen that is known."""
     words = _DECORATION.sub("", _spaced(with_tags_apart(name))).lower().split()
@@ -186,11 +195,13 @@ def is_auxiliary_mass(channel: str) -> bool:
     return mass_of(channel) in _AUXILIARY_MASSES
 
 
+@_remembered
 def is_detector(channel: str) -> bool:
     """Tell whether a channel is named as a detector of fluorescence or of a mass."""
     return mass_of(channel) is not None or _FLUORESCENCE.fullmatch(_spaced(channel)) is not None
 
 
+@_remembered
 def detector_of(channel: str) -> str:
     """Return what is the same for the area, height, linear, log and compensated channels of one detector."""
     return _PULSE_SUFFIX.sub("", _COMPENSATED.sub("", words_of(channel))).replace(" ", "")
@@ -226,6 +237,7 @@ def restates(label: str, channel: str) -> bool:
     return mass is not None and (is_isotope or not beside_the_mass(label))
 
 
+@_remembered
 def is_only_a_dye(label: str) -> bool:
     """Tell whether a label names a dye or a detector, and no target."""
     words = _PULSE_SUFFIX.sub("", _COMPENSATED.sub("", words_of(label.replace("\u2122", ""))))

@@ -1,6 +1,7 @@
 """The metals and dyes that stand beside an antigen in a channel's label. Patterns take punctuation as spaces."""
 
 import re
+from functools import lru_cache
 
 _METALS = (
     "ru|rh|pd|ag|in|sn|sb|te|xe|cs|ba|la|ce|pr|nd|pm|sm|eu|gd|tb|dy|ho|er|tm|yb|lu|hf|ta|re|os|ir|pt|au|hg|tl|pb|bi"
@@ -39,6 +40,7 @@ def with_tags_apart(name: str) -> str:
     return _GLUED.sub(lambda found: f" {found[0]} ", name)
 
 
+@lru_cache(maxsize=4096)
 def mass_of(channel: str) -> int | None:
     """Return the mass that a channel measures, as in "Nd142Di", "CD4(Nd145)Dd" or "142Nd_CD19"."""
     found = _MASS_CHANNEL.search(channel.replace(":", " "))

@@ -42,7 +42,9 @@ def why_transformed(matrix: Any, columns: np.ndarray, names: Sequence[str], unit
     if _is_biexponential(values):
         return "they lie on a biexponential scale from 0 to 4,096"
     # A mass with no antibody is as low, but has no ions in most cells.
-    is_logicle = (tops <= _LOGICLE_TOP) & (np.quantile(values, 0.1, axis=0) > 0) & (np.ptp(values, axis=0) > 0)
+    is_logicle = tops <= _LOGICLE_TOP
+    low = values[:, is_logicle]
+    is_logicle[is_logicle] = (np.mean(low > 0, axis=0) > 0.9) & (np.ptp(low, axis=0) > 0)
     if is_logicle.any() and np.nanmedian(tops[~is_logicle]) > _CROWDED[0]:
         return f"{listing(np.array(names)[is_logicle])} lies between 0 and 1, as on a logicle scale"
     return None
@@ -50,10 +52,9 @@ def why_transformed(matrix: Any, columns: np.ndarray, names: Sequence[str], unit
 
 def _is_biexponential(values: np.ndarray) -> bool:
     """Tell FlowJo's and pytometry's scale, which has nothing below 0 and puts negative cells a ninth of the way up."""
-    tops = values.max(axis=0)
-    if not (values.min() >= 0 and _BIEXPONENTIAL_TOP / 4 < tops.max() <= _BIEXPONENTIAL_TOP):
+    if not (values.min() >= 0 and _BIEXPONENTIAL_TOP / 4 < values.max() <= _BIEXPONENTIAL_TOP):
         return False
-    return bool(np.mean(np.median(values, axis=0) > tops / 10) >= 0.5) and not _are_counts(values)
+    return bool(np.mean(np.median(values, axis=0) > values.max(axis=0) / 10) >= 0.5) and not _are_counts(values)
 
 
 def why_raw(values: np.ndarray, names: list[str], *, is_linear: bool) -> str | None:

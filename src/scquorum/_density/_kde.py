@@ -51,11 +51,26 @@ def valley_depths(density: np.ndarray, squares: np.ndarray, bandwidth: float, we
     sum of squared weights, se² = (s + p `weight`) / (2 √π `bandwidth`). The first term is the variance of f. The second
     is that of a peak of rows of this `weight`, so that a gap between a handful of rows is no valley.
     """
-    to_left = np.maximum.accumulate(density, axis=-1)
-    to_right = np.maximum.accumulate(density[..., ::-1], axis=-1)[..., ::-1]
-    peak = np.minimum(to_left, to_right) + 1e-100
+    rows, square_rows = (np.reshape(array, (-1, density.shape[-1])).astype(float) for array in (density, squares))
+    weights = np.broadcast_to(weight, (*density.shape[:-1], 1)).astype(float).ravel()
+    return _valley_depths(rows, square_rows, float(bandwidth), weights).reshape(density.shape)
+
+
+@kernel
+def _valley_depths(density: np.ndarray, squares: np.ndarray, bandwidth: float, weights: np.ndarray) -> np.ndarray:
     roughness = 1 / (2 * math.sqrt(math.pi) * bandwidth)  # the integral of the squared kernel
-    return (density + np.sqrt(roughness * (squares + peak * weight))) / peak
+    depths = density.copy()
+    n_rows, n_bins = density.shape
+    for row in range(n_rows):
+        for place in range(n_bins - 2, -1, -1):  # which leaves the highest density to the right of each
+            depths[row, place] = max(depths[row, place], depths[row, place + 1])
+        to_left = 0.0
+        for place in range(n_bins):
+            to_left = max(to_left, density[row, place])
+            peak = min(to_left, depths[row, place]) + 1e-100
+            error = math.sqrt(roughness * (squares[row, place] + peak * weights[row]))
+            depths[row, place] = (density[row, place] + error) / peak
+    return depths
 
 
 def valley_between(values: np.ndarray, weights: np.ndarray, n_lower: int) -> float:
@@ -73,7 +88,7 @@ def valley_between(values: np.ndarray, weights: np.ndarray, n_lower: int) -> flo
     between = slice(margin, margin + int(distance / bin_width) + 1)
     counts, squares = _histogram(values, weights, lower_mean - margin * bin_width, bin_width, between.stop + margin)
 
-    density = np.convolve(counts, _KERNEL, "same")
-    squares = np.convolve(squares, _KERNEL, "same")
+    density = np.convolve(counts, _KERNEL, "same")[None]
+    squares = np.convolve(squares, _KERNEL, "same")[None]
     weight = min(weights[:n_lower].sum() / n_lower, weights[n_lower:].sum() / (len(weights) - n_lower)) / 4
-    return float(valley_depths(density, squares, _BINS_PER_BANDWIDTH, weight)[between].min())
+    return float(_valley_depths(density, squares, float(_BINS_PER_BANDWIDTH), np.array([weight]))[0, between].min())

@@ -14,7 +14,7 @@ from ._errors import (
     suggest,
     warn,
 )
-from ._interrupts import interrupts_deferred, interrupts_kept
+from ._interrupts import interrupts_deferred, interrupts_kept, interrupts_watched
 from ._kernels import kernel
 from ._labels import (
     as_categorical,

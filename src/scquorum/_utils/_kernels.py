@@ -8,7 +8,7 @@ from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from ._interrupts import interrupts_deferred
+from ._interrupts import call_uninterrupted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,8 +20,7 @@ def kernel(function: F) -> F:
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
         # numba runs Python code to return an array, and a KeyboardInterrupt there can crash the process.
-        with interrupts_deferred():
-            return compiled(*args, **options)
+        return call_uninterrupted(compiled, *args, **options)
 
     # numba names cache files after the function, and sees no change in a function or constant of another file.
     function.__qualname__ += f"_{_source_digest()}"

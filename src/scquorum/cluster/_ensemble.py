@@ -7,7 +7,17 @@ import numpy as np
 from sklearn.base import clone
 
 from scquorum._rows import NeighborIndex, Rows, dask_client
-from scquorum._utils import InputError, as_seed, check_count, derive_seed, progress, require, suggest, thread_map
+from scquorum._utils import (
+    InputError,
+    as_seed,
+    check_count,
+    derive_seed,
+    interrupts_watched,
+    progress,
+    require,
+    suggest,
+    thread_map,
+)
 
 from ._base import PrototypeClusterer, nearest_prototypes
 from ._flowsom import FlowSOM
@@ -199,6 +209,7 @@ def _fit_jobs(rows: Rows, jobs: dict[str, _Job]) -> dict[str, PrototypeClusterer
     return fitted
 
 
+@interrupts_watched()
 def fit_ensemble(
     rows: Rows, estimators: Mapping[str, Any], seed: int, groups: np.ndarray | None, train_size: TrainSize
 ) -> dict[str, PrototypeClusterer | Foreign]:

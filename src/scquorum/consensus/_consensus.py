@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from scquorum._rows import Rows
-from scquorum._utils import InputError, full_size_order, relabel
+from scquorum._utils import InputError, full_size_order, interrupts_watched, relabel
 from scquorum.cluster import Scan, candidate_ks
 
 from ._bimodality import Bimodality, find_bimodality
@@ -73,6 +73,7 @@ class Consensus:
     scan: Scan | None = None
 
 
+@interrupts_watched()
 def fit_consensus(rows: Rows, pool: Pool, grouping: Grouping, seed: int, markers: Rows | None = None) -> Consensus:
     """Group the medians, and let the cells vote. Clusters are described by `markers`, or else by `rows`."""
     estimator = grouping.tree_estimator

@@ -82,6 +82,7 @@ def _read_file(path: str | PathLike[str]) -> pd.DataFrame:
 
     if len(header) == width:
         header, rows = _with_names_first(header, rows)
+        width = len(header)
     first_cells = pd.Index([row[0] for row in rows])
     are_names = np.isnan([_as_number(cell) for cell in first_cells]).all()
     if len(header) < width or are_names or (width == len(rows) + 1 and _are_numbered(first_cells)):
