@@ -51,8 +51,8 @@ def valley_depths(density: np.ndarray, squares: np.ndarray, bandwidth: float, we
     sum of squared weights, se² = (s + p `weight`) / (2 √π `bandwidth`). The first term is the variance of f. The second
     is that of a peak of rows of this `weight`, so that a gap between a handful of rows is no valley.
     """
-    rows, square_rows = (np.reshape(array, (-1, density.shape[-1])).astype(float) for array in (density, squares))
-    weights = np.broadcast_to(weight, (*density.shape[:-1], 1)).astype(float).ravel()
+    arrays = np.broadcast_arrays(density, squares, weight)
+    rows, square_rows, weights = (array.reshape(-1, density.shape[-1]).astype(float) for array in arrays)
     return _valley_depths(rows, square_rows, float(bandwidth), weights).reshape(density.shape)
 
 
@@ -68,7 +68,7 @@ def _valley_depths(density: np.ndarray, squares: np.ndarray, bandwidth: float, w
         for place in range(n_bins):
             to_left = max(to_left, density[row, place])
             peak = min(to_left, depths[row, place]) + 1e-100
-            error = math.sqrt(roughness * (squares[row, place] + peak * weights[row]))
+            error = math.sqrt(roughness * (squares[row, place] + peak * weights[row, place]))
             depths[row, place] = (density[row, place] + error) / peak
     return depths
 
@@ -91,4 +91,6 @@ def valley_between(values: np.ndarray, weights: np.ndarray, n_lower: int) -> flo
     density = np.convolve(counts, _KERNEL, "same")[None]
     squares = np.convolve(squares, _KERNEL, "same")[None]
     weight = min(weights[:n_lower].sum() / n_lower, weights[n_lower:].sum() / (len(weights) - n_lower)) / 4
-    return float(_valley_depths(density, squares, float(_BINS_PER_BANDWIDTH), np.array([weight]))[0, between].min())
+    return float(
+        _valley_depths(density, squares, float(_BINS_PER_BANDWIDTH), np.full(density.shape, weight))[0, between].min()
+    )
