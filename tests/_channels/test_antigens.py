@@ -37,6 +37,8 @@ SAME = [
     ("HLADRAPC", "HLA-DR"),
     ("CD8aBV510", "CD8"),
     ("CD4 (v)", "CD4"),
+    ("pSTAT5 (Y694)", "pSTAT5"),
+    ("CD4 PE-TxRed", "CD4"),
     ("CD3 [OKT3]", "CD3"),
     ("CD4 cFluor R720", "CD4"),
     ("Lin (CD3/CD19)", "Lineage"),
@@ -70,6 +72,10 @@ DIFFERENT = [
     ("CD40 ligand 488", "CD40"),
     ("CD45 RA NovaFluor 610", "CD45"),
     ("TRAV1-1", "TRAV11"),
+    ("CD19 (CAR)", "CD19"),
+    ("STAT5 (pY694)", "STAT5"),
+    ("STAT5 Y694", "STAT5"),
+    ("Caspase-3 (cleaved)", "Caspase-3"),
 ]
 
 
@@ -90,6 +96,12 @@ def test_another_marker_is_not(first, second):
     [
         ("CD3 NovaFluor Blue 610", ""),
         ("CD3_170", ""),
+        ("CD3 : BV510 - Area", ""),
+        ("Comp-BV510-A :: CD3", ""),
+        ("BV510-A___CD3", ""),
+        ("CD3 V500-C", ""),
+        ("CD3 AA750", ""),
+        ("CD3 B525-A", ""),
         ("DyLight 650 CD3", ""),
         ("CD3 Cascade Yellow", ""),
         ("CD3 Tricolor", "Tricolor-A"),

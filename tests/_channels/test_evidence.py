@@ -67,6 +67,7 @@ def test_markers_that_sound_like_them(label):
         (Channel("Ce140Di", "140Ce_Cerium"), IONS[:, 4], False),
         (Channel("Sm152Di", "152Sm_Reserve"), IDLE, False),
         (Channel("Gauss3", "Peak shape"), IONS[:, 4], False),
+        (Channel("Cd110Di", "110Cd_CD45 barcode"), IONS[:, 4], False),
         (Channel("Fit", "Goodness"), IONS[:, 4], False),
         (Channel("Sm152Di", "152Sm_Tetramer"), np.where(np.arange(N) == 7, 300, IDLE), True),
         (Channel("Sm152Di", "152Sm_IL4"), IDLE, True),
@@ -131,6 +132,8 @@ def test_raw_spectra_are_transformed_but_neither_clustered_nor_named():
     [
         ["radius", "perimeter", "area", "time", "bone density", "dead", "Na", "width", "SSc"],
         ["age", "CD4 count", "CD8 count", "CD4 CD8 ratio", "tumour size", "IL6"],
+        ["age", "CD4", "CD8", "IL6", "time", "viability", "cisplatin"],
+        ["Pb208", "Cd111", "Hg202", "Ba138", "I127", "BMI"],
     ],
 )
 def test_a_cohort_keeps_every_column(names, n_rows):

@@ -186,3 +186,12 @@ def test_values_of_any_type_go_into_a_workbook(tmp_path):
     scq.io.write_table(pd.DataFrame([row]), tmp_path / "t.xlsx")
     found = list(openpyxl.load_workbook(tmp_path / "t.xlsx").active.values)[1]
     assert found == (str(2**60 + 1), "inf", None, "2020-01-02 00:00:00+00:00", "['T']", -0.5, True)
+
+
+def test_a_panels_names_are_written_and_the_panel_reads_compensated_files(make_fcs, tmp_path):
+    path, _ = make_fcs(panel=dict.fromkeys(["FITC-A", "PE-A", "APC-A"], ""))
+    panel = pd.DataFrame({"channel": ["FITC-A", "PE-A"], "marker": ["CD3", "CD4"]})
+    adata = scq.pp.compensate(scq.io.read_fcs(path, panel=panel), force=True, copy=True)
+    (written,) = scq.io.write_fcs(adata, tmp_path / "out", compensated=True)
+    assert flowio.FlowData(written).pns_labels == ["CD3", "CD4", ""]
+    assert list(scq.io.read_fcs(written, panel=panel).var["is_marker"]) == [True, True, False]

@@ -123,3 +123,18 @@ def test_a_matrix_that_is_all_but_singular_is_refused_with_its_channels():
     with pytest.raises(scq.InputError, match="dyes of 'CD3', 'CD8' can't be told apart"):
         scq.pp.compensate(adata, pd.DataFrame([[1, 0, 0.99], [0, 1, 0], [0.99, 0, 1]], columns=adata.var_names))
     scq.pp.compensate(adata, pd.DataFrame([[1, 0, 3], [0, 1, 0], [0.1, 0, 1]], columns=adata.var_names))
+
+
+def test_a_few_events_far_below_zero_are_no_noise():
+    rng = np.random.default_rng(0)
+    marker = stained(rng) + 150
+    marker[:40] = rng.normal(-8000, 2000, 40)
+    assert cofactors(table(CD3=stained(rng), CD8=marker))["CD8"] < 1000
+
+
+def test_a_files_dim_values_are_not_transformed_twice():
+    rng = np.random.default_rng(0)
+    adata = table(**{name: np.arcsinh(rng.lognormal(2, 2, N) / 150) for name in ("CD3", "CD4")})
+    adata.var["channel"] = ["FL1-H", "FL2-H"]
+    with pytest.raises(scq.InputError, match="look transformed"):
+        cofactors(adata)

@@ -36,9 +36,15 @@ _DETECTOR = re.compile(f"{TAG}|{DYE}", re.IGNORECASE)
 _BRACKETS = re.compile(r"\(([^()]*)\)|\[([^\[\]]*)\]")
 #: What makes another antigen of the one before it: an isoform, a chain, a number, or what binds it.
 _PART = r"r[abco]?|[a-elp]|alpha|beta|gamma|delta|zeta|\d{1,2}|ligand|receptor|(tetr|pent|dextr|mult)amer|isotype|fmo"
+#: And a residue or a state, by which a reagent binds one form of it, or a load that makes a reagent of the antigen.
+_SITE = r"p?([sty]|ser|thr|tyr) ?\d{1,4}\b"
+_FORM = r"cleaved|active|activated|phospho|total|car|pbs ?57|(a ?)?gal ?cer|5 op ru|(un)?loaded"
 #: A dye that we don't know is a few words and its wavelength or colour. A metal may be given by its mass alone.
-_ANY_DYE = rf"(?!({_PART})\b)(([a-z]{{3,}} ?){{1,2}}([a-z]{{1,2}} ?)?)?([1-8]\d\d|{COLOUR})"
-_WITH_ANY_DYE = re.compile(rf"(?P<before>.+?) {_ANY_DYE}( [ah])?|{_ANY_DYE} (?P<after>.+)", re.IGNORECASE)
+_ANY_DYE = (
+    rf"(?!({_PART})\b|{_SITE}|cd ?\d)"
+    rf"(([a-z]{{3,}} ?){{0,2}}([a-z]{{1,2}} ?)?([3-8]\d\d|{COLOUR})( [a-z])?|[12]\d\d)"
+)
+_WITH_ANY_DYE = re.compile(rf"(?P<before>.+?) {_ANY_DYE}|{_ANY_DYE} (?P<after>.+)", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -92,7 +98,9 @@ def bare_antigen(name: str, channel: str = "") -> str:
     That goes by guesses, so two names with the same bare antigen may differ, as "pSTAT3 (Y705)" and "pSTAT3 (S727)" do.
     """
     without_notes = _BRACKETS.sub(_unless_a_note, name)
-    words = _undecorated(without_notes).split()
+    # Exports put the channel before the marker, or the pulse's measure after the dye.
+    label = re.split(r" ?:: ?|___", without_notes)[-1]
+    words = _undecorated(re.sub(r"\W+(Area|Height)$", "", label)).split()
     in_channel = {word.casefold() for word in _words(channel)} if channel != name else set()
     while len(words) > 1 and words[-1].casefold() in in_channel and not re.fullmatch(_PART, words[-1].casefold()):
         words.pop()
@@ -106,6 +114,12 @@ def bare_antigen(name: str, channel: str = "") -> str:
 def _unless_a_note(brackets: re.Match[str]) -> str:
     """Keep brackets that hold part of the name, or a second antigen. A dump channel's only list what is in it."""
     words = [word.casefold() for word in _words(brackets[0])]
-    is_dump = antigen(brackets.string[: brackets.start()]) in ("lineage", "dump")
-    is_part = re.fullmatch(_PART, " ".join(words)) or any(map(is_known_antigen, words))
-    return brackets[0] if is_part and not is_dump else " "
+    before = brackets.string[: brackets.start()]
+    is_dump = antigen(before) in ("lineage", "dump")
+    is_part = re.fullmatch(_PART, " ".join(words)) or re.search(rf"\b({_FORM})\b", " ".join(words))
+    # "pSTAT5" says already that it is the phosphorylated form.
+    is_site = (
+        re.match(_SITE, " ".join(words)) and len(words[0]) > 3 and not re.search(r"(^|[_ ])p[A-Z-]|[Pp]hospho", before)
+    )
+    must_stay = is_part or is_site or any(map(is_known_antigen, words))
+    return brackets[0] if must_stay and not is_dump else " "

@@ -10,6 +10,7 @@ from . import _names as names
 from ._channel import INSTRUMENT, MARKER, MAX_CHANNELS, STAIN, Channel, Verdict
 from ._detectors import once_for_each_detector, with_raw_spectra
 from ._patterns import CONSTANT, COUNTER, Events
+from ._tags import mass_of
 
 #: Words in a `$PnTYPE` that mean no stain is measured. It is an enumeration only since FCS 3.2.
 _INSTRUMENT_TYPES = ("scatter", "time", "index", "classification", "volume")
@@ -113,7 +114,12 @@ def judge_names(columns: Sequence[str], matrix: Any = None) -> list[Verdict]:
 
 def _is_of_cells(columns: Sequence[str], verdicts: Sequence[Verdict], events: Events) -> bool:
     """Tell whether a table came from a cytometer or a microscope, by anything but names that a cohort may have too."""
-    if any(map(names.shows_a_cytometer, columns)) or sum(map(names.is_only_a_dye, columns)) > len(columns) / 2:
+    n_dyes = sum(names.is_only_a_dye(name) and mass_of(name) is None for name in columns)
+    if any(map(names.shows_a_cytometer, columns)) or 2 * n_dyes > len(columns):
+        return True
+    if any(map(names.shows_a_cohort, columns)):
+        return False
+    if events.n_rows > MOST_SUBJECTS and 2 * sum(mass_of(name) is not None for name in columns) > len(columns):
         return True
     suspects = [name for name, verdict in zip(columns, verdicts, strict=True) if verdict.kind != MARKER]
     if suspects and all(map(names.may_be_gene, suspects)):

@@ -24,6 +24,7 @@ _BOOKKEEPING = (
 )
 _SHAPE = (
     r"((cell|nucleus|nuclear) )?(area|size|volume|diameter)( \w+)?|[xyz]( (min|max|um|px))?"
+    r"|pos [xyz]|[xyz] pos|(width|height) (px|um)"
     r"|(.+ )?(position|coord(inate)?s?|centroid|eccentricity|solidity|perimeter|circularity|convex|extent|orientation"
     r"|(major|minor) axis|axis (major|minor)|aspect ratio|diffusivity|moment|center of mass|max intensity|correlation"
     r"|gradient rms|total intensity|delta com|max pixel|min pixel|bkgd|contrast|flow speed|tile)( .+)?"
@@ -33,7 +34,8 @@ _ADDED = (
     r"(.+ )?(meta ?)?(cluster|label|population|subset|gate)s?( ?(id|\d+))?|cell type"
     r"|(.+ )?(density|pseudotime|ratio)( .+)?"
     r"|(flowsom|r?phenograph|leiden|louvain|geowave|ensemble)( .+)?"
-    r"|(opt ?sne|[tv]i? ?sne|umap|pca|phate|trimap|isomap)( ?(\d|x|y))?( .+)?"
+    r"|(opt ?sne|fi ?t ?sne|[tv]i? ?sne|umap|pca|phate|trimap|isomap|pacmap|embedsom)( ?(\d|x|y))?( .+)?"
+    r"|omiq\w*( .+)?|remove from .+"
 )
 _DNA = (
     r"(ds)?dna( ?(\d|19[13]))?|(ir)?idium( ?\d+)?|intercalator( ?\d)?|(19[13]( ?ir)?|ir ?19[13])( ?d[id])?"
@@ -45,9 +47,9 @@ _VIABILITY = (
     r"|fixable|calcein|helix np|[ty]o pro|(zombie|sytox|ghost|phantom) ?\w+|zombie|sytox|fv[sd]|7 ?aad|propidium"
     r"|ethidium|dead|amine( reactive)?|draq ?7|readi ?drop|e ?viability|live ?(cells|stain))( .+)?"
     rf"|ghost|(live|viable|via)( {COLOUR}| \d{{3}}| {DYE})*|dcm|cis|(a|o|vi|gr|uv) ?vi ?d|(aqua|near ir)( (dye|live))?"
-    rf"|ld{COLOUR}( .+)?|pi( ({DYE}))*|rhodium"
+    rf"|(ld|z){COLOUR}( .+)?|vk ?\d{{3}}|viva ?fix( .+)?|aard|pi( ({DYE}))*|rhodium"
 )
-_BARCODE = r"(bc|barcode|mcb) ?\d{0,3}|(eq ?\d? ?)?beads?( ?\d+)?"
+_BARCODE = r"(.+ )?(bc|barcodes?|mcb) ?\d{0,3}|(bc|barcode) ?\d* .+|(eq ?\d? ?)?beads?( ?\d+)?|eq ?\d?"
 _BACKGROUND = (
     r"(\d+ ?)?bckg( ?\d+)?|background|(.+ )?(empty|blank|unused|unstained|not used)( ?\d+)?|none|n a|open|spare|free"
     r"|(.+ )?auto ?fluo?r?(escence)?( .+)?|((fj)?comp )?af( [a-z]+)?( ?\d)?( (a|h|area|height))?"
@@ -79,7 +81,8 @@ _PULSE_SUFFIX = re.compile(rf"( ({_FORM}|compensated))+$")
 _COMPENSATED = re.compile(r"^(fj)?comp ")
 _REPORTER = re.compile(
     r"\b([a-z]{0,3}[bcgry]fp\d*|(m|td|zs)?(cherry|tomato|venus|kate|scarlet|citrine|turquoise|cerulean|ruby|plum)\d?"
-    r"|ds ?red|zs ?green|m?neon ?green|cfse|ctv|cell ?trace)\b"
+    r"|ds ?red|zs ?green|m?neon ?green|cfse|ctv|cell ?(trace|tracker|vue)|tag ?it|pkh ?\d+"
+    r"|m?(ametrine|kaede|dendra|keima|eos|kusabira|orange2|neptune|cardinal)\d?)\b"
 )
 #: Dyes, detectors and filters. One letter before a number could be an antigen too, as H3 is.
 _DETECTOR_WORD = (
@@ -149,7 +152,13 @@ def _syllables(name: str) -> str:
 @_remembered
 def shows_a_cytometer(name: str) -> bool:
     """Tell whether only a cytometer or a microscope would call a column so. Cohorts have areas and times too."""
-    return mass_of(name) is not None or _OF_INSTRUMENTS.search(words_of(name)) is not None
+    is_tagged = mass_of(name) is not None and (name.endswith(("Di", "Dd")) or bool(beside_the_mass(name)))
+    return is_tagged or _OF_INSTRUMENTS.search(words_of(name)) is not None
+
+
+def shows_a_cohort(name: str) -> bool:
+    """Tell whether a column is of a kind that subjects have, and cells don't."""
+    return re.match(r"(age|sex|gender|bmi|weight|smok\w*|stage|survival|diagnosis)\b", words_of(name)) is not None
 
 
 def may_be_gene(name: str) -> bool:

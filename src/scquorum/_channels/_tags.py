@@ -20,7 +20,7 @@ _FAMILIES = (
 )
 DYE = (
     rf"(?:{_FAMILIES}) ?\d{{1,3}}(?: 5)?|apc ?h ?7|fitc|pe|apc|percp|ecd|pb|pac(?:ific)? ?(?:blue|orange)"
-    r"|am ?cyan|texas ?red|vio ?(?:blue|green)|kro|krome orange|(?:pe|apc|percp)cy\d+"
+    r"|am ?cyan|(?:texas|tx) ?red|vio ?(?:blue|green|bright)|kro|krome orange|(?:pe|apc|percp)cy\d+"
 )
 
 #: Tags that are known even with nothing between them and an antigen. Case guards the metals' short symbols.

@@ -1,6 +1,7 @@
 """Peaks, valleys and tails of one variable."""
 
+from ._clouds import Clouds, find_clouds, valley_floor
 from ._kde import lowest_mode, smooth, valley_between, valley_depths
 from ._otsu import class_means, three_levels, two_levels
-from ._tails import anderson_darling, quantile_grid
+from ._tails import anderson_darling, noise_round_zero, one_sided_sd, quantile_grid
 from ._ties import dequantise, discrete_columns

@@ -1,9 +1,15 @@
 """The spread and the tails of one variable."""
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri
 
 from scquorum._utils import kernel
+
+_MOST_ROUNDS = 30
+#: Fewer negative values than twice this share of the cells may be artefacts.
+_FEW = 0.0025
+#: Without negative values, this quantile stands for the noise, up to this share of the brightest cells.
+_DIMMEST, _OF_BRIGHTEST = 0.05, 1 / 25
 
 
 def quantile_grid(values: np.ndarray, n: int = 1000) -> np.ndarray:
@@ -38,3 +44,36 @@ def anderson_darling(values: np.ndarray, weights: np.ndarray) -> float:
     mid_ranks = np.cumsum(shares) - shares / 2
     per_value = -1 - 2 * shares @ (mid_ranks * log_ndtr(z) + (1 - mid_ranks) * log_ndtr(-z))
     return float(per_value / (shares @ shares))
+
+
+def one_sided_sd(deviations: np.ndarray) -> float:
+    """Estimate a normal peak's standard deviation from the deviations above its mode, whatever lies further out.
+
+    This is sigma clipping: the median deviation of those within three standard deviations, from the inside outwards.
+    """
+    deviations = np.sort(deviations[deviations > 0])
+    if len(deviations) == 0:
+        return 0.0
+    n_within = 1 + len(deviations) // 5
+    for _ in range(_MOST_ROUNDS):
+        sd = deviations[n_within // 2] / ndtri(0.75)
+        n_within, before = int(np.searchsorted(deviations, 3 * sd)), n_within
+        if n_within == before:
+            break
+    return float(sd)
+
+
+def noise_round_zero(values: np.ndarray) -> float:
+    """Return the standard deviation of a channel's noise, from its values below zero. No stain makes those."""
+    values = values[np.isfinite(values)].astype(float)
+    if len(values) == 0:
+        return 0
+    # Logarithmic amplifiers and some exports pile the lower part of the negative peak up at one value.
+    above_pile = min(1.5 * np.mean(values == values.min()), 0.9)
+    below_zero = np.mean(values < 0)
+    levels = [max(below_zero / 2, _FEW), np.clip(3 * below_zero, 2 * _DIMMEST, 1), max(above_pile, _DIMMEST), 0.99]
+    typical_negative, beside_zero, dimmest, brightest = np.quantile(values, levels)
+    noise = typical_negative / ndtri(0.25)
+    if below_zero < 2 * _DIMMEST:  # a few events far below zero are artefacts, if the cells are much nearer to it
+        noise = min(noise, 2 * beside_zero)
+    return float(max(noise, min(dimmest, _OF_BRIGHTEST * brightest)))

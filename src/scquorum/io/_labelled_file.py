@@ -75,8 +75,16 @@ class Piece:
 
 
 def write_copy(path: Path, piece: Piece, added: Sequence[AddedChannel], compensated: bool) -> None:
-    """Write events of one file, with all its channels and keywords."""
-    _write(path, [piece], Description.of(piece.file), added, compensated)
+    """Write events of one file, with all its channels and keywords, and the names that the user gave markers."""
+    description = Description.of(piece.file)
+    if piece.record.columns is not None:
+        for name, channel, position in piece.record.columns[["channel", "position"]].itertuples():
+            own = piece.file.markers[position]
+            if name != channel and not (
+                (own and name.startswith(f"{own}_")) or name == own
+            ):  # which a repeated marker's name does
+                description.channels[position][LABEL] = name
+    _write(path, [piece], description, added, compensated)
 
 
 def write_concatenated(path: Path, pieces: Sequence[Piece], added: Sequence[AddedChannel], compensated: bool) -> None:

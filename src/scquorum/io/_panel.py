@@ -89,7 +89,8 @@ def _channels_of(file: FcsFile) -> pd.DataFrame:
 def _listed(given: Table, every: pd.DataFrame) -> pd.DataFrame:
     # R turns the punctuation in a channel's name into full stops.
     pairs = list(zip(every["channel"], every.index, strict=True))[::-1]
-    key_of = {plain(channel): key for channel, key in pairs} | dict(pairs)
+    key_of = {plain(channel.removeprefix("Comp-")): key for channel, key in pairs}
+    key_of |= {plain(channel): key for channel, key in pairs} | dict(pairs)
     channels = list(every["channel"].unique())
     return read_panel(given, lambda cell: key_of.get(cell) or key_of.get(plain(cell)), channels)
 

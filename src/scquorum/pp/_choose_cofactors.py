@@ -28,7 +28,7 @@ _N_PROBED, _N_CHECKED = 100_000, 5000
 
 
 def estimated_cofactors(adata: AnnData, matrix: Any, mask_var: MaskVar) -> tuple[pd.DataFrame, bool]:
-    """Return a cofactor for each channel to transform, by its position, and whether the values span decades."""
+    """Return a cofactor for each channel to transform, by its position, and whether the values are plainly linear."""
     parameters = channel_parameters(adata, mask_var, cofactor=MASS_COFACTOR)
     values = _probed_cells(adata, matrix, parameters.index.to_numpy(), _N_PROBED)
     is_mass = is_mass_cytometry(adata, _instruments(adata))
@@ -38,7 +38,8 @@ def estimated_cofactors(adata: AnnData, matrix: Any, mask_var: MaskVar) -> tuple
     if "cofactor" in adata.var and pd.api.types.is_numeric_dtype(adata.var["cofactor"]):
         of_panel = adata.var["cofactor"].to_numpy(dtype=float, na_value=np.nan)[parameters.index]
         parameters["cofactor"] = np.where(np.isfinite(of_panel), of_panel, parameters["cofactor"])
-    return parameters, spans_decades
+    # A file's unit is never that small, and a large cofactor leaves dim values spanning decades too.
+    return parameters, spans_decades and "channel" not in adata.var
 
 
 def _instruments(adata: AnnData) -> list[str]:

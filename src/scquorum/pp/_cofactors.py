@@ -7,14 +7,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from scquorum._channels import ENOUGH_CELLS, MASS_COFACTOR
-from scquorum._density import two_levels
+from scquorum._density import noise_round_zero, two_levels
 
 #: A cofactor is this many standard deviations of the noise round zero.
 _OF_NOISE = 5
-#: Fewer negative values than twice this share of the cells may be artefacts.
-_FEW = 0.0025
-#: Without negative values, this quantile stands for the noise, up to this share of the brightest cells.
-_DIMMEST, _OF_BRIGHTEST = 0.05, 1 / 25
 #: Transformed values reach less than this many standard deviations of their noise.
 _LINEAR_RANGE = 45
 #: A peak is split, deeply enough to be clustered as two, by a cofactor of under this share of its standard deviation,
@@ -39,7 +35,7 @@ def estimate_cofactors(values: np.ndarray) -> tuple[np.ndarray, bool]:
     do.
     """
     channels = [channel[np.isfinite(channel)].astype(float) for channel in values.T]
-    noise = np.array([_noise(channel) for channel in channels])
+    noise = np.array([noise_round_zero(channel) for channel in channels])
     has_signal = noise > 0
     if not has_signal.any():
         return np.ones(len(noise)), False
@@ -47,17 +43,6 @@ def estimate_cofactors(values: np.ndarray) -> tuple[np.ndarray, bool]:
     spans_decades = np.median(brightest / noise[has_signal]) > _LINEAR_RANGE
     cofactors = _OF_NOISE * np.where(has_signal, noise, np.median(noise[has_signal]))
     return np.array([float(f"{cofactor:.3g}") for cofactor in cofactors]), bool(spans_decades)
-
-
-def _noise(values: np.ndarray) -> float:
-    """Return the standard deviation of the noise round zero, from the values below it. No stain makes those."""
-    if len(values) == 0:
-        return 0
-    # Logarithmic amplifiers and some exports pile the lower part of the negative peak up at one value.
-    above_pile = min(1.5 * np.mean(values == values.min()), 0.9)
-    levels = [max(np.mean(values < 0) / 2, _FEW), max(above_pile, _DIMMEST), 0.99]
-    typical_negative, dimmest, brightest = np.quantile(values, levels)
-    return float(max(typical_negative / ndtri(0.25), min(dimmest, _OF_BRIGHTEST * brightest)))
 
 
 def likely_cells(forward_scatter: np.ndarray | None, viability: np.ndarray | None, n_events: int) -> np.ndarray:
@@ -69,8 +54,8 @@ def likely_cells(forward_scatter: np.ndarray | None, viability: np.ndarray | Non
         sizes = np.sort(np.nan_to_num(forward_scatter).clip(0), axis=None).astype(float)
         typical = sizes[np.searchsorted(np.cumsum(sizes), sizes.sum() / 2)]  # weighted by size, so debris hardly counts
         is_cell &= ~(forward_scatter < _DEBRIS * typical)
-    if viability is not None and np.isfinite(viability).all() and _noise(viability) > 0:
-        scaled = np.arcsinh(viability / (_OF_NOISE * _noise(viability)))
+    if viability is not None and np.isfinite(viability).all() and noise_round_zero(viability) > 0:
+        scaled = np.arcsinh(viability / (_OF_NOISE * noise_round_zero(viability)))
         live, dead = two_levels(scaled[is_cell])
         if dead - live > _DEAD:
             is_cell &= scaled < (live + dead) / 2
