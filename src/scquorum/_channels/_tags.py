@@ -28,7 +28,7 @@ _SYMBOLS = _METALS.title()
 _GLUED = re.compile(
     rf"(?:^X?|(?<=\w\w\w)){_MASS}(?:{_SYMBOLS}|Cd)(?:D[id])?(?![a-z])|^89Y(?=[A-Z]\w)"
     rf"|(?:^|(?<=\w\w\w))(?:{_SYMBOLS}){_MASS}(?:D[id])?(?!\d)"
-    r"|(?i:fitc|percp|(?:bu?v|bb|af|alexa(?:fluor)?)[3-8]\d\d)|(?<=\w\w\w)(?:PE|APC)(?=$|\W|_|Cy|H7)|^(?:PE|APC)(?=CD\d)"
+    r"|(?<!\b\w)(?i:fitc|percp|(?:bu?v|bb|af|alexa(?:fluor)?)[3-8]\d\d)|(?<=\w\w\w)(?:PE|APC)(?=$|\W|_|Cy|H7)|^(?:PE|APC)(?=CD\d)"
 )
 _MASS_CHANNEL = re.compile(r"(?<![A-Za-z\d])([A-Z][A-Za-z]{0,3})? ?(\d{2,3})\)? ?D[id]$")
 #: Case counts here too, or genes such as TM100 and GD110 would be masses.
