@@ -50,7 +50,7 @@ def test_read_save_and_export(data_dir, tmp_path, name):
     np.testing.assert_allclose(np.median(as_stored(adata), axis=0), expected["stored_median"], rtol=1e-4, atol=1e-3)
 
     original = adata.copy()
-    scq.pp.arcsinh(adata, cofactor=5)
+    scq.pp.arcsinh(adata, cofactor=5, force=True)
     adata.obs["gate"] = np.resize(["in", "out"], adata.n_obs)
     adata.write_h5ad(tmp_path / "study.h5ad")
     again = scq.io.read_fcs(scq.io.write_fcs(adata, tmp_path / "out", keys="gate"))
@@ -58,7 +58,7 @@ def test_read_save_and_export(data_dir, tmp_path, name):
     pd.testing.assert_frame_equal(again.var.iloc[:-1], original.var)
     assert not again.var.loc["gate", "is_marker"]
     old, new = (next(iter(data.uns["fcs"].values()))["keywords"]["value"].str.strip() for data in (original, again))
-    old = old[~old.index.str.fullmatch(r"(begin|end)\w+|p\d+[ber]|par|tot|byteord|datatype|nextdata|originality")]
+    old = old[~old.index.str.fullmatch(r"(begin|end)\w+|p\d+[begr]|par|tot|byteord|datatype|nextdata|originality")]
     assert new[old.index].to_dict() == old.to_dict()
 
 

@@ -111,6 +111,10 @@ def test_a_dye_that_nobody_listed_is_no_part_of_a_name(label, channel):
     assert MarkerFinder([label, "CD3 zeta"], channels=[channel, ""])("CD3") == label
 
 
+def test_a_channel_that_is_named_after_its_antigen_names_no_dye():
+    assert MarkerFinder(["HLA-DR"], channels=["HLA-DR(Yb174)Dd"])("HLA") is None
+
+
 def test_the_closest_match_counts_and_a_tie_is_refused():
     find = MarkerFinder(["CD8", "CD8a", "CD4 FITC", "CD4 PE"])
     assert (find("cd8"), find("CD8A"), find("CD4-PE")) == ("CD8", "CD8a", "CD4 PE")

@@ -101,7 +101,9 @@ def bare_antigen(name: str, channel: str = "") -> str:
     # Exports put the channel before the marker, or the pulse's measure after the dye.
     label = re.split(r" ?:: ?|___", without_notes)[-1]
     words = _undecorated(re.sub(r"\W+(Area|Height)$", "", label)).split()
-    in_channel = {word.casefold() for word in _words(channel)} if channel != name else set()
+    in_channel = {word.casefold() for word in _words(channel)}
+    if in_channel.issuperset(word.casefold() for word in words[:1]):  # so the channel is named after the antigen
+        in_channel = set()
     while len(words) > 1 and words[-1].casefold() in in_channel and not re.fullmatch(_PART, words[-1].casefold()):
         words.pop()
     rest = " ".join(words)

@@ -98,7 +98,7 @@ def judge_names(columns: Sequence[str], matrix: Any = None) -> list[Verdict]:
     verdicts = [_DEFAULT if are_numbered and name.isdecimal() else _by_name(name) or _DEFAULT for name in columns]
     if not _is_of_cells(columns, verdicts, events):
         return [
-            verdict if _is_plainly_so(verdict, position, events) else _DEFAULT
+            verdict if _is_plainly_so(verdict, columns[position], position, events) else _DEFAULT
             for position, verdict in enumerate(verdicts)
         ]
 
@@ -129,9 +129,9 @@ def _is_of_cells(columns: Sequence[str], verdicts: Sequence[Verdict], events: Ev
     return is_panel and not (events.n_rows >= _LEAST_SUBJECTS and is_cohort(events.n_rows, len(columns)))
 
 
-def _is_plainly_so(verdict: Verdict, position: int, events: Events) -> bool:
+def _is_plainly_so(verdict: Verdict, name: str, position: int, events: Events) -> bool:
     """Tell whether the values bear out a name that nothing else does. Among a cohort's few rows they can't."""
-    if verdict.kind != INSTRUMENT or is_cohort(events.n_rows, events.n_columns):
+    if verdict.kind != INSTRUMENT or names.may_be_gene(name) or is_cohort(events.n_rows, events.n_columns):
         return False
     pattern = events.pattern(position)
     return pattern == COUNTER or (pattern is not None and events.n_rows > MOST_SUBJECTS)
