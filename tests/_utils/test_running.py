@@ -59,7 +59,8 @@ def test_kernels_compile_where_no_folder_can_be_written(package, tmp_path):
     (package / "_other.py").write_text("import numba\n@numba.njit(cache=True)\ndef other(): return 3")
     script = f"{CALL_OUTER}; from scquorum._other import other; print(other())"
     assert run(script, PYTHONPATH=str(package.parent), **nowhere).split() == ["1", "0", "3"]
-    without_any = f"import tempfile; tempfile.tempdir = {nowhere['HOME']!r}; {CALL_OUTER}"
+    # SciPy 1.13 itself needs a temporary file to import.
+    without_any = f"import scipy.stats, tempfile; tempfile.tempdir = {nowhere['HOME']!r}; {CALL_OUTER}"
     assert run(without_any, PYTHONPATH=str(package.parent), **nowhere) == "1 0"
 
 

@@ -25,6 +25,9 @@ _OMP_PAUSE_SOFT = 1
 
 _n_cores = cache(joblib.cpu_count)  # it reads the container's limits from disk
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+#: The OpenMP libraries whose threads can't be ended before a fork, and those that have lost theirs by one.
+_unstoppable: list[Any] = []
+_without_threads: list[Any] = []
 
 
 def n_threads() -> int:
@@ -52,7 +55,8 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
     count = int(n_jobs)
     if count < 0:  # as in joblib, -2 is every core but one
         count = max(1, _n_cores() + 1 + count)
-    with _numba_threads(count), kernel_threads(count), threadpool_limits(count):
+    limits = {"blas": count, "openmp": 1 if _without_threads else count}
+    with _numba_threads(count), kernel_threads(count), threadpool_limits(limits):
         yield
 
 
@@ -80,13 +84,23 @@ def _numba_threads(count: int) -> Iterator[None]:
 
 def _stop_openmp_threads() -> None:
     """End GNU OpenMP's idle threads, as scikit-learn leaves them. A forked child would wait for them for ever."""
+    _unstoppable.clear()
     for library in ThreadpoolController().select(prefix="libgomp").lib_controllers:
         if hasattr(library.dynlib, "omp_pause_resource_all"):  # since OpenMP 5.0
             library.dynlib.omp_pause_resource_all(_OMP_PAUSE_SOFT)
+        else:  # as in the wheels of scikit-learn 1.6
+            _unstoppable.append(library)
+
+
+def _do_without_lost_threads() -> None:
+    """In a forked child, hold to one thread each OpenMP library that still counts on its parent's."""
+    _without_threads[:] = _unstoppable
+    for library in _without_threads:
+        library.set_num_threads(1)
 
 
 if hasattr(os, "register_at_fork"):  # Windows doesn't fork
-    os.register_at_fork(before=_stop_openmp_threads)
+    os.register_at_fork(before=_stop_openmp_threads, after_in_child=_do_without_lost_threads)
 
 
 @contextmanager
