@@ -56,7 +56,7 @@ _BACKGROUND = (
     r"|na|ca|fe|au|ta|si|noodle"  # the elements of a slide, in ion beam imaging
 )
 
-VIABILITY = "a viability dye"
+VIABILITY, DNA = "a viability dye", "a DNA stain"
 #: What isn't a stain at all, and what is one but no marker, each with the words for it.
 _INSTRUMENT = {
     "time": re.compile(_TIME),
@@ -67,7 +67,7 @@ _INSTRUMENT = {
     "another tool's result": re.compile(_ADDED),
 }
 _STAIN = {
-    "a DNA stain": re.compile(_DNA),
+    DNA: re.compile(_DNA),
     VIABILITY: re.compile(_VIABILITY),
     "a barcode or beads": re.compile(_BARCODE),
     "background or autofluorescence": re.compile(_BACKGROUND),

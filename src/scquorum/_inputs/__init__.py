@@ -1,5 +1,7 @@
 """The one way to what a function reads: values with their names and readiness, and samples."""
 
+from ._events import find_dirt, read_events, read_roles
+from ._linear import compensated_values, linear_values, uncompensated_values
 from ._markers import MaskVar, find_markers, has_panel, is_selected, marker_positions, matrix_of, selected_positions
 from ._preparation import stamp_as_compensated, stamp_as_read, stamp_as_transformed
 from ._ready import check_unmixed

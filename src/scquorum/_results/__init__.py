@@ -2,6 +2,7 @@
 
 from ._annotation import Annotation
 from ._base import Resample, Result, Stage, check_together, source_of
+from ._cleaning import REMOVED_AS, Cleaning, StepView
 from ._consensus import Consensus, GeoWaVeResult, Pooled
 from ._consensus_tables import Level, base_cluster_names, mixed_lists
 from ._cut import Cut

@@ -107,8 +107,13 @@ class Result:
             raise InputError("A backed object can't be copied in memory. Leave `copy=False`, or call `.to_memory()`.")
         return data.copy() if copy else data
 
-    def save(self, data: Data, obsm: dict[str, np.ndarray] | None = None, **lineage: Any) -> None:
-        """Replace every field of the result under its key. `lineage` says what it was made from, as for `store`."""
+    def save(
+        self, data: Data, obsm: dict[str, np.ndarray] | None = None, obs: dict[str, Any] | None = None, **lineage: Any
+    ) -> None:
+        """Replace every field of the result under its key. `lineage` says what it was made from, as for `store`.
+
+        `obs` has further columns, whose names don't start with the key.
+        """
         params = dict(self.arguments)
         if self.source is not None:
             params |= to_entry(self.source)
@@ -120,7 +125,7 @@ class Result:
                 params[param_name] = value
             elif value is not None:
                 tables[name] = value
-        obs = {self.key + suffix: values for suffix, values in vars(self).get("columns", {}).items()}
+        obs = {self.key + suffix: values for suffix, values in vars(self).get("columns", {}).items()} | (obs or {})
         arrays = {self.key + suffix: values for suffix, values in (obsm or {}).items()}
         store(data, self.key, self.kind, params, tables, obs, arrays, **lineage)
 
@@ -170,10 +175,9 @@ class Result:
 
         maker = next((own for own in classes if own.default_key == key), classes[0])
         others = [other.key for other in cls.all(data)]
-        hint = (
-            f"The object has such results under {listing(others)}." if others else f"Run `scq.tl.{maker.kind}` first."
-        )
-        raise MissingResultError(f"There is no result of `tl.{maker.kind}` under the key {key!r}. {hint}")
+        function = f"{maker.namespace}.{maker.kind}"
+        hint = f"The object has such results under {listing(others)}." if others else f"Run `scq.{function}` first."
+        raise MissingResultError(f"There is no result of `{function}` under the key {key!r}. {hint}")
 
     @property
     def data(self) -> Data:

@@ -2,6 +2,7 @@
 
 from ._agreement import agreement
 from ._channels import channels, transform_names
+from ._cleaning import cleaning, cleaning_views
 from ._colors import colors
 from ._densities import densities
 from ._differential import abundance_key, denominators, differential
@@ -28,6 +29,7 @@ __all__ = [
     "agreement",
     "base_clusters",
     "channels",
+    "cleaning",
     "coclustering",
     "colors",
     "composition",

@@ -3,6 +3,7 @@
 from ._agreement import agreement
 from ._biaxial import biaxial
 from ._channels import channels
+from ._cleaning import cleaning
 from ._coclustering import coclustering
 from ._consensus_k import consensus_k
 from ._densities import densities
@@ -25,6 +26,7 @@ __all__ = [
     "agreement",
     "biaxial",
     "channels",
+    "cleaning",
     "coclustering",
     "confusion",
     "consensus_k",

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from scquorum._channels import ENOUGH_CELLS, MASS_COFACTOR
-from scquorum._density import noise_round_zero, two_levels
+from scquorum._density import noise_round_zero
 
 #: A cofactor is this many standard deviations of the noise round zero.
 _OF_NOISE = 5
@@ -17,10 +17,6 @@ _LINEAR_RANGE = 45
 _SPLITTING = 0.45
 #: if this share of the cells is below zero.
 _LEAST_BELOW_ZERO = 0.1
-#: Debris has less than this share of a typical cell's forward scatter.
-_DEBRIS = 0.4
-#: Dead cells are this much brighter in a viability dye than live ones, on the arcsinh scale.
-_DEAD = 1.5
 
 #: In mass cytometry a typical marker has no ions in this share of the cells, and counts that stay under `_MOST_IONS`.
 _WITHOUT_IONS, _MOST_IONS = 0.1, 10_000
@@ -43,23 +39,6 @@ def estimate_cofactors(values: np.ndarray) -> tuple[np.ndarray, bool]:
     spans_decades = np.median(brightest / noise[has_signal]) > _LINEAR_RANGE
     cofactors = _OF_NOISE * np.where(has_signal, noise, np.median(noise[has_signal]))
     return np.array([float(f"{cofactor:.3g}") for cofactor in cofactors]), bool(spans_decades)
-
-
-def likely_cells(forward_scatter: np.ndarray | None, viability: np.ndarray | None, n_events: int) -> np.ndarray:
-    """Return a mask without plain debris and dead cells, whose noise isn't that of the cells to be clustered."""
-    is_cell = np.ones(n_events, dtype=bool)
-    if n_events < ENOUGH_CELLS:
-        return is_cell
-    if forward_scatter is not None:
-        sizes = np.sort(np.nan_to_num(forward_scatter).clip(0), axis=None).astype(float)
-        typical = sizes[np.searchsorted(np.cumsum(sizes), sizes.sum() / 2)]  # weighted by size, so debris hardly counts
-        is_cell &= ~(forward_scatter < _DEBRIS * typical)
-    if viability is not None and np.isfinite(viability).all() and noise_round_zero(viability) > 0:
-        scaled = np.arcsinh(viability / (_OF_NOISE * noise_round_zero(viability)))
-        live, dead = two_levels(scaled[is_cell])
-        if dead - live > _DEAD:
-            is_cell &= scaled < (live + dead) / 2
-    return is_cell
 
 
 def splits_negatives(values: np.ndarray, cofactor: float) -> bool:

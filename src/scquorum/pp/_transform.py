@@ -76,7 +76,7 @@ def arcsinh(
         parameters = channel_parameters(adata, mask_var, cofactor=cofactors_of(cofactor, adata, layer))
     elif isinstance(cofactor, str):
         check_choice("cofactor", cofactor, ["auto"])
-        parameters, is_plainly_linear = estimated_cofactors(adata, matrix, mask_var)
+        parameters, is_plainly_linear = estimated_cofactors(adata, layer, mask_var)
     else:
         parameters = channel_parameters(adata, mask_var, cofactor=cofactor)
     for value in parameters["cofactor"]:
@@ -89,7 +89,7 @@ def arcsinh(
     record = check_and_record(adata, layer, "arcsinh", parameters, force=force, unit=unit)
     is_users_own = reference is None and (not isinstance(cofactor, str) or "cofactor" in adata.var)
     if is_users_own and not force:
-        check_no_split(adata, matrix, parameters["cofactor"])
+        check_no_split(adata, layer, parameters["cofactor"])
     stamps = stamp_as_transformed(adata, layer, record[transform_column(layer)], like=reference)
 
     if sparse.issparse(matrix):

@@ -17,6 +17,7 @@ from scquorum._utils import InputError, MissingResultError, Seed, as_seed, limit
 from scquorum.phenotypes import Definitions
 
 from ._definitions import read_definitions
+from ._dirt import check_clean
 
 #: The cuts that put every cell on one side.
 _EVERY_CELL = {"+": (-np.inf, np.nan), "-": (np.inf, np.inf)}
@@ -31,6 +32,7 @@ def identify(
     levels: Mapping[str, float | tuple[float, float] | str] | None = None,
     layer: str | None = None,
     allow_raw: bool = False,
+    allow_dirty: bool = False,
     n_jobs: int | None = None,
     rng: Seed = 0,
     copy: bool = False,
@@ -60,6 +62,8 @@ def identify(
         The values to use. By default they are those that were clustered, or else `X`.
     allow_raw
         Go on even if the values look like raw intensities.
+    allow_dirty
+        Go on even if the events hold an evident cloud of dead cells or debris.
     n_jobs
         The number of threads.
     rng
@@ -106,6 +110,8 @@ def identify(
     with limit_threads(n_jobs):
         values.check_finite()
         panel.check_ready()
+        if not allow_dirty:
+            check_clean(adata, values.source.layer)
         _check_in_range(values, scheme, fixed)
         clusters = [adata.obs[column] for column in columns]
         result = Identification.fit(key_added, key, scheme, fixed, panel, values, clusters, seed)
