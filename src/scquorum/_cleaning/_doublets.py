@@ -4,7 +4,7 @@ Two cells in a row give the height of one and the area of both. A single large c
 higher, so the singlets' width is a function of the height. Among events of one height, doublets are always few.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _STEEPEST = 0.5
 _GRANULARITY_POWER, _GRANULAR_FROM = 0.2, 1.35
 #: A doublet is this many standard deviations wider than a singlet, and this many times as wide, at least.
 _Z, _LEAST_RATIO = 5, 1.12
+#: Of real doublets, this share lies twice as far out as that.
+_FAR_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Singlets:
     heights: np.ndarray
     widths: np.ndarray
     sides: np.ndarray
-    sd: float
+    #: The relative width from which an event is a doublet.
+    cut: float
 
     @classmethod
     def fit(cls, height: np.ndarray, width: np.ndarray, side: np.ndarray) -> "Singlets":
@@ -44,12 +47,13 @@ class Singlets:
             widths = widths + np.array([_shorth(residuals[group]) for group in groups])
         for knot in range(1, len(widths)):
             widths[knot] = min(widths[knot], widths[knot - 1] + _STEEPEST * (heights[knot] - heights[knot - 1]))
-        return cls(heights, widths, sides, one_sided_sd(width - _interpolate(height, heights, widths)))
-
-    @property
-    def cut(self) -> float:
-        """The relative width from which an event is a doublet."""
-        return max(_LEAST_RATIO, float(np.exp(_Z * self.sd)))
+        singlets = cls(heights, widths, sides, np.inf)
+        edge = max(np.log(_LEAST_RATIO), _Z * one_sided_sd(width - _interpolate(height, heights, widths)))
+        excess = np.log(singlets.relative_width(height, width, side))
+        # A tail that soon ends is the singlets' own, or what a gate has left.
+        reaches_far = np.count_nonzero(excess > 2 * edge) >= _FAR_SHARE * np.count_nonzero(excess > edge)
+        cut = edge if reaches_far else 2 * edge
+        return replace(singlets, cut=float(np.exp(cut)))
 
     def relative_width(self, height: np.ndarray, width: np.ndarray, side: np.ndarray) -> np.ndarray:
         """Return each event's width, in those of a singlet of its height and granularity."""
@@ -91,4 +95,6 @@ def positive_log(values: np.ndarray) -> np.ndarray:
 
 
 def _spread(values: np.ndarray) -> float:
-    return float(np.subtract(*np.nanquantile(values[:: 1 + len(values) // 20_000], [0.8, 0.2])))
+    """Return the length of the shortest interval that holds half of the values, which doublets don't lengthen."""
+    ordered = np.sort(np.nan_to_num(values[:: 1 + len(values) // 20_000]))
+    return float(np.min(ordered[len(ordered) // 2 :] - ordered[: len(ordered) - len(ordered) // 2]))

@@ -49,7 +49,7 @@ def faults_in_time(time: np.ndarray, X: np.ndarray) -> np.ndarray | None:
 
     # A fault begins somewhere within the bin before its first.
     is_bad = np.repeat(is_fault, sizes).view(np.uint8)
-    return ndimage.maximum_filter1d(is_bad, 1 + sizes[0] // 2 * 2).astype(bool)
+    return ndimage.maximum_filter1d(is_bad, 1 + sizes[0] // 4 * 2).astype(bool)
 
 
 def mean_ranks(X: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
