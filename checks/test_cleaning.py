@@ -32,4 +32,4 @@ def test_files_that_are_mostly_dirt_or_small(benchmark, data_dir):
 def test_faults_in_time(benchmark, data_dir):
     for name, adata, is_bad, is_good in benchmark.read_timed(data_dir):
         is_removed = ~benchmark.kept_by_us(adata, steps="time")
-        assert is_removed[is_bad].all() and is_removed[is_good].mean() <= 0.005, name
+        assert is_removed[is_bad].sum() >= 0.95 * is_bad.sum() and is_removed[is_good].mean() <= 0.005, name

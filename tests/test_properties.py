@@ -158,6 +158,11 @@ def test_the_order_of_partitions_changes_nothing(tool, seed):
     assert_same(*results, rtol=1e-5)
 
 
+def cleaned(adata):
+    """Return the record of a cleaning that takes a marker for the dye."""
+    return scq.pp.clean(adata, viability="marker1", subset=False, copy=True).uns["cleaning"]
+
+
 @pytest.fixture(scope="module")
 def analysed():
     adata = cells(0)
@@ -168,6 +173,7 @@ def analysed():
             tool(adata)
     steps = [("select", partial(scq.pp.select_features, n_top=4)), ("k", scq.cluster.SelectK(KMeans(), [3, 4]))]
     scq.tl.stability(adata, steps, n_resamples=3, freeze_through="select", n_null=1)
+    adata.uns["cleaning"] = cleaned(adata)
     adata.uns["geowave_colors"] = list(scq.get.colors(adata))[::-1]
     return adata
 

@@ -105,9 +105,9 @@ def test_storage_changes_nothing(raw, storage, transform, optional):
 def test_view_layer_and_backed(raw, tmp_path):
     before = raw.X.copy()
     view = raw[:300]
-    scq.pp.arcsinh(view, cofactor=5)
+    scq.pp.arcsinh(view, cofactor=150)
     raw.layers["asinh"] = raw.X
-    scq.pp.arcsinh(raw, cofactor=5, layer="asinh")
+    scq.pp.arcsinh(raw, cofactor=150, layer="asinh")
     np.testing.assert_array_equal(raw.X, before)
     np.testing.assert_array_equal(view.X, raw.layers["asinh"][:300])
     assert list(raw.var) == ["channel", "transform_asinh", "transformed_by_asinh", "arcsinh_cofactor_asinh"]

@@ -47,6 +47,8 @@ class _Cloud(NamedTuple):
             return False
         is_intact = self.stained > max(0.5, 0.7 * larger.stained) and self.dead < larger.dead + 0.3
         side_for_size = (self.side / self.size) / (larger.side / larger.size)
+        if self.size < FRAGMENT**2 * larger.size:  # as platelets are
+            return True
         if self.size < FRAGMENT * larger.size:
             return self.spread > _NARROW or (not is_intact and side_for_size > 1)
         return not is_intact and side_for_size > 1.25 and self.side < 1.5 * larger.side

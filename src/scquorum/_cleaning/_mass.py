@@ -15,6 +15,8 @@ _COFACTOR, _STEP = 5.0, 0.02
 #: A bead has this many ions of each of its metals or more. What has this share of a typical bead's holds one.
 _BEAD_IONS, _OF_A_BEAD = 50, 0.25
 _LEAST_BEADS = 3
+#: Debris makes a cloud from this share of the events.
+_LEAST_SHARE = 0.03
 #: On a log scale, a cell's DNA lies this near the peak, or within this many standard deviations. Two have log 2 more.
 _BELOW, _ABOVE, _Z = 1.0, 0.55, 3.5
 #: Doublets are longer than singlets by this factor, on average. What is this many standard deviations longer is one.
@@ -113,8 +115,10 @@ def _fit_dna(dna: np.ndarray) -> _DnaCut | None:
     edge = peaks[lowest] - max(_BELOW, _Z * one_sided_sd(peaks[lowest] - scaled))
     upper = peaks[highest] + max(_ABOVE, _Z * one_sided_sd(scaled - peaks[highest]) - _ABOVE / 2)
 
+    has_cloud = found.shares[:lowest].sum() >= _LEAST_SHARE
+    if not has_cloud:  # so the tail may be the cells' own
+        edge -= _ABOVE
     low, best, high = edge - _ABOVE / 2, edge, edge + _ABOVE / 2
-    has_cloud = lowest > 0
     if has_cloud:
         valley = _STEP * valley_floor(found.density, found.peaks[lowest - 1, 0], found.peaks[lowest, 0])[2]
         low, best, high = np.maximum([low, best, high], min(valley, peaks[lowest] - _BELOW))

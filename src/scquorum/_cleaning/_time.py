@@ -16,19 +16,21 @@ _LEAST_BINS = 20
 _SD = 0.28
 #: A fault is this many standard deviations from the line, this far in mean rank, and this share of the whole drift.
 _Z, _LEAST_EFFECT, _OF_DRIFT = 6, 0.085, 0.6
-#: Neighbours of a fault belong to it from this share of that, and so does a bin whose rate is off by this factor.
-_WEAKER, _RATE = 0.5, 2.5
+#: Neighbours of a fault belong to it from this share of that.
+_WEAKER = 0.5
 #: Weak faults show in the means of this many bins.
 _WINDOW = 5
 
 
-def faults_in_time(time: np.ndarray, X: np.ndarray) -> np.ndarray | None:
+def faults_in_time(X: np.ndarray) -> np.ndarray | None:
     """Return the mask of the events in faults, or `None` if there are too few. Rows are one run, in its order."""
-    starts = _bin_starts(len(time))
+    starts = _bin_starts(len(X))
     if len(starts) < _LEAST_BINS:
         return None
-    sizes = np.diff(starts, append=len(time))
-    ranks, brightest = _statistics(X, starts)
+    sizes = np.diff(starts, append=len(X))
+    event_ranks = _ranks(X)
+    ranks = _bin_means(event_ranks, starts) / len(_LEVELS)
+    brightest = _bin_means(event_ranks == len(_LEVELS), starts)
     # Anscombe's arcsine makes a share's variance constant, and its distribution nearly normal.
     angles = np.arcsin(np.sqrt((brightest * sizes[0] + 3 / 8) / (sizes[0] + 3 / 4)))
     statistics = np.hstack([ranks, 2 * _SD * angles])
@@ -38,24 +40,31 @@ def faults_in_time(time: np.ndarray, X: np.ndarray) -> np.ndarray | None:
     least = np.maximum(_LEAST_EFFECT, _OF_DRIFT * np.ptp(drift, axis=0))
     strength = _strength(residuals, by_chance, least)
     smoothed = ndimage.uniform_filter1d(residuals, _WINDOW, axis=0, mode="constant")
-    is_weak_fault = (_strength(smoothed, by_chance / np.sqrt(_WINDOW), least) > 1) & (strength > _WEAKER)
-    strength = np.maximum(strength, 1.01 * is_weak_fault)
-
-    durations = np.diff(time[np.append(starts, len(time) - 1)].astype(float)) / sizes
-    is_off_rate = (durations > _RATE * np.median(durations)) | (durations < np.median(durations) / _RATE)
     is_doubtful = strength > _WEAKER
-    is_fault = ndimage.binary_propagation((strength > 1) | (is_doubtful & is_off_rate), mask=is_doubtful)
+    is_certain = (strength > 1) | (is_doubtful & (_strength(smoothed, by_chance / np.sqrt(_WINDOW), least) > 1))
+    # Hysteresis: a fault extends over the doubtful bins beside it, in the channel that shows it.
+    is_fault = ndimage.binary_propagation(is_certain, np.ones((3, 1), dtype=bool), is_doubtful).any(axis=1)
     is_fault |= ndimage.binary_closing(is_fault, np.ones(3, dtype=bool))
 
-    # A fault begins somewhere within the bin before its first.
-    is_bad = np.repeat(is_fault, sizes).view(np.uint8)
-    return ndimage.maximum_filter1d(is_bad, 1 + sizes[0] // 4 * 2).astype(bool)
+    # A fault begins and ends somewhere within the two bins round each of its edges.
+    is_bad = np.repeat(is_fault, sizes)
+    for after in 1 + np.flatnonzero(np.diff(is_fault)):
+        rows = slice(starts[after - 1], starts[after] + sizes[after])
+        n_before = _change_point(event_ranks[rows], sizes[after - 1])
+        is_bad[rows] = np.where(np.arange(rows.stop - rows.start) < n_before, is_fault[after - 1], is_fault[after])
+    return is_bad
+
+
+def _change_point(ranks: np.ndarray, n_first: int) -> int:
+    """Return the number of events before a change of mean, by CUSUM along the difference between two bins."""
+    scores = ranks @ (ranks[n_first:].mean(axis=0) - ranks[:n_first].mean(axis=0))
+    return 1 + int(np.argmin(np.cumsum(scores - scores.mean())))
 
 
 def mean_ranks(X: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row of each of some bins, and each channel's mean rank there."""
     starts = np.unique(np.linspace(0, len(X), n_bins, endpoint=False).astype(np.intp))
-    return starts, _statistics(X, starts)[0]
+    return starts, _bin_means(_ranks(X), starts) / len(_LEVELS)
 
 
 def _bin_starts(n_events: int) -> np.ndarray:
@@ -63,16 +72,17 @@ def _bin_starts(n_events: int) -> np.ndarray:
     return np.linspace(0, n_events, n_events // size, endpoint=False).astype(np.intp)
 
 
-def _statistics(X: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return bins x channels of the mean rank, and of the share in the brightest tenth."""
-    sizes = np.diff(starts, append=len(X))[:, None]
+def _ranks(X: np.ndarray) -> np.ndarray:
+    """Return the number of its channel's `_LEVELS` that each value exceeds."""
     quantiles = np.quantile(np.nan_to_num(X[:: 1 + len(X) // 10_000]), _LEVELS, axis=0).astype(X.dtype)
     ranks = np.zeros(X.shape, np.uint8)
     for quantile in quantiles:
-        is_above = quantile < X
-        ranks += is_above
-    sums = [np.add.reduceat(counted, starts, dtype=np.int32) for counted in (ranks, is_above)]
-    return sums[0] / sizes / len(_LEVELS), sums[1] / sizes
+        ranks += quantile < X
+    return ranks
+
+
+def _bin_means(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(values, starts, dtype=np.int32) / np.diff(starts, append=len(values))[:, None]
 
 
 def _drift(statistics: np.ndarray, by_chance: float) -> np.ndarray:
@@ -98,6 +108,6 @@ def _drift(statistics: np.ndarray, by_chance: float) -> np.ndarray:
 
 
 def _strength(residuals: np.ndarray, by_chance: float, least: np.ndarray) -> np.ndarray:
-    """Return each bin's largest residual, as a share of what makes a fault."""
+    """Return each residual's size as a share of what makes a fault."""
     sd = np.maximum(np.median(np.abs(residuals), axis=0) / 0.6745, by_chance)
-    return (np.abs(residuals) / np.maximum(_Z * sd, least)).max(axis=1)
+    return np.abs(residuals) / np.maximum(_Z * sd, least)

@@ -129,7 +129,7 @@ def _time(
 
     is_bad, is_judged = np.zeros(adata.n_obs, dtype=bool), np.zeros(adata.n_obs, dtype=bool)
     runs = _runs(adata, time, samples) if len(columns) else []
-    found = thread_map(lambda rows: faults_in_time(time[rows], linear[rows].take(columns, axis=1)), runs)
+    found = thread_map(lambda rows: faults_in_time(linear[rows].take(columns, axis=1)), runs)
     unsteady = []
     for rows, faults in zip(runs, found, strict=True):
         if faults is not None:
