@@ -85,11 +85,14 @@ def test_two_bright_levels_are_both_positive_unless_a_negative_is_asked_for(simu
     assert min(share(adata, kind, kind) for kind in ("T", "granulocytes")) > 0.99
 
 
-def test_sorted_cells_keep_a_weak_marker_and_gain_no_other_lineage():
+def test_sorted_cells_gain_no_other_lineage_and_a_weak_marker_needs_the_users_word():
     adata = scq.datasets.levine32_h2()
     adata = clustered(adata[adata.obs["population"] == "CD4_T_cells"][::2].copy())
-    with pytest.warns(scq.ScquorumWarning, match="'CD4' has one level, .* taken as all positive"):
-        scq.tl.identify(adata, {"T": "CD3+", "T/CD4 T": "CD4+", "B": "CD19+", "granulocytes": "CD15+"})
+    definitions = {"T": "CD3+", "T/CD4 T": "CD4+", "B": "CD19+", "granulocytes": "CD15+"}
+    with pytest.warns(scq.ScquorumWarning, match="where negative ends in 'CD4', so 'CD4 T' got no cells"):
+        scq.tl.identify(adata, definitions)
+    assert (adata.obs["cell_type"] == "T").mean() > 0.98
+    scq.tl.identify(adata, definitions, levels={"CD4": "+"})
     assert (adata.obs["cell_type"] == "CD4 T").mean() > 0.98
 
 
@@ -156,8 +159,20 @@ def test_dim_on_a_marker_with_two_levels_is_absent(blood):
 
 
 def test_of_two_overlapping_definitions_the_narrower_wins(blood):
-    scq.tl.identify(blood, {"T": "CD3+", "CD4 T": "CD3+ CD4+", "cytotoxic": "CD8+ CD19-"})
+    scq.tl.identify(blood, {"T": "CD3+", "CD4 T": "CD3+ CD4+", "cytotoxic": "CD3+ CD8+ CD19-"})
     assert min(share(blood, "CD4 T", "CD4 T"), share(blood, "CD8 T", "cytotoxic"), share(blood, "DN T", "T")) > 0.99
+
+
+def test_siblings_that_overlap_with_neither_the_narrower_are_refused(blood):
+    with pytest.raises(scq.InputError, match=r"100% of the cells of 'cytotoxic' also fit 'T'.*tl\.gate"):
+        scq.tl.identify(blood, {"T": "CD3+", "cytotoxic": "CD8+ CD19-"})
+    assert "cell_type" not in blood.obs
+
+
+@pytest.mark.parametrize("phenotype", ["CD3+ | CD19+", "(CD3+|CD19+) CD56-", "CD3+ ~CD4+", "!CD3+", "CD3+ not CD4+"])
+def test_an_operator_is_never_read_as_and(blood, phenotype):
+    with pytest.raises(scq.InputError, match=r"tl\.gate"):
+        scq.tl.identify(blood, {"either": phenotype})
 
 
 def test_a_fixed_level_is_exact(blood):

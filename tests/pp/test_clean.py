@@ -154,7 +154,7 @@ def test_samples_share_a_cut_but_for_one_at_another_gain():
     assert scq.get.cleaning(adata).attrs["outliers"] == ["tiny"]
 
 
-def test_the_table_counts_what_is_gone_and_a_second_call_adds_to_it():
+def test_the_table_counts_what_is_gone_and_a_second_call_keeps_it():
     adata = study(a=flow(), b=flow(seed=1))
     marks = scq.pp.clean(adata, subset=False, copy=True).obs
     scq.pp.clean(adata)
@@ -167,10 +167,28 @@ def test_the_table_counts_what_is_gone_and_a_second_call_adds_to_it():
     n_left = adata.n_obs
     scq.pp.clean(adata)
     assert adata.n_obs == n_left and scq.get.cleaning(adata).equals(table)
-    scq.pp.clean(adata, cuts={"dead": 400})
-    later = scq.get.cleaning(adata)
-    assert later["dead"].sum() - table["dead"].sum() == n_left - adata.n_obs > 500
-    assert later.attrs["n_events"] == {"a": 7000, "b": 7000}
+    with pytest.raises(scq.InputError, match="gone already"):
+        scq.pp.clean(adata, cuts={"dead": 400})
+
+
+def test_steps_that_come_later_add_to_the_record():
+    adata = study(a=flow(), b=flow(seed=1))
+    scq.pp.clean(adata, steps="debris")
+    scq.pp.clean(adata, sample_key=None)
+    table = scq.get.cleaning(adata)
+    assert table.attrs["n_events"] == {"a": 7000, "b": 7000} and table.sum().sum() == 14_000 - adata.n_obs > 4000
+
+
+def test_lymphocytes_are_not_dead_beside_granulocytes_of_little_background():
+    adata = flow({"lymphocyte": 800, "granulocyte": 6000})
+    adata.X[:, 3] = np.random.default_rng(0).normal(np.where(adata.obs["kind"] == "lymphocyte", 160, 330), 45)
+    assert_right(verdicts(adata))
+
+
+def test_a_response_that_is_off_the_scale_stays_however_many_controls_there_are():
+    adata = study(**{name: flow({"lymphocyte": 1000}, seed) for seed, name in enumerate("abcdefghij")})
+    adata.X[:80, 5] = 262_143
+    assert scq.pp.clean(adata, steps="margins", copy=True).n_obs == 10_000
 
 
 def test_a_record_of_other_events_is_not_trusted():
@@ -185,8 +203,21 @@ def test_the_users_cuts_are_obeyed():
     scq.pp.clean(adata, steps=["time", "dead"], cuts={"time": (5, 60), "dead": {"b": 500}}, subset=False)
     is_late = ~values["Time"].between(5, 60)
     assert (adata.obs["removed_as"] == "time").equals(is_late)
-    assert (adata.obs["removed_as"] == "dead")[is_b].equals(((values["Zombie Aqua"] > 500) & ~is_late)[is_b])
+    is_dead = adata.obs["removed_as"] == "dead"
+    assert (
+        is_dead[is_b & ~is_late & (adata.obs["kind"] == "dead")].all()
+        and not is_dead[values["Zombie Aqua"] < 500].any()
+    )
+    assert scq.get.cleaning(adata, cuts=True).loc["b", "dead"] == 500
     assert scq.get.cleaning(adata, cuts=True).loc["a", "dead"] != 500
+
+
+def test_the_cuts_that_were_found_give_the_same_verdicts_back():
+    adata = flow()
+    scq.pp.clean(adata, subset=False)
+    cuts = scq.get.cleaning(adata, cuts=True)
+    again = scq.pp.clean(adata, cuts={step: cuts[step] for step in ("dead", "doublets")}, subset=False, copy=True)
+    assert (again.obs["removed_as"].cat.codes == adata.obs["removed_as"].cat.codes).mean() > 0.999
 
 
 def test_a_dye_that_is_given_is_used_and_no_longer_a_marker():
@@ -209,6 +240,7 @@ def test_markers_alone_are_left_as_they_are():
     ("options", "message"),
     [
         ({"viability": "Zombie NIR"}, "no channel 'Zombie NIR'"),
+        ({"viability": "FSC-A"}, "channel of a dye"),
         ({"steps": ["doublet"]}, "doublets"),
         ({"cuts": {"dead": {"nobody": 1}}}, "no sample 'nobody'"),
         ({"cuts": {"time": 3}}, "first and the last"),

@@ -22,6 +22,8 @@ def from_schema_2(data: Data, entry: Mapping[str, Any]) -> dict[str, Any]:
         migrated["params"] = {**params, "allow_raw": True}
     if "unresolved" in entry:
         migrated["unresolved"] = [note for note in str(entry["unresolved"]).split("; ") if note]
+    if entry.get("kind") == "identify" and "gates" in entry:
+        migrated["gates"] = entry["gates"].assign(lowest=np.nan, highest=np.nan, resolved=True)
     if entry.get("kind") == "stability":
         migrated["design"] = {**entry.get("design", {}), "refit": _refit(entry)}
 

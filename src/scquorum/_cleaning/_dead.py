@@ -30,8 +30,9 @@ _LEAST_IONS = 50
 class DeadCut(Cut):
     """A cut in the dye, once that is corrected for bulk."""
 
-    #: That of the dimmest cells.
+    #: The bulk of the dimmest cells, and their dye.
     bulk: float
+    dye: float
 
     def is_credible_beside(self, study_cut: float) -> bool:
         """Tell whether it has found live cells."""
@@ -49,9 +50,10 @@ def find_dead(
     if of_study is not None:
         fits, cuts = follow_study(of_study, own)
         has_cloud = np.array([fit.has_cloud for fit in fits])
-        # A cut of the user's own is in the dye as it was measured.
-        of_dimmest = with_fixed(np.array([fit.bulk for fit in fits]), None if fixed is None else fixed * 0 + np.inf)
-        measure = _corrected(dye, bulk, per_event(events.samples, of_dimmest))
+        of_dimmest = (
+            per_event(events.samples, own) for own in zip(*((fit.bulk, fit.dye) for fit in fits), strict=True)
+        )
+        measure = _corrected(dye, bulk, *of_dimmest)
     elif fixed is None:
         return None
     cuts = with_fixed(cuts, fixed)
@@ -61,17 +63,20 @@ def find_dead(
     )
 
 
-def _corrected(dye: np.ndarray, bulk: np.ndarray, of_dimmest: np.ndarray | float) -> np.ndarray:
-    """Return the dye as cells no bulkier than the dimmest would have it."""
-    return dye / np.clip(bulk / of_dimmest, 1, _MOST_BACKGROUND)
+def _corrected(
+    dye: np.ndarray, bulk: np.ndarray, least_bulk: np.ndarray | float, least_dye: np.ndarray | float
+) -> np.ndarray:
+    """Return the dye as cells no bulkier than the dimmest would have it. Only what exceeds theirs is scaled."""
+    return np.minimum(dye, least_dye + (dye - least_dye) / np.clip(bulk / least_bulk, 1, _MOST_BACKGROUND))
 
 
 def _fit(dye: np.ndarray, bulk: np.ndarray, ion_cofactor: float | None) -> DeadCut | None:
     cofactor = ion_cofactor or 5 * noise_round_zero(dye)
-    of_dimmest = float(np.median(bulk[dye <= np.quantile(dye, 0.2)]))
+    least_dye = float(np.quantile(dye, 0.2))
+    of_dimmest = float(np.median(bulk[dye <= least_dye]))
     if cofactor <= 0 or of_dimmest <= 0:
         return None
-    scaled = np.arcsinh(_corrected(dye, bulk, of_dimmest) / cofactor)
+    scaled = np.arcsinh(_corrected(dye, bulk, of_dimmest, least_dye) / cofactor)
     start = max(np.quantile(scaled, 0.01), -1) - 0.5
     bins = ((scaled - start) / _STEP).clip(0).astype(np.intp)
     found = find_clouds(np.append(np.bincount(bins), np.zeros(10)), 2.5 * max(1, 5000 / len(dye)) ** (1 / 5))
@@ -86,6 +91,10 @@ def _fit(dye: np.ndarray, bulk: np.ndarray, ion_cofactor: float | None) -> DeadC
 
     first_dead = peaks[is_dead][0] if is_dead.any() else len(values)
     edge = values[live] + _Z * one_sided_sd(scaled[bins < first_dead] - values[live])
+    small = scaled[(bins < first_dead) & ~is_bulky]
+    if len(small) >= _LEAST_LIVE * len(scaled):  # the correction narrows the bulky cells' peak, and not theirs
+        middle = np.median(small)
+        edge = max(edge, middle + _Z * one_sided_sd(small - middle))
     if ion_cofactor is not None:  # most live cells have no ions, and the others a long tail
         edge = max(edge, np.arcsinh(_LEAST_IONS / cofactor))
     low, best, high = edge, edge, np.inf
@@ -94,4 +103,4 @@ def _fit(dye: np.ndarray, bulk: np.ndarray, ion_cofactor: float | None) -> DeadC
         best = min(valley, (edge + valley) / 2)
         low = min(low, best)
     best, low, high, cells = cofactor * np.sinh([best, low, high, values[live]])
-    return DeadCut(best, low, high, bool(is_dead.any()), cells, of_dimmest)
+    return DeadCut(best, low, high, bool(is_dead.any()), cells, of_dimmest, least_dye)

@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 
 from scquorum._channels import MAX_CHANNELS, Roles, measured_markers
-from scquorum._cleaning import Events, Finding, clean_flow, clean_mass
+from scquorum._cleaning import Events, Finding, at_limit, clean_flow, clean_mass
 from scquorum._density import noise_round_zero
 from scquorum._utils import InputError, suggest
 
@@ -27,7 +27,10 @@ def read_roles(adata: AnnData, viability: str | None = None) -> Roles:
     if name is None:
         options = [*adata.var_names, *adata.var.get("channel", [])]
         raise InputError(f"`viability`: there is no channel {viability!r}. {suggest(viability, options)}")
-    return replace(roles, viability=list(adata.var_names).index(name))
+    position = list(adata.var_names).index(name)
+    if position in (roles.time, roles.forward_scatter, roles.side_scatter, *roles.pulse, *roles.shape):
+        raise InputError(f"`viability` must be the channel of a dye, and {name!r} is the instrument's own.")
+    return replace(roles, viability=position)
 
 
 def read_events(adata: AnnData, roles: Roles, values: np.ndarray, samples: list[np.ndarray]) -> Events:
@@ -52,6 +55,9 @@ def read_events(adata: AnnData, roles: Roles, values: np.ndarray, samples: list[
     for signal in (events.viability, events.size, events.side, events.dna, *events.pulse, *events.shape):
         if signal is not None:
             events.is_usable &= np.isfinite(signal)
+    for scatter in (events.size, events.side):
+        if scatter is not None:  # a pile at the limit is no cloud, whether it is removed or not
+            events.is_usable &= ~at_limit(scatter[:, None])[:, 0]
     return events
 
 

@@ -1,6 +1,5 @@
 """An object's values as the instrument gave them, whatever has been done to them since."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,6 +11,7 @@ from scquorum._channels import (
     MASS_COFACTOR,
     TRANSFORMED_TOP,
     channel_kinds,
+    channel_scales,
     is_transformed,
     last_transforms,
     transforms,
@@ -49,18 +49,13 @@ def linear_values(adata: AnnData, layer: str | None, rows: np.ndarray | None = N
         has_cofactor = np.isfinite(cofactors)
         np.sinh(values, out=values, where=has_cofactor)
         values *= np.where(has_cofactor, cofactors, 1).astype(values.dtype)
-        for column in np.flatnonzero([entry.startswith("logicle") for entry in history]):
-            values[:, column] = _from_logicle(values[:, column], history[column])
+        for name, scale in channel_scales(adata, layer).items():
+            if scale.logicle is not None:
+                column = list(adata.var_names).index(name)
+                values[:, column] = scale.to_raw(values[:, column])
     elif len(stains) and why_transformed(matrix, stains, adata.var_names[stains]):
         values = _from_unknown_scale(values, stains)
     return values
-
-
-def _from_logicle(values: np.ndarray, entry: str) -> np.ndarray:
-    from flowutils import transforms
-
-    scale = {name: float(value) for name, value in re.findall(r"\b([twma])=([^,)]+)", entry)}
-    return transforms.logicle_inverse(np.nan_to_num(values).astype(float), channel_indices=None, **scale)
 
 
 def _from_unknown_scale(values: np.ndarray, stains: np.ndarray) -> np.ndarray:

@@ -8,9 +8,11 @@ from ._consensus_tables import Level, base_cluster_names, mixed_lists
 from ._cut import Cut
 from ._differential import Abundance, Comparison, Differential, State
 from ._ensemble import Ensemble, EnsembleOptions, Partitions
+from ._gating import UNGATED, Gating
 from ._graph import GraphConsensus
 from ._identification import Identification
-from ._names import Names, nesting, paths_of
+from ._marker_cuts import MarkerCuts, cut_names
+from ._names import JOIN, Names, are_gates, labels_within, nesting, paths_of, paths_with_labels
 from ._refinement import Refinement
 from ._representations import Harmony, JointRepresentation
 from ._scores import Evaluation, Scan

@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from scquorum._cleaning import STEPS
+from scquorum._inputs import SAMPLE, SampleTable
 
 from ._base import Result
 
@@ -50,13 +51,21 @@ class Cleaning(Result):
     views: dict[str, StepView]
 
     @classmethod
-    def of_these_events(cls, adata: AnnData, n_events: pd.Series) -> "Cleaning | None":
+    def of_these_events(cls, adata: AnnData) -> "Cleaning | None":
         """Return the record of an earlier removal, unless a sample has more events than that one left it."""
         earlier = cls.find(adata, cls.default_key)
-        if earlier is None or not earlier.applied:
+        if earlier is None or not earlier.applied or earlier.sample_column not in (None, SAMPLE, *adata.obs):
             return None
+        table = SampleTable.find(adata, earlier.sample_column)
+        n_events = pd.Series({"all": adata.n_obs}) if table is None else pd.Series(table.sizes, table.names)
         n_left = earlier.n_events - earlier.removed[earlier.applied].sum(axis=1)
         return earlier if (n_events <= n_left.reindex(n_events.index, fill_value=0)).all() else None
+
+    @property
+    def sample_column(self) -> str | None:
+        """The `sample_key` of its call."""
+        column = self.arguments.get("sample_key")
+        return SAMPLE if column == SAMPLE else column
 
     def add(self, earlier: "Cleaning") -> None:
         """Count in what an earlier call removed, so that the record is still of the events as they were read."""

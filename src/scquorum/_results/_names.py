@@ -1,8 +1,9 @@
 """Results that name cells. Names may lie within other names, as "naive" within "CD8 T"."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeGuard
 
+import numpy as np
 import pandas as pd
 
 from scquorum._adata import LINEAGE, Data, writer_of
@@ -10,12 +11,16 @@ from scquorum._utils import relabel
 
 from ._base import Result
 
+#: Stands between the populations in the label of a cell that is in several.
+JOIN = " ∩ "
+
 
 @dataclass(kw_only=True, eq=False)
 class Names(Result):
     """A result whose labels may nest."""
 
-    #: If they do, a row for each, after its parent's, with `parent` ("" at the top) and `phenotype`.
+    #: If they do, a row for each, after its parent's, with `parent` ("" at the top) and `phenotype`. One that isn't
+    #: `resolved`, if there is such a column, has no cells because nothing shows which they are.
     populations: pd.DataFrame | None = None
 
     @classmethod
@@ -86,3 +91,25 @@ def _lineages(labels: pd.Categorical, populations: pd.DataFrame) -> pd.Categoric
     paths = paths_of(populations)
     codes, tops = pd.factorize(pd.Index([paths.get(name, [name])[0] for name in labels.categories], dtype=object))
     return pd.Categorical.from_codes(relabel(labels.codes, codes), list(tops))
+
+
+def are_gates(table: pd.DataFrame | None) -> TypeGuard[pd.DataFrame]:
+    """Tell whether a table of `nesting` is of gates, which may overlap."""
+    return table is not None and "is_gate" in table
+
+
+def paths_with_labels(table: pd.DataFrame | None, labels: pd.Index) -> dict[str, list[str]]:
+    """Return the path of each population. A label that isn't in the table is one too, unless it joins gates."""
+    paths = {} if table is None else paths_of(table)
+    return paths if are_gates(table) else paths | {label: [label] for label in labels if label not in paths}
+
+
+def labels_within(table: pd.DataFrame | None, labels: pd.Index) -> pd.DataFrame:
+    """Return labels x populations: whether the cells of each are in each, by the table of `nesting`."""
+    paths = paths_with_labels(table, labels)
+    column_of = {name: column for column, name in enumerate(paths)}
+    is_within = np.zeros((len(labels), len(paths)), dtype=bool)
+    for row, label in enumerate(labels):
+        for name in label.split(JOIN) if are_gates(table) else [label]:
+            is_within[row, [column_of[step] for step in paths.get(name, [])]] = True
+    return pd.DataFrame(is_within, labels, list(paths))

@@ -1,7 +1,7 @@
 """Results as tables."""
 
 from ._agreement import agreement
-from ._channels import channels, transform_names
+from ._channels import channels, raw_ticks, transform_names
 from ._cleaning import cleaning, cleaning_views
 from ._colors import colors
 from ._densities import densities
@@ -14,7 +14,7 @@ from ._geowave import base_clusters, consensus_k, dendrogram, medians
 from ._history import history
 from ._labels import label_codes
 from ._markers import marker_medians, marker_names, marker_values
-from ._populations import definitions, gates, populations
+from ._populations import definitions, gates, labels_in_populations, membership, populations
 from ._samples import samples
 from ._scan_k import scan_k
 from ._shares import Shares
@@ -49,6 +49,7 @@ __all__ = [
     "marker_medians",
     "marker_values",
     "medians",
+    "membership",
     "population_scores",
     "populations",
     "samples",

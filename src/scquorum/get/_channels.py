@@ -1,11 +1,21 @@
 """What each channel is, and what it has been through."""
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from scquorum._adata import check_data, is_mudata
-from scquorum._channels import MARKER, default_markers, last_transforms, state_markers, transforms, verdicts
-from scquorum._inputs import compensated_channels
+from scquorum._channels import (
+    MARKER,
+    channel_scales,
+    default_markers,
+    last_transforms,
+    state_markers,
+    transforms,
+    verdicts,
+)
+from scquorum._inputs import compensated_channels, layer_of
+from scquorum._results import source_of
 from scquorum._utils import InputError
 
 
@@ -56,3 +66,13 @@ def channels(adata: AnnData, *, layer: str | None = None) -> pd.DataFrame:
 def transform_names(adata: AnnData, layer: str | None) -> pd.Series:
     """Return the name of each channel's last transform, "linear" if it has had none, or "" if that isn't known."""
     return last_transforms(adata, layer)["name"]
+
+
+def raw_ticks(adata: AnnData, marker: str, key: str | None, layer: str | None = None) -> pd.Series | None:
+    """Return the transformed value of 0 and of each multiple of a power of ten, if the transform is known."""
+    scale = channel_scales(adata, layer or layer_of(source_of(adata, key))).get(marker)
+    if scale is None:
+        return None
+    positive = np.outer(10.0 ** np.arange(-2, 8), np.arange(1, 10)).ravel()
+    raw = np.r_[-positive[::-1], 0, positive]
+    return pd.Series(scale.from_raw(raw), raw)

@@ -37,7 +37,7 @@ def frequencies(
     adata
         The data.
     key
-        An `obs` column of labels. Cells with none (NaN or -1) are counted under "unlabelled".
+        An `obs` column of labels, or the key of gates. Cells with none (NaN or -1) are counted under "unlabelled".
     sample_key
         An `obs` column of samples.
     of
@@ -52,8 +52,8 @@ def frequencies(
 
     Returns
     -------
-    Samples x populations. A population absent from a sample has 0, or NaN if its parent is absent too. Shares of all
-    cells sum to 1 in each row, unless the columns hold parents as well as their children.
+    Samples x populations. A population absent from a sample has 0, or NaN if its parent is absent too. One that is
+    unresolved has NaN. Shares of all cells sum to 1 in each row, unless the columns nest or overlap.
 
     Examples
     --------
@@ -68,6 +68,8 @@ def frequencies(
     by_label = contingency(samples.codes, codes, shape=(len(samples), len(labels)))
     values = shares.counts(by_label) if counts else shares(by_label)
     table = pd.DataFrame(values, samples.names, shares.populations)
+    if not shares.is_resolved.all():
+        table[shares.populations[~shares.is_resolved]] = np.nan
 
     if isinstance(obs_keys, str):
         obs_keys = [obs_keys]

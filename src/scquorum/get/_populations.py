@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
 from scquorum._adata import Data
-from scquorum._results import Identification, Names, nesting
-from scquorum._utils import MissingResultError, count
+from scquorum._channels import channel_scales
+from scquorum._results import Gating, Identification, MarkerCuts, Names, Stability, cut_names, labels_within, nesting
+from scquorum._utils import InputError, MissingResultError, count, suggest
 from scquorum.phenotypes import Definitions
 
 from ._labels import label_codes
@@ -25,7 +27,8 @@ def populations(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
     Returns
     -------
     A row for each population, followed by those within it. It has the `parent` (missing at the top), the `phenotype`
-    that defines it, `n_cells` with those of its children, and their share `of_parent` and `of_all`.
+    that defines it, `n_cells` with those of its children, and their share `of_parent` and `of_all`, which
+    is missing if it is unresolved.
 
     Examples
     --------
@@ -44,6 +47,7 @@ def populations(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
 
     nested = nesting(adata, key)
     if nested is not None:
+        nested = nested[nested.index.isin(table.index)]
         children = nested.index[nested["parent"] != ""]
         table.loc[children, "parent"] = nested.loc[children, "parent"]
         table.loc[nested.index, "phenotype"] = nested["phenotype"]
@@ -74,14 +78,17 @@ def definitions(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
     >>> scq.get.definitions(adata).to_dict("index")
     {'T': {'CD3': '+', 'CD8': ''}, 'T/CD8 T': {'CD3': '', 'CD8': '+'}}
     """
-    result = _identified(adata, key)
+    _cut(adata, key)
+    result = Identification.load(adata, key)
     table = Definitions.from_tables(nesting(adata, key), _with_present_names(result, result.terms)).wide_table()
     table.attrs["unresolved"] = result.unresolved
     return table
 
 
-def gates(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
-    """Get what :func:`~scquorum.tl.identify` learned: where it cuts each marker of each population, and why there.
+def gates(
+    adata: AnnData, *, key: str = "cell_type", sample: str | None = None, stability_key: str | None = None
+) -> pd.DataFrame:
+    """Get where :func:`~scquorum.tl.identify` or :func:`~scquorum.tl.gate` cuts each marker, and on what evidence.
 
     Parameters
     ----------
@@ -89,48 +96,123 @@ def gates(adata: Data, *, key: str = "cell_type") -> pd.DataFrame:
         The data.
     key
         The `key_added` of that call.
+    sample
+        Give the cuts of one sample, which differ from the study's where its whole distribution has moved.
+    stability_key
+        The `key_added` of :func:`~scquorum.tl.stability`, to add how far each cut moved in its runs.
 
     Returns
     -------
     A row for each `population` and `marker`, and two for one that is dim. A term that repeats a parent's has none.
 
-    `side`, `cut`
-        The population lies "above" or "below" this value.
+    `side`, `cut`, `cut_raw`
+        The term holds "above" or "below" this value. The last is in the instrument's units, if the transform is known.
     `low`, `high`
         The marker's levels on either side.
+    `lowest`, `highest`
+        The cuts that would pass through hardly more cells. Each rerun draws one from this range.
     `basis`
-        "valley" if the cut lies in a valley among the cells that meet the other terms, "wider valley" if in one among
-        more cells, and "two levels" if it has only the levels to go by. "all negative" and "all positive" mean that the
-        marker has one level and no cut: only a cell that is nearer to where the panel has its other level counts as an
-        exception. "fixed" is from `levels`.
+        "valley" among the cells that meet the other terms, "wider valley" among more cells, the "edge" of negative
+        cells, that of "controls", or "fixed" by `levels`. "all negative" and "all positive" mean that the marker has
+        one level and no cut, and "unclear" that nothing shows one.
+    `resolved`
+        False if a cut of the population is unclear, or one of its parents'. It then has no cells.
+    `rerun_min`, `rerun_max`
+        With `stability_key`, the range of the runs' cuts.
 
     Examples
     --------
     >>> import scquorum as scq
     >>> adata = scq.datasets.levine32_h2()
     >>> scq.tl.identify(adata, {"T": "CD3+"}, key="population")
-    >>> scq.get.gates(adata)[["population", "marker", "side", "basis"]].values.tolist()
-    [['T', 'CD3', 'above', 'valley']]
+    >>> scq.get.gates(adata)[["population", "marker", "side", "basis", "resolved"]].values.tolist()
+    [['T', 'CD3', 'above', 'valley', True]]
     """
-    result = _identified(adata, key)
+    result = _cut(adata, key)
     result.check_rows()
     result.check_values(strict=False)
+    assert result.gates is not None and result.source is not None
     table = _with_present_names(result, result.gates)
-    table["cut"] = table["cut"].where(np.isfinite(table["cut"]))
+    places = ["cut", "lowest", "highest"]
+    table[places] = table[places].where(np.isfinite(table[places]))
+    if sample is not None:
+        samples = [] if result.shifts is None else result.shifts.index
+        if result.shifts is None or str(sample) not in samples:
+            raise InputError(f"`sample`: {key!r} has no cuts for {sample!r}. {suggest(sample, samples)}")
+        shifts = result.shifts.loc[str(sample)].to_numpy()[pd.Index(result.markers).get_indexer(table["marker"])]
+        table[places] = table[places].add(shifts, axis=0)
+
+    scales = channel_scales(adata, result.source.layer)
+    is_scatter = ~table["marker"].isin(result.source.markers)
+    raw = table["cut"].where(is_scatter).to_numpy(copy=True)
+    for row in np.flatnonzero(table["marker"].isin(list(scales))):
+        raw[row] = scales[table["marker"][row]].to_raw([table["cut"][row]])[0]
+    table.insert(4, "cut_raw", raw)
+
+    if stability_key is not None:
+        estimates = Stability.load(adata, stability_key).estimates
+        estimates = estimates[estimates["estimate"] == f"{key}.cut"]
+        if estimates.empty:
+            raise InputError(
+                f"The runs of {stability_key!r} didn't make {key!r}. Run `scq.tl.stability(adata, {key!r})`."
+            )
+        by_cut = estimates.groupby("feature", observed=True)["value"].agg(["min", "max"])
+        table[["rerun_min", "rerun_max"]] = by_cut.reindex(cut_names(result.gates)).to_numpy()
     return table
 
 
-def _identified(adata: Data, key: str) -> Identification:
+def membership(adata: Data, *, key: str = "gates", parents: bool = False) -> pd.DataFrame:
+    """Get whether each cell is in each gate.
+
+    Parameters
+    ----------
+    adata
+        The data.
+    key
+        The `key_added` of :func:`~scquorum.tl.gate`, or any `obs` column of labels. A parent holds its children.
+    parents
+        Also give the named populations that the gates lie in.
+
+    Returns
+    -------
+    Booleans, cells x gates. A gate that is unresolved holds no cell.
+
+    Examples
+    --------
+    >>> import scquorum as scq
+    >>> adata = scq.datasets.levine32_h2()
+    >>> scq.tl.gate(adata, {"T": (None, "CD3+"), "T or B": (None, "CD3+ | CD19+")})
+    >>> inside = scq.get.membership(adata)
+    >>> bool(inside.loc[inside["T"], "T or B"].all())
+    True
+    """
+    if key == Gating.default_key and key not in adata.obs:
+        Gating.load(adata, key)
+    codes, _ = label_codes(adata, key)
+    within = labels_in_populations(adata, key)
+    if not parents:
+        within = within[Shares.of(adata, key, within.index, ALL).populations]
+    return pd.DataFrame(within.to_numpy()[codes], adata.obs_names, within.columns.rename(None))
+
+
+def labels_in_populations(adata: Data, key: str) -> pd.DataFrame:
+    """Return labels x populations: whether the cells with each label are in each population, or gate."""
+    return labels_within(nesting(adata, key), label_codes(adata, key)[1])
+
+
+def _cut(adata: Data, key: str) -> MarkerCuts:
     result = Names.find(adata, key)
-    if result is not None and not isinstance(result, Identification):
+    if isinstance(result, MarkerCuts):
+        return result
+    if result is not None:
         raise MissingResultError(
             f"The names in {key!r} come from `tl.{result.kind}`, which draws no gates. For those, pass definitions to "
             "`scq.tl.identify` with another `key_added`."
         )
-    return Identification.load(adata, key)
+    return (Gating if key == Gating.default_key else Identification).load(adata, key)
 
 
-def _with_present_names(result: Identification, table: pd.DataFrame) -> pd.DataFrame:
+def _with_present_names(result: MarkerCuts, table: pd.DataFrame) -> pd.DataFrame:
     table = table.reset_index(drop=True)
-    table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), object))
+    table = table.astype(dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object))
     return table.assign(population=table["population"].map(result.present_names()))

@@ -1,12 +1,12 @@
 """Which labels count towards a population, and towards the whole of which it is a share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from scquorum._adata import LINEAGE, Data
-from scquorum._results import Names, nesting, paths_of
+from scquorum._results import Names, are_gates, labels_within, nesting, paths_with_labels
 from scquorum._utils import InputError, suggest, warn
 
 ALL, PARENT = "all", "parent"
@@ -21,6 +21,8 @@ class Shares:
     wholes: np.ndarray
     #: The population that each is a share of, or "" for all cells.
     whole_names: np.ndarray
+    #: One that isn't resolved has no cells and no share.
+    is_resolved: np.ndarray
 
     @classmethod
     def of(cls, data: Data, key: str, labels: pd.Index, of: str, *, nested: bool = True) -> "Shares":
@@ -28,16 +30,13 @@ class Shares:
         table = nesting(data, key)
         if table is None:
             _check_flat(data, key, of, nested)
-        paths = {} if table is None else paths_of(table)
-        paths |= {label: [label] for label in labels if label not in paths}
+        paths = paths_with_labels(table, labels)
         if of not in (ALL, PARENT):
             _check_has_children(of, paths)
 
         populations = pd.Index(list(paths), name=key)
-        is_within = np.zeros((len(labels), len(populations) + 1), int)
-        is_within[:, -1] = 1  # the last column is for all cells
-        for row, label in enumerate(labels):
-            is_within[row, populations.get_indexer(paths[label])] = 1
+        is_within = np.ones((len(labels), len(populations) + 1), int)  # the last column is for all cells
+        is_within[:, :-1] = labels_within(table, labels)
         parts = is_within[:, :-1] if nested else (labels.to_numpy()[:, None] == populations.to_numpy()).astype(int)
 
         if of == PARENT:
@@ -45,24 +44,35 @@ class Shares:
         else:
             wholes = np.full(len(populations), -1 if of == ALL else populations.get_loc(of))
         is_shown = np.array([of in (ALL, PARENT) or of in path for path in paths.values()], dtype=bool)
+        is_resolved = np.ones(len(populations), dtype=bool)
+        if table is not None and "resolved" in table:
+            is_resolved[: len(table)] = table["resolved"]
+        if are_gates(table):
+            _check_nested(key, nested)
+            is_shown &= table["is_gate"].to_numpy(dtype=bool)
         wholes = wholes[is_shown]
         whole_names = np.append(populations.to_numpy(dtype=object), "")[wholes]
-        return cls(populations[is_shown], parts[:, is_shown], is_within[:, wholes], whole_names)
+        return cls(populations[is_shown], parts[:, is_shown], is_within[:, wholes], whole_names, is_resolved[is_shown])
 
     def with_unlabelled(self) -> "Shares":
         """Add a last label, whose cells count only where the whole is all cells."""
         parts = np.vstack([self.parts, np.zeros_like(self.parts[0])])
-        return Shares(self.populations, parts, np.vstack([self.wholes, self.whole_names == ""]), self.whole_names)
+        return replace(self, parts=parts, wholes=np.vstack([self.wholes, self.whole_names == ""]))
 
     def counts(self, by_label: np.ndarray) -> np.ndarray:
         """Return samples x populations, from the counts of samples x labels."""
         return (by_label @ self.parts.astype(float)).astype(by_label.dtype)  # NumPy is slow to multiply integers
 
     def __call__(self, by_label: np.ndarray) -> np.ndarray:
-        """Return the shares, which are NaN where a sample has no cell in the whole."""
+        """Return the shares, which are NaN where a sample has no cell in the whole, or a population is unresolved."""
         wholes = by_label @ self.wholes.astype(float)
-        wholes[wholes == 0] = np.nan
+        wholes[(wholes == 0) | ~self.is_resolved] = np.nan
         return self.counts(by_label) / wholes
+
+
+def _check_nested(key: str, nested: bool) -> None:
+    if not nested:
+        raise InputError(f"The gates of {key!r} may overlap, so a cell can't be counted once, nor the shares stacked.")
 
 
 def _check_flat(data: Data, key: str, of: str, nested: bool) -> None:

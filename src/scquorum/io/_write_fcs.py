@@ -14,6 +14,7 @@ from anndata import AnnData
 
 from scquorum._adata import EVENT, UNKNOWN_ORIGIN, FileRecord, FileRecords, obs_column, origin_of, source_files
 from scquorum._inputs import SAMPLE, SampleTable
+from scquorum._results import are_gates, labels_within, nesting
 from scquorum._utils import InputError, thread_map
 
 from ._added_channels import AddedChannel, from_column, from_embedding
@@ -63,6 +64,7 @@ def write_fcs(
         files gets one for each. The codes of files written there earlier are kept, and added to.
     keys
         `obs` columns. Numbered clusters keep their numbers, names are numbered from 0, and no label is -1.
+        Gates also get a channel each, of 1 inside and 0 outside.
         Columns of numbers, such as a confidence, are written as they are. Where those can be negative, a missing one
         is a number well below the others, which `codes.csv` gives.
     embedding
@@ -107,6 +109,7 @@ def write_fcs(
     if concatenate and sample_key in keys:
         keys.remove(sample_key)
     columns = {key: obs_column(adata, key, "keys") for key in keys}
+    columns |= _gates_among(adata, keys)
     records = source_files(adata)
     parts = _parts(adata, sample_key, {name: rows for name, (_, rows) in records.items()})
     if all_events and len(parts) > len(records):
@@ -117,7 +120,7 @@ def write_fcs(
 
     names = [_CONCATENATED] if concatenate else list(parts)
     codes = Codes(folder, replaced=names)
-    added = [from_column(key, column, origin_of(adata, key), codes) for key, column in columns.items()]
+    added = [from_column(key, column, origin_of(adata, str(column.name)), codes) for key, column in columns.items()]
     if embedding is not None:
         added += from_embedding(adata, embedding, codes)
     if concatenate:
@@ -217,3 +220,21 @@ def _file_identity(path: Path) -> tuple[int, int]:
     """Return what is the same for one file under any name or link."""
     status = path.stat()
     return status.st_dev, status.st_ino
+
+
+def _gates_among(adata: AnnData, keys: list[str]) -> dict[str, pd.Series]:
+    """Return a column of 0 and 1 for each resolved gate of these keys. One with a channel's name gets its key's too."""
+    taken = {str(name).casefold() for name in (*adata.var_names, *adata.var.get("channel", []), *keys)}
+    columns = {}
+    for key in keys:
+        table = nesting(adata, key)
+        if are_gates(table):
+            labels = pd.Categorical(adata.obs[key])
+            within = labels_within(table, labels.categories.astype(str))
+            for name in table.index[table["is_gate"].astype(bool) & table["resolved"].astype(bool)]:
+                is_inside = np.append(within[name], False)[labels.codes]
+                columns[f"{key} {name}" if name.casefold() in taken else name] = pd.Series(
+                    is_inside.astype(float), name=key
+                )
+                taken.add(name.casefold())
+    return columns

@@ -93,12 +93,12 @@ class Definitions:
         parent = self.parents[population]
         return [] if parent == TOP else [parent, *self.ancestors(parent)]
 
-    def rivals(self, parent: int) -> list[int]:
+    def children(self, parent: int) -> list[int]:
         """Return the populations among which the cells of a parent are shared out."""
         found = []
         for child, own_parent in enumerate(self.parents):
             if own_parent == parent:
-                found += [child] if self.terms[child] else self.rivals(child)
+                found += [child] if self.terms[child] else self.children(child)
         return found
 
     def inherited(self, population: int) -> set[tuple[str, str]]:

@@ -1,167 +1,139 @@
-"""A definition as a gate: one side of a cut on each of its markers."""
+"""Gates that may overlap: each is an expression among the cells of its parent."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+import pandas as pd
 
-from scquorum._utils import kernel
-
-from ._levels import FIXED, TWO_LEVELS, VALLEY, WIDER_VALLEY, Threshold
-from ._sample import Sample
-from ._valleys import DIP, PLAIN_VALLEY, Density
-
-#: A cell one half step inside a cut has log odds of this much of belonging there.
-_SHARPNESS = 6.0
-#: A margin is a cell's distance inside a cut, in half steps. No value counts for more than this either way.
-_LARGEST_MARGIN = 3.0
-#: A fixed cut is this many times as sharp, which makes it exact.
-_EXACT = 1e6
-#: A cut runs through a cloud at this share of its greatest density. A cloud lies above a place bar this share of it.
-_THROUGH_A_CLOUD, _FEW_BELOW = 0.5, 0.2
-#: Below this log fit, a rough value will do.
-_HOPELESS = -14.0
+from ._bounds import ONLY, Bound, Cutter, Key, Request, sides_of, signs_of
+from ._cuts import LEAST_CELLS, cut_by_controls
+from ._expressions import Expression, Term
+from ._histogram import Histogram
+from ._terms import DIM, HIGH, LOW, NEGATIVE, POSITIVE
 
 
-@dataclass(frozen=True)
-class Bound:
-    """The demand that a marker be above (`sign` 1) or below (-1) a cut."""
+class Gate(NamedTuple):
+    """A gate. Its parent is a population, an earlier gate, or "" for all cells."""
 
-    marker: int
-    #: Which of the marker's cuts it is.
     name: str
-    sign: int
-    threshold: Threshold
-
-    @property
-    def slope(self) -> float:
-        """What turns a distance from the cut into a margin."""
-        exactness = _EXACT if self.threshold.basis == FIXED else 1
-        return self.sign * exactness / self.threshold.half_step
-
-    def margins(self, X: np.ndarray) -> np.ndarray:
-        """Return each cell's margin, which is negative on the wrong side."""
-        margins = (X[:, self.marker] - np.float32(self.threshold.cut)) * np.float32(self.slope)
-        return margins.clip(-_LARGEST_MARGIN, _LARGEST_MARGIN)
+    parent: str
+    expression: Expression
 
 
-Gate = Sequence[Bound]
+class Parent(NamedTuple):
+    """A population that has gates: which leaves it holds, the markers that it is positive for, and if it is known."""
+
+    has_leaf: np.ndarray
+    positive_for: Set[str]
+    is_resolved: bool
 
 
-def in_valleys(gate: Gate, cells: Sample) -> Gate:
-    """Move each cut to a valley among the cells that meet the gate's other bounds, as a person would draw it.
+class Controls(NamedTuple):
+    """Samples that lack a marker for certain, as FMO controls do, or else that weren't stimulated."""
 
-    The negative bounds may have removed the very cells that would show the valley. It is then looked for without them.
-    """
-    meets = np.array([expit(_SHARPNESS * bound.margins(cells.X)) for bound in gate], dtype=float)
-    is_positive = np.array([bound.sign > 0 for bound in gate])
-    meets_all, meets_positive = meets.prod(axis=0), meets[is_positive].prod(axis=0)
-    moved = []
-    for bound, meets_this in zip(gate, meets, strict=True):
-        threshold = bound.threshold
-        if threshold.basis != FIXED:
-            threshold = _in_valley(bound, cells, meets_all / meets_this, VALLEY)
-        if threshold == bound.threshold and threshold.basis == TWO_LEVELS and bound.sign > 0:
-            wider = _in_valley(bound, cells, meets_positive / meets_this, WIDER_VALLEY)
-            if wider.basis == WIDER_VALLEY:
-                threshold = wider
-            else:
-                threshold = _below_the_cloud(bound, cells, meets_all / meets_this)
-        moved.append(replace(bound, threshold=threshold))
-    return moved
+    samples: np.ndarray
+    is_fmo: bool
 
 
-def _in_valley(bound: Bound, cells: Sample, memberships: np.ndarray, basis_if_plain: str) -> Threshold:
-    threshold = bound.threshold
-    near = np.flatnonzero(memberships > 1e-3)
-    density = Density.of(threshold.places(cells.X[near, bound.marker]), cells.weights[near], memberships[near])
-    place, depth = density.best_cut(threshold.places(threshold.cut))
-    if depth < PLAIN_VALLEY:
-        return replace(threshold, cut=threshold.value_at(place), basis=basis_if_plain)
-    if depth < DIP:
-        return replace(threshold, cut=threshold.value_at(place))
-    return threshold
+class Gater:
+    """The cuts that some cells show for each gate. A marker has one cut in each parent, which its gates share."""
 
+    def __init__(
+        self, gates: Sequence[Gate], parents: Mapping[str, Parent], controls: Mapping[str, Controls], request: Request
+    ) -> None:
+        self._gates, self._parents, self._controls = gates, parents, controls
+        signs = signs_of(term for gate in gates for term in gate.expression.terms())
+        self.cutter = Cutter(request, signs, unshifted=list(controls))
+        #: The bounds of each term in each parent.
+        self._bounds: dict[str, dict[Term, list[Bound]]] = {}
+        self.unresolved = {name for name, parent in parents.items() if not parent.is_resolved}
 
-def _below_the_cloud(bound: Bound, cells: Sample, memberships: np.ndarray) -> Threshold:
-    """Move a positive cut that halves the cells which meet the other bounds, if all of those lie above a valley.
+        cells = self.cutter.cells
+        is_in = self._in_parents(cells.leaves)
+        for gate in gates:
+            if gate.parent not in self._bounds:
+                self._bounds[gate.parent] = self._fit_terms(gate.parent, is_in)
+            if gate.parent in self.unresolved or not all(bound.is_resolved for bound in self._bounds_of(gate)):
+                self.unresolved.add(gate.name)
+            is_in[gate.name] = self._is_in_gate(gate, cells.X, is_in[gate.parent])
 
-    With negative, dim and bright cells, the lower of two levels may be mostly the dim ones.
-    """
-    threshold = bound.threshold
-    places = threshold.places(cells.X[:, bound.marker])
-    own = Density.of(places, cells.weights, memberships)
-    if own.relative_height(0) < _THROUGH_A_CLOUD:
-        return threshold
-    place, depth = Density.of(places, cells.weights).valley_below_the_levels()
-    if depth >= DIP or own.share_below(place) > _FEW_BELOW:
-        return threshold
-    cut = threshold.value_at(place)
-    return Threshold(cut - threshold.half_step, cut + threshold.half_step, cut, WIDER_VALLEY)
+    def predict(self) -> np.ndarray:
+        """Return cells x gates: whether each is inside."""
+        groups = self.cutter.request.groups
+        return np.concatenate(
+            self.cutter.request.rows.map(self._predict_block, groups.samples, groups.populations, groups.leaves)
+        )
 
+    def cuts_table(self) -> pd.DataFrame:
+        """Return a row for each bound of each gate."""
+        return self.cutter.table({gate.name: self._bounds_of(gate) for gate in self._gates}, self.unresolved)
 
-class Gates:
-    """Several gates, laid out for the kernels. The bounds of gate i are those from `starts[i]` to `starts[i + 1]`."""
+    def _predict_block(
+        self, X: np.ndarray, samples: np.ndarray, populations: np.ndarray, leaves: np.ndarray
+    ) -> np.ndarray:
+        Z = np.asfortranarray(self.cutter.scale.apply(X, samples, populations))
+        is_in = self._in_parents(leaves)
+        for gate in self._gates:
+            is_in[gate.name] = self._is_in_gate(gate, Z, is_in[gate.parent])
+        return np.column_stack([is_in[gate.name] for gate in self._gates])
 
-    def __init__(self, gates: Sequence[Gate]) -> None:
-        bounds = [bound for gate in gates for bound in gate]
-        self.starts = np.cumsum([0, *(len(gate) for gate in gates)])
-        self._markers = np.array([bound.marker for bound in bounds], dtype=np.intp)
-        self._cuts = np.array([bound.threshold.cut for bound in bounds], dtype=np.float32)
-        self._slopes = np.array([bound.slope for bound in bounds], dtype=np.float32)
+    def _in_parents(self, leaves: np.ndarray) -> dict[str, np.ndarray]:
+        is_in = {name: parent.has_leaf[leaves] for name, parent in self._parents.items()}
+        return is_in | {"": np.ones(len(leaves), dtype=bool)}
 
-    def log_fits(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return cells x gates: the log probability that all bounds are met, and whether the cell is inside."""
-        return _log_fits(X, self.starts, self._markers, self._cuts, self._slopes)
+    def _bounds_of(self, gate: Gate) -> list[Bound]:
+        return [bound for term in dict.fromkeys(gate.expression.terms()) for bound in self._bounds[gate.parent][term]]
 
-    def is_tolerated(self, X: np.ndarray, gates: np.ndarray, subsets: np.ndarray, slack: np.ndarray) -> np.ndarray:
-        """Tell whether each cell is within `slack` (subsets x bounds) of every bound of its gate."""
-        return _is_tolerated(X, gates, subsets, slack, self.starts, self._markers, self._cuts, self._slopes)
+    def _is_in_gate(self, gate: Gate, Z: np.ndarray, is_in_parent: np.ndarray) -> np.ndarray:
+        def meets(term: Term) -> np.ndarray:
+            values = Z[:, self.cutter.column_of[term[0]]]
+            bounds = self._bounds[gate.parent][term]
+            return np.all([(values >= np.float32(own.cut.place)) == (own.sign > 0) for own in bounds], axis=0)
 
+        return is_in_parent & (gate.name not in self.unresolved) & gate.expression.evaluate(meets)
 
-@kernel
-def _log_fits(
-    X: np.ndarray, starts: np.ndarray, markers: np.ndarray, cuts: np.ndarray, slopes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    n_gates = len(starts) - 1
-    log_fits = np.empty((len(X), n_gates), np.float32)
-    is_inside = np.empty((len(X), n_gates), np.bool_)
-    margins = np.empty(len(markers), np.float32)
-    for cell in range(len(X)):
-        for bound in range(len(markers)):
-            margin = (X[cell, markers[bound]] - cuts[bound]) * slopes[bound]
-            margins[bound] = min(max(margin, -_LARGEST_MARGIN), _LARGEST_MARGIN)
-        for gate in range(n_gates):
-            # log(sigmoid(t)) = min(t, 0) - log(1 + exp(-|t|)), of which the second part is slow and small.
-            log_fit = 0.0
-            for bound in range(starts[gate], starts[gate + 1]):
-                log_fit += _SHARPNESS * min(margins[bound], 0)
-            is_inside[cell, gate] = log_fit == 0
-            if log_fit > _HOPELESS:
-                product = 1.0
-                for bound in range(starts[gate], starts[gate + 1]):
-                    product *= 1 + np.exp(np.float32(-_SHARPNESS * abs(margins[bound])))
-                log_fit -= np.log(product)
-            log_fits[cell, gate] = log_fit
-    return log_fits, is_inside
+    def _fit_terms(self, parent: str, is_in: Mapping[str, np.ndarray]) -> dict[Term, list[Bound]]:
+        cutter = self.cutter
+        cells = cutter.cells.take(np.flatnonzero(is_in[parent])) if parent else cutter.cells
+        terms = {term for gate in self._gates if gate.parent == parent for term in gate.expression.terms()}
+        bounds = {}
+        for marker, signs in signs_of(terms).items():
+            levels = {level for own, level in terms if own == marker}
+            is_graded = DIM in levels or {POSITIVE, HIGH} <= levels or {NEGATIVE, LOW} <= levels
+            is_graded |= cutter.has_fixed_bright(marker) or (
+                marker in self._positive_for(parent) and bool(levels & {HIGH, LOW})
+            )
+            cuts = cutter.in_parent(cells, marker, cutter.among_all[marker], signs, is_graded=is_graded)
+            histogram = cutter.histogram(cells, marker)
+            if marker in self._controls:
+                lowest: Key = next(iter(cuts))
+                controls = self._control_cells(marker, parent, is_in)
+                cuts[lowest] = cut_by_controls(histogram, controls, cuts[lowest], is_fmo=self._controls[marker].is_fmo)
+            for level in levels:
+                sides = sides_of(marker, level, is_graded=(marker, ONLY) not in cuts)
+                # Either side of a cut is a result here, so both need its evidence.
+                bounds[marker, level] = [
+                    cutter.bound(marker, sign, cuts[key], histogram, {-1, 1}) for key, sign in sides.items()
+                ]
+        return bounds
 
+    def _control_cells(self, marker: str, parent: str, is_in: Mapping[str, np.ndarray]) -> Histogram:
+        """Return the controls' cells in a parent or, since a gate on a cytokine has hardly any, in that one's own."""
+        cells = self.cutter.cells
+        is_control = np.isin(cells.samples, self._controls[marker].samples)
+        histogram = self.cutter.histogram(cells, marker, is_control & is_in[parent])
+        outer = next((gate.parent for gate in self._gates if gate.name == parent), None)
+        return (
+            histogram
+            if outer is None or histogram.n_cells >= LEAST_CELLS
+            else self._control_cells(marker, outer, is_in)
+        )
 
-@kernel
-def _is_tolerated(
-    X: np.ndarray,
-    gates: np.ndarray,
-    subsets: np.ndarray,
-    slack: np.ndarray,
-    starts: np.ndarray,
-    markers: np.ndarray,
-    cuts: np.ndarray,
-    slopes: np.ndarray,
-) -> np.ndarray:
-    is_tolerated = np.ones(len(X), np.bool_)
-    for cell in range(len(X)):
-        for bound in range(starts[gates[cell]], starts[gates[cell] + 1]):
-            margin = (X[cell, markers[bound]] - cuts[bound]) * slopes[bound]
-            if margin < -slack[subsets[cell], bound]:
-                is_tolerated[cell] = False
-    return is_tolerated
+    def _positive_for(self, name: str) -> Set[str]:
+        """Return the markers in which a parent was asked to be positive, so that "hi" and "lo" must divide those."""
+        for gate in self._gates:
+            if gate.name == name:
+                own = {marker for marker, level in gate.expression.terms() if level == POSITIVE}
+                return own | self._positive_for(gate.parent)
+        return self._parents[name].positive_for if name else set()

@@ -1,147 +1,155 @@
 """Naming cells down a tree of definitions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from scquorum._rows import Rows, frozen
-
+from ._bounds import ABOVE_DIM, BELOW_DIM, ONLY, Bound, Cutter, Key, Request, sides_of, signs_of
+from ._cells import Cells
+from ._cuts import ALL_NEGATIVE, EDGE, UNCLEAR, VALLEY, Cut, cut_in_gate
 from ._definitions import TOP, Definitions
-from ._gates import Bound, Gate, in_valleys
-from ._levels import ALL_NEGATIVE, ALL_POSITIVE, FIXED, Levels, Threshold
-from ._panel import Panel
-from ._rivals import NONE, Rivals
-from ._sample import Sample
-from ._terms import DIM, HIGH, LOW, NEGATIVE, POSITIVE, Terms
+from ._siblings import Siblings
+from ._terms import DIM, LOW, POSITIVE, Terms
 
-#: A marker has one cut between negative and positive, or if it is graded, one on either side of dim.
-_ONLY, _BELOW_DIM, _ABOVE_DIM = "only", "below dim", "above dim"
-#: The cuts that bound each level, and the side of each that it is on.
-_SIDES = {NEGATIVE: {_ONLY: -1}, LOW: {_ONLY: -1}, POSITIVE: {_ONLY: 1}, HIGH: {_ONLY: 1}}
-_GRADED_SIDES = {
-    NEGATIVE: {_BELOW_DIM: -1},
-    LOW: {_ABOVE_DIM: -1},
-    DIM: {_BELOW_DIM: 1, _ABOVE_DIM: -1},
-    POSITIVE: {_BELOW_DIM: 1},
-    HIGH: {_ABOVE_DIM: 1},
-}
-#: A parent with fewer cells shows no levels of its own.
-_LEAST_CELLS = 50
+#: Each cut depends on the definition's other cuts, so they are found in turns.
+_N_ROUNDS = 2
 
-#: The side of each cut, by marker and cut, that a definition asks for.
-_Sides = dict[tuple[str, str], int]
+#: The side of each cut that a definition asks for.
+_Sides = dict[Key, int]
 
 
-@dataclass(frozen=True)
+class Overlap(NamedTuple):
+    """Two populations that share most of the smaller one's cells, and the number of those."""
+
+    smaller: int
+    larger: int
+    share: float
+    n_cells: float
+
+
 class Identifier:
-    """Marker definitions, and the columns of a matrix that they are to be read from."""
+    """The cuts that some cells show for each population of a scheme."""
 
-    definitions: Definitions
-    #: The names of the matrix's columns, and those of them that are antibodies on one scale.
-    markers: Sequence[str]
-    panel: Sequence[str]
-    #: For each of `definitions.markers`, the cuts above negative and above dim that the user has fixed, or else NaN.
-    fixed: np.ndarray
-
-    def fit(self, rows: Rows, clusters: np.ndarray, subsets: np.ndarray | None = None, *, seed: int) -> "Gating":
-        """Learn the cuts, from cells with these codes of clusters and of finer subsets. -1 is a code like any other."""
-        groups, population_of_group = _crossed(clusters, subsets)
-        return Gating(self, Sample.of(rows, groups, population_of_group, seed), groups, population_of_group)
-
-
-class Gating:
-    """The cuts and clouds that were learned for each parent's children."""
-
-    def __init__(
-        self, identifier: Identifier, cells: Sample, subsets: np.ndarray, population_of_subset: np.ndarray
-    ) -> None:
-        self._definitions = identifier.definitions
-        self._fixed = dict(zip(self._definitions.markers, identifier.fixed, strict=True))
-        self._column_of = {marker: column for column, marker in enumerate(identifier.markers)}
-        self._subsets = subsets
-        self._population_of_subset = population_of_subset
-        self._panel = Panel.of(cells, np.array([self._column_of[marker] for marker in identifier.panel]))
-        self._levels = Levels(cells, self._panel)
+    def __init__(self, definitions: Definitions, request: Request) -> None:
+        self._definitions = definitions
+        self.cutter = Cutter(request, signs_of(term for terms in definitions.terms for term in terms.items()))
         #: For each parent, in an order that has it before its children.
-        self._rivals: dict[int, Rivals] = {}
-        self._gates: dict[int, Gate] = {}
-        self._fit_children(TOP, cells, {})
+        self._siblings: dict[int, Siblings] = {}
+        self._bounds: dict[int, list[Bound]] = {}
+        #: Populations that share most of one's cells, though neither is defined as a part of the other.
+        self.overlaps: list[Overlap] = []
+        self._fit_children(TOP, self.cutter.cells, self.cutter.among_all)
 
-    def predict(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Return the deepest population of each of the cells that were fitted, or -1, and the confidence in it."""
-        parts = rows.map(self._predict_block, self._subsets)
+    def predict(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each cell's deepest population, or -1, and the confidence in it."""
+        groups = self.cutter.request.groups
+        parts = self.cutter.request.rows.map(self._predict_block, groups.samples, groups.populations, groups.leaves)
         return np.concatenate([labels for labels, _ in parts]), np.concatenate([confidence for _, confidence in parts])
 
-    def close_calls(self) -> dict[str, str]:
-        """Return the markers that have one level, which is neither plainly negative nor positive, and the verdicts."""
-        markers = list(self._column_of)
-        found = {}
-        for gate in self._gates.values():
-            for bound in gate:
-                threshold = bound.threshold
-                level = {ALL_NEGATIVE: threshold.low, ALL_POSITIVE: threshold.high}.get(threshold.basis)
-                if level is not None and self._panel.is_close_call(level):
-                    found[markers[bound.marker]] = threshold.basis
-        return found
-
     def cuts_table(self) -> pd.DataFrame:
-        """Return a row for each bound of each population's gate."""
-        markers = list(self._column_of)
-        rows = []
-        for population, gate in sorted(self._gates.items()):
-            for bound in gate:
-                threshold = bound.threshold
-                side = "above" if bound.sign > 0 else "below"
-                values = {"cut": threshold.cut, "low": threshold.low, "high": threshold.high}
-                # These stand in for what the marker doesn't have.
-                for name in {ALL_NEGATIVE: ["cut", "high"], ALL_POSITIVE: ["cut", "low"]}.get(threshold.basis, []):
-                    values[name] = np.nan
-                if threshold.basis == FIXED:
-                    values |= {"low": np.nan, "high": np.nan}
-                name = self._definitions.names[population]
-                rows.append((name, markers[bound.marker], side, *values.values(), threshold.basis))
-        table = pd.DataFrame(rows, columns=["population", "marker", "side", "cut", "low", "high", "basis"])
-        return table.astype(dict.fromkeys(["population", "marker", "side", "basis"], object)).rename(index=str)
+        """Return a row for each bound of each population. Under one that is unresolved, all are."""
+        definitions = self._definitions
+        unclear = {own for own, bounds in self._bounds.items() if not all(bound.is_resolved for bound in bounds)}
+        unresolved = {definitions.names[own] for own in self._bounds if unclear & {own, *definitions.ancestors(own)}}
+        return self.cutter.table(
+            {definitions.names[own]: self._bounds[own] for own in sorted(self._bounds)}, unresolved
+        )
 
-    def _predict_block(self, X: np.ndarray, subsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _predict_block(
+        self, X: np.ndarray, samples: np.ndarray, populations: np.ndarray, leaves: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        Z = self.cutter.scale.apply(X, samples, populations)
         labels = np.full(len(X), TOP, np.int16)
         confidence = np.ones(len(X), np.float32)
-        for parent, rivals in self._rivals.items():
+        for parent, siblings in self._siblings.items():
             cells = np.flatnonzero(labels == parent)
-            values = X if parent == TOP else frozen(X[cells])
-            choices, own_confidence = rivals.predict(values, subsets[cells])
-            labels[cells] = np.where(choices == NONE, parent, np.take(self._definitions.rivals(parent), choices))
+            choices, own_confidence = siblings.choose(Z, cells, leaves)
+            labels[cells] = np.append(self._definitions.children(parent), parent)[choices]
             confidence[cells] *= own_confidence
         confidence[labels == TOP] = 0
         return labels, confidence
 
-    def _fit_children(self, parent: int, cells: Sample, inherited: Mapping[tuple[str, str], Threshold]) -> None:
-        children = self._definitions.rivals(parent)
+    def _fit_children(self, parent: int, cells: Cells, wider: Mapping[str, Cut]) -> None:
+        children = self._definitions.children(parent)
         if not children:
             return
+        cutter = self.cutter
         terms = [self._definitions.own_terms(child) for child in children]
         settled = self._definitions.inherited(children[0])
         graded = _graded_markers(terms, settled) | self._dim_further_down(children)
-        graded |= {marker for marker, (_, above_dim) in self._fixed.items() if np.isfinite(above_dim)}
+        graded |= set(filter(cutter.has_fixed_bright, wider))
         sides = [_sides(own, graded, settled) for own in terms]
 
-        thresholds = {**inherited, **self._thresholds(parent, cells, _signs(terms, sides), settled, inherited)}
-        gates = []
-        for child, own in zip(children, sides, strict=True):
-            gate = []
-            for (marker, cut), sign in own.items():
-                gate.append(Bound(self._column_of[marker], cut, sign, thresholds[marker, cut]))
-            gates.append(in_valleys(gate, cells))
-            self._gates[child] = gates[-1]
+        shared: dict[Key, Cut] = {}
+        for marker, signs in signs_of(term for own in terms for term in own.items()).items():
+            shared |= cutter.in_parent(cells, marker, wider[marker], signs, is_graded=marker in graded)
+        gates = [self._fit_gate(own, sides, shared, cells, is_top=parent == TOP) for own in sides]
+        if self._borrow_valleys(shared, gates):
+            gates = [self._fit_gate(own, sides, shared, cells, is_top=parent == TOP) for own in sides]
+        self._bounds |= {child: list(gate.values()) for child, gate in zip(children, gates, strict=True)}
 
-        rivals = Rivals(gates, cells, self._population_of_subset, is_lenient=parent == TOP)
-        self._rivals[parent] = rivals
-        choices, _ = rivals.predict(cells.X, cells.subsets)
+        n_leaves = cutter.request.groups.leaves.max() + 1
+        siblings = self._siblings[parent] = Siblings(
+            gates, cells, cutter.column_of, n_leaves, are_lineages=parent == TOP
+        )
+        for pair in siblings.contested:
+            smaller, larger = (self._plainly_inside(gates[own], shared, cells) for own in pair)
+            n_shared, n_smaller = cells.weights @ (smaller & larger), cells.weights @ smaller
+            if n_shared > n_smaller / 2:
+                self.overlaps.append(Overlap(children[pair[0]], children[pair[1]], n_shared / n_smaller, n_shared))
+        choices, _ = siblings.choose(cells.X, np.arange(len(cells)), cells.leaves)
+        wider = {**wider, **{marker: cut for (marker, which), cut in shared.items() if which != ABOVE_DIM}}
         for choice, child in enumerate(children):
-            self._fit_children(child, cells.take(np.flatnonzero(choices == choice)), thresholds)
+            if self._definitions.children(child):
+                self._fit_children(child, cells.take(np.flatnonzero(choices == choice)), wider)
+
+    def _plainly_inside(self, gate: Mapping[Key, Bound], shared: Mapping[Key, Cut], cells: Cells) -> np.ndarray:
+        """Return the mask of the cells in a gate, less those that it takes only by its leniency to a cloud."""
+        is_inside = np.ones(len(cells), dtype=bool)
+        for key, bound in gate.items():
+            values = bound.sign * cells.X[:, self.cutter.column_of[bound.marker]]
+            is_inside &= values >= max(bound.sign * bound.cut.place, bound.sign * shared[key].place)
+        return is_inside
+
+    @staticmethod
+    def _borrow_valleys(shared: dict[Key, Cut], gates: Sequence[Mapping[Key, Bound]]) -> bool:
+        """Where the parent has no valley, take the emptiest that shows a child's positive cells. Tell if any did."""
+        borrowed = {}
+        for key, cut in shared.items():
+            valleys = [
+                gate[key] for gate in gates if key in gate and gate[key].cut.basis == VALLEY and gate[key].sign > 0
+            ]
+            if valleys and cut.basis in (EDGE, ALL_NEGATIVE, UNCLEAR):
+                borrowed[key] = min(valleys, key=lambda bound: bound.height).cut.inherited
+        shared |= borrowed
+        return bool(borrowed)
+
+    def _fit_gate(
+        self, sides: _Sides, of_siblings: Sequence[_Sides], shared: Mapping[Key, Cut], cells: Cells, *, is_top: bool
+    ) -> dict[Key, Bound]:
+        """Look at each marker among the cells that meet the definition's other terms, as a person would."""
+        cutter = self.cutter
+        in_parent = {marker: cutter.histogram(cells, marker) for marker, _ in sides}
+        cuts = {key: shared[key] for key in sides}
+        bounds = {}
+        for _ in range(_N_ROUNDS if len(sides) > 1 else 1):
+            fails = {key: sides[key] * (cells.X[:, cutter.column_of[key[0]]] - cuts[key].place) < 0 for key in sides}
+            n_failed = np.sum(list(fails.values()), axis=0, dtype=np.int16)
+            for key, sign in sides.items():
+                marker, which = key
+                others = {other: own for other, own in sides.items() if other != key}
+                signs = {
+                    sibling[key] for sibling in of_siblings if key in sibling and others.items() <= sibling.items()
+                }
+                among = cutter.histogram(cells, marker, np.flatnonzero(n_failed == fails[key]))
+                if others and which == ONLY:
+                    is_lineage = is_top and 1 in others.values()
+                    cuts[key] = cut_in_gate(among, in_parent[marker], shared[key], signs, is_lineage=is_lineage)
+                bounds[key] = cutter.bound(marker, sign, cuts[key], among, signs)
+        return bounds
 
     def _dim_further_down(self, children: Sequence[int]) -> set[str]:
         """Return the markers for which a child is positive, and must take in a dim population below it."""
@@ -153,53 +161,9 @@ class Gating:
                 markers |= {marker for marker in terms if terms[marker] in (DIM, LOW) and own.get(marker) == POSITIVE}
         return markers
 
-    def _thresholds(
-        self,
-        parent: int,
-        cells: Sample,
-        signs: Mapping[tuple[str, str], set[int]],
-        settled: set[tuple[str, str]],
-        inherited: Mapping[tuple[str, str], Threshold],
-    ) -> dict[tuple[str, str], Threshold]:
-        """Return each cut that a parent's children need, as it is among the parent's cells."""
-        levels = None
-        if parent != TOP and len(cells) >= _LEAST_CELLS:
-            levels = Levels(cells, self._panel)
-        thresholds = {}
-        for (marker, cut), asked in signs.items():
-            threshold = inherited.get((marker, cut)) or self._among_all_cells(marker, cut)
-            if levels is not None and threshold.basis != FIXED:
-                if cut == _ONLY:
-                    threshold = levels.within_parent(self._column_of[marker], threshold, asked)
-                elif cut == _ABOVE_DIM and (marker, POSITIVE) in settled:
-                    threshold = levels.dim_or_bright(self._column_of[marker], threshold)
-            thresholds[marker, cut] = threshold
-        return thresholds
-
-    def _among_all_cells(self, marker: str, cut: str) -> Threshold:
-        column = self._column_of[marker]
-        if cut == _ONLY:
-            is_asked_negative = any(terms.get(marker) in (NEGATIVE, LOW) for terms in self._definitions.terms)
-            threshold = self._levels.threshold(column, is_asked_negative=is_asked_negative)
-        else:
-            threshold = self._levels.around_dim(column)[cut == _ABOVE_DIM]
-        fixed = self._fixed[marker][int(cut == _ABOVE_DIM)]
-        return threshold if np.isnan(fixed) else replace(threshold, cut=fixed, basis=FIXED)
-
-
-def _crossed(clusters: np.ndarray, subsets: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return a code from 0 for each cell's pair of a cluster and a subset, and a code for each pair's cluster."""
-    if subsets is None:
-        subsets = np.zeros(len(clusters), np.int8)
-    width = int(subsets.max()) + 2
-    pairs = (clusters.astype(np.intp) + 1) * width + subsets + 1
-    # In order of appearance, so that what the clusters are called can't matter.
-    groups, distinct = pd.factorize(pairs)
-    return groups, pd.factorize(distinct // width)[0]
-
 
 def _graded_markers(terms: Sequence[Terms], settled: set[tuple[str, str]]) -> set[str]:
-    """Return the markers on which rivals need three levels. On the others, "hi" is "+" and "lo" is "-"."""
+    """Return the markers on which siblings need three levels. On the others, "hi" is "+" and "lo" is "-"."""
     settled_markers = {marker for marker, _ in settled}
     graded = set()
     for own in terms:
@@ -213,17 +177,7 @@ def _graded_markers(terms: Sequence[Terms], settled: set[tuple[str, str]]) -> se
 def _sides(terms: Terms, graded: set[str], settled: set[tuple[str, str]]) -> _Sides:
     sides: _Sides = {}
     for marker, level in terms.items():
-        own = dict((_GRADED_SIDES if marker in graded else _SIDES)[level])
+        sides |= sides_of(marker, level, is_graded=marker in graded)
         if level == DIM and (marker, POSITIVE) in settled:
-            del own[_BELOW_DIM]
-        sides |= {(marker, cut): sign for cut, sign in own.items()}
+            del sides[marker, BELOW_DIM]
     return sides
-
-
-def _signs(terms: Sequence[Terms], sides: Sequence[_Sides]) -> dict[tuple[str, str], set[int]]:
-    """Return the sides of each cut on which rivals expect cells. "hi" and "lo" imply that there is another level."""
-    signs: dict[tuple[str, str], set[int]] = {}
-    for own_terms, own_sides in zip(terms, sides, strict=True):
-        for (marker, cut), sign in own_sides.items():
-            signs.setdefault((marker, cut), set()).update([1, -1] if own_terms[marker] in (HIGH, LOW) else [sign])
-    return signs

@@ -1,7 +1,7 @@
 """The terms of a definition, such as "CD3+" or "CD56dim", as people write them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 
 from scquorum._utils import InputError
@@ -29,7 +29,8 @@ _LEVEL = re.compile("|".join(re.escape(spelling) for spelling in _LONGEST_FIRST)
 _BLANKS = ("", "na", "n/a", "nan", "<na>", "none", "any", "either", "?")
 # Word processors turn a hyphen into a dash or a minus, and papers set signs as superscripts.
 _SIGNS = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212\u207b", "-") | {"\u207a": "+"})
-_BETWEEN_TERMS = re.compile(r"(?:[\s,;/&)]|\band\b)*")
+_BETWEEN_TERMS = re.compile(r"(?:[\s,;/&()]|\band\b)*")
+_OPERATOR = re.compile(r"^[^\w<\[]|[|~!^]|\b(?:or|not|xor)\b", re.IGNORECASE)
 #: In a table of numbers from -1 to 1, those nearer to 0 than this are dim.
 _DIM_BELOW = 0.75
 _LONGEST_MARKER, _LONGEST_PHENOTYPE = 80, 2000
@@ -56,26 +57,36 @@ def parse_phenotype(text: str, find: FindMarker) -> tuple[list[tuple[str, str]],
 
     A hyphen may be a sign or part of a name, as in "CD3-HLA-DR+", so only the panel's markers can tell where terms end.
     """
-    if len(text) > _LONGEST_PHENOTYPE:
-        raise InputError(f"A phenotype may have up to {_LONGEST_PHENOTYPE:,} characters, and one has {len(text):,}.")
-    text = text.translate(_SIGNS)
+    text = plain_signs(text)
     # For each place at which a term can start, the terms before it. The furthest such place is the answer.
     terms_before: dict[int, list[tuple[str, str]]] = {_skip_gap(text, 0): []}
     for start in range(len(text)):
         if start not in terms_before:
             continue
-        for end_of_name in range(start + 1, min(len(text), start + _LONGEST_MARKER)):
-            level = _LEVEL.match(text, end_of_name)
-            name = text[start:end_of_name].rstrip()
-            # Punctuation doesn't count in a name, so "CD14+" would pass for one in "CD14++".
-            if level is None or name.endswith(("+", "-", "/")):
-                continue
-            marker = find(name)
-            if marker is not None:
-                term = (marker, _LEVEL_OF[level[0].lower()])
-                terms_before[_skip_gap(text, level.end())] = [*terms_before[start], term]
+        for term, end in terms_at(text, start, find):
+            terms_before[_skip_gap(text, end)] = [*terms_before[start], term]
     furthest = max(terms_before)
     return terms_before[furthest], text[furthest:]
+
+
+def plain_signs(text: str) -> str:
+    """Return a phenotype with ASCII signs, or refuse one that is too long."""
+    if len(text) > _LONGEST_PHENOTYPE:
+        raise InputError(f"A phenotype may have up to {_LONGEST_PHENOTYPE:,} characters, and one has {len(text):,}.")
+    return text.translate(_SIGNS)
+
+
+def terms_at(text: str, start: int, find: FindMarker) -> Iterator[tuple[tuple[str, str], int]]:
+    """Yield each marker and level that the text can be read as from a place on, with the place where it ends."""
+    for end_of_name in range(start + 1, min(len(text), start + _LONGEST_MARKER)):
+        level = _LEVEL.match(text, end_of_name)
+        name = text[start:end_of_name].rstrip()
+        # Punctuation doesn't count in a name, so "CD14+" would pass for one in "CD14++", and "~CD3" in "~CD3+".
+        if level is None or name.endswith(("+", "-", "/")):
+            continue
+        marker = find(name)
+        if marker is not None and (marker == name or not _OPERATOR.search(name)):
+            yield (marker, _LEVEL_OF[level[0].lower()]), level.end()
 
 
 def _skip_gap(text: str, position: int) -> int:

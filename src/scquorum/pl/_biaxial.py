@@ -13,6 +13,7 @@ from ._contours import AXIS_QUANTILES, Density
 from ._labels import short_names
 from ._layout import label_axes
 from ._points import scatter_by_label, scatter_by_value, with_children
+from ._raw_axes import label_raw
 from ._style import GREY
 
 
@@ -32,7 +33,8 @@ def biaxial(
     """Plot two markers as a cytometrist would to check a gate: cells coloured by cluster, under density contours.
 
     The contours enclose 25%, 50%, 75%, 90% and 97% of the cells. The outer 0.05% at each end of an axis are piled on
-    its edge. The numbers are those of :func:`scquorum.get.marker_values`.
+    its edge. Where the transform is known, the axes are labelled in the instrument's units. The numbers are
+    those of :func:`scquorum.get.marker_values`.
 
     Parameters
     ----------
@@ -97,4 +99,6 @@ def biaxial(
     density.draw_contours(ax)
     x_label, y_label = short_names([x, y])
     label_axes(ax, x_label, y_label)
+    for axis, marker in ((ax.xaxis, x), (ax.yaxis, y)):
+        label_raw(axis, get.raw_ticks(adata, marker, key, layer))
     return ax

@@ -19,7 +19,7 @@ from ._conditions import condition_colors, conditions_of
 from ._labels import label_inches, names_over_parents, q_text, short_name, short_names, text_inches
 from ._layout import label_axes, legend, name_rows, one_axes, write_column
 from ._stacked import stacked_bars
-from ._style import symbol_of
+from ._style import FONT_SIZE, symbol_of
 
 _Q_INCHES = 0.55
 #: The share of a row's height that its lanes fill.
@@ -115,13 +115,23 @@ def frequencies(
         order = np.argsort(conditions.codes, kind="stable")
         _join_pairs(ax, x[order], y[order], table[pair_key].iloc[order])
 
-    largest = np.nanmax(x)
+    largest = np.nanmax(x, initial=1e-4)
     if ranges is not None:
         largest = max(largest, ranges["max"].max())
     _set_square_root_axis(ax, float(largest))
     for row in np.flatnonzero(is_dominated):
         names[row] += " †"
     name_rows(ax, names, striped=True)
+    for row in np.flatnonzero(shares.isna().all()):
+        ax.text(
+            0.02,
+            int(row),
+            "not known",
+            transform=ax.get_yaxis_transform(),
+            va="center",
+            fontsize=FONT_SIZE,
+            color="0.4",
+        )
     if by:
         beside_q = ax.transAxes + ScaledTranslation(q_inches, 0, ax.figure.dpi_scale_trans)
         legend(ax, handles, short_names(conditions.categories), title=short_name(by), bbox_transform=beside_q)
@@ -156,7 +166,7 @@ def _stacked(adata: Any, by: str | None, key: str, sample_key: str, of: str, ax:
     if of == "parent":
         raise InputError("Stacked bars divide one whole, so `of` must be 'all' or a population's name.")
     table = get.frequencies(adata, key=key, sample_key=sample_key, of=of, nested=False, obs_keys=[by] if by else [])
-    shares = table.drop(columns=[by] if by else [])
+    shares = table.drop(columns=[by] if by else []).dropna(axis=1, how="all")
     return stacked_bars(ax, shares, conditions_of(table, by), get.colors(adata, key), _share_label(of))
 
 

@@ -1,6 +1,7 @@
 """Marker definitions as a gating scheme."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from ._contours import AXIS_QUANTILES, Density
 from ._labels import percent, short_name, short_names
 from ._layout import label_axes, panel_grid
 from ._points import default_size, with_children
+from ._raw_axes import label_raw
 from ._style import FONT_SIZE, GREY, RED, SKY_BLUE
 
 _PANEL_INCHES = 2.3
@@ -35,13 +37,15 @@ def gates(
     """Plot each definition as a gate: the population in blue among its parent's cells, under their contours.
 
     The axes are the two markers of the definition that rule out the most other cells, and the dashed lines are their
-    cuts. Grey cells inside both lines fail another marker. A definition of one marker is set against the marker that
-    next best shows it. The numbers are those of :func:`scquorum.get.gates` and :func:`scquorum.get.populations`.
+    cuts, within a band of the cuts that would do as well. Grey cells inside both lines fail another marker, or are of a
+    sample that is shifted. A definition of one marker is set against the marker that next best shows it. Where the
+    transform is known, the axes are labelled in the instrument's units. The numbers are those of
+    :func:`scquorum.get.gates` and :func:`scquorum.get.populations`.
 
     Parameters
     ----------
     adata
-        The data, after :func:`~scquorum.tl.identify`.
+        The data, after :func:`~scquorum.tl.identify` or :func:`~scquorum.tl.gate`.
     key
         The `key_added` of that call.
     groups
@@ -68,19 +72,23 @@ def gates(
     check_count("n_columns", n_columns)
     bounds = get.gates(adata, key=key)
     populations = get.populations(adata, key=key)
+    within = get.labels_in_populations(adata, key)
     defined = list(bounds["population"].unique())
     shown = _shown(defined, populations, groups)
     markers = list(bounds["marker"].unique())
     cells = get.marker_values(adata, markers, key=key, max_cells=max_cells, rng=rng).sample(frac=1, random_state=0)
+    ticks = {marker: get.raw_ticks(adata, marker, key) for marker in markers}
 
     axes = panel_grid(ax, shown, n_columns, (_PANEL_INCHES, _PANEL_INCHES + 0.2))
     for name, panel in axes.items():
         parent = _defined_parent(name, populations, defined)
-        of_parent = cells if parent is None else cells[cells[key].isin(with_children(populations, parent))]
-        is_member = of_parent[key].isin(with_children(populations, name)).to_numpy()
+        of_parent = cells if parent is None else cells[within[parent].to_numpy()[cells[key].cat.codes]]
+        is_member = within[name].to_numpy()[of_parent[key].cat.codes]
         own_bounds = bounds[bounds["population"] == name]
-        _draw_gate(panel, of_parent[markers], is_member, own_bounds)
-        panel.set_title(_title(name, parent, populations), fontsize=FONT_SIZE)
+        _draw_gate(panel, of_parent[markers], is_member, own_bounds, ticks)
+        is_resolved = own_bounds["resolved"].all()
+        share = _share(name, parent, populations) if is_resolved else "unresolved"
+        panel.set_title(f"{short_name(name)}\n{share}", fontsize=FONT_SIZE, color="black" if is_resolved else RED)
     return axes
 
 
@@ -103,19 +111,26 @@ def _defined_parent(name: str, populations: pd.DataFrame, defined: list[str]) ->
     parent = populations.loc[name, "parent"]
     if pd.isna(parent):
         return None
-    return parent if parent in defined else _defined_parent(parent, populations, defined)
+    return (
+        parent
+        if parent in defined or parent not in populations.index
+        else _defined_parent(parent, populations, defined)
+    )
 
 
-def _title(name: str, parent: str | None, populations: pd.DataFrame) -> str:
-    sizes = populations["n_cells"]
-    if sizes[name] == 0:
-        return f"{short_name(name)}\nno cells"
+def _share(name: str, parent: str | None, populations: pd.DataFrame) -> str:
+    own = populations.loc[name]
+    if own["n_cells"] == 0:
+        return "no cells"
     if parent is None:
-        return f"{short_name(name)}\n{percent(populations.loc[name, 'of_all'])} of all cells"
-    return f"{short_name(name)}\n{percent(sizes[name] / sizes[parent])} of {short_name(parent)}"
+        return f"{percent(own['of_all'])} of all cells"
+    share = own["of_parent"] if parent == own["parent"] else own["n_cells"] / populations.loc[parent, "n_cells"]
+    return f"{percent(share)} of {short_name(parent)}"
 
 
-def _draw_gate(ax: Axes, cells: pd.DataFrame, is_member: np.ndarray, bounds: pd.DataFrame) -> None:
+def _draw_gate(
+    ax: Axes, cells: pd.DataFrame, is_member: np.ndarray, bounds: pd.DataFrame, ticks: dict[str, pd.Series | None]
+) -> None:
     if cells.empty:
         ax.set(xticks=[], yticks=[])
         return
@@ -140,10 +155,14 @@ def _draw_gate(ax: Axes, cells: pd.DataFrame, is_member: np.ndarray, bounds: pd.
         ax.scatter(x, y, s=size, color=color, linewidths=0, rasterized=True)
     Density.of(points, low, high).draw_contours(ax)
 
-    for marker, draw_line in zip(pair, [ax.axvline, ax.axhline], strict=False):
-        for cut in bounds.loc[bounds["marker"] == marker, "cut"].dropna():
-            draw_line(cut, color=RED, linestyle="--", linewidth=0.9, zorder=3)
     label_axes(ax, *short_names(pair))
+    tools: list[Any] = [(ax.xaxis, ax.axvline, ax.axvspan), (ax.yaxis, ax.axhline, ax.axhspan)]
+    for marker, (axis, line, band) in zip(pair, tools, strict=False):
+        for bound in bounds[bounds["marker"] == marker].dropna(subset="cut").itertuples():
+            line(bound.cut, color=RED, linestyle="--", linewidth=0.9, zorder=3)
+            if bound.lowest < bound.highest:
+                band(bound.lowest, bound.highest, color=RED, alpha=0.08, linewidth=0, zorder=0)
+        label_raw(axis, ticks[marker])
 
 
 def _axis_markers(cells: pd.DataFrame, is_member: np.ndarray, bounds: pd.DataFrame) -> list[str]:
@@ -153,7 +172,7 @@ def _axis_markers(cells: pd.DataFrame, is_member: np.ndarray, bounds: pd.DataFra
     for bound in bounds.itertuples():
         values = others[bound.marker]
         fails = values < bound.cut if bound.side == "above" else values > bound.cut
-        if bound.basis == ("all negative" if bound.side == "above" else "all positive"):
+        if bound.basis in ("unclear", "all negative" if bound.side == "above" else "all positive"):
             fails[:] = True
         is_outside[bound.marker] = fails | is_outside.get(bound.marker, False)
     outside = pd.DataFrame(is_outside)

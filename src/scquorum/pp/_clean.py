@@ -8,7 +8,18 @@ import pandas as pd
 from anndata import AnnData
 
 from scquorum._adata import is_mudata
-from scquorum._channels import GIVEN_AS_DYE, KIND_COLUMN, MAX_CHANNELS, REASON_COLUMN, STAIN, default_markers
+from scquorum._channels import (
+    GIVEN_AS_DYE,
+    KIND_COLUMN,
+    MAX_CHANNELS,
+    REASON_COLUMN,
+    STAIN,
+    TRANSFORMED_TOP,
+    Roles,
+    default_markers,
+    is_transformed,
+    transforms,
+)
 from scquorum._cleaning import STEPS
 from scquorum._inputs import SAMPLE, SampleTable, read_roles
 from scquorum._results import REMOVED_AS, Cleaning
@@ -34,7 +45,7 @@ def clean(
     There is nothing to set. The study's samples share each cut, as far as their own events allow. Where the events give
     no evidence for a cut, they are kept. Check the result with :func:`scquorum.pl.cleaning`.
 
-    A step that has removed its events isn't repeated by a second call, unless it is given a cut or another dye.
+    A step that has removed its events isn't repeated by a second call, unless it is given another dye.
 
     Parameters
     ----------
@@ -49,10 +60,10 @@ def clean(
     subset
         If false, remove nothing, and only mark the events in `obs["removed_as"]`.
     cuts
-        Cuts of your own, by step, each for all samples or as a dict by sample. They are on the linear scale: the least
-        forward scatter or DNA for "debris"; the most dye for "dead"; the most width, in those of a singlet, or the most
-        DNA for "doublets"; the most ions for "beads"; the most scatter for "margins"; and the first and the last time
-        to keep for "time".
+        Cuts of your own, by step, each for all samples or as a dict by sample. They are on the axes of the plot: the
+        least forward scatter or DNA for "debris"; the most dye, for a cell's size, for "dead"; the most width, in those
+        of a singlet, or the most DNA for "doublets"; the most ions for "beads"; the most scatter for "margins"; and the
+        first and the last time to keep for "time".
     layer
         Judge the events by this layer instead of `X`.
     copy
@@ -85,14 +96,22 @@ def clean(
     asked = [step for step in STEPS if step in asked]
     Cleaning.target(adata, Cleaning.default_key)
     roles = read_roles(adata, viability)
+    earlier = Cleaning.of_these_events(adata)
+    if earlier is not None:  # the record goes on, by the same samples
+        sample_key = earlier.sample_column
     table = SampleTable.find(adata, sample_key)
     codes = np.zeros(adata.n_obs, np.intp) if table is None else table.codes
     names = pd.Index(["all"] if table is None else table.names, dtype=object, name="sample")
     fixed = read_cuts(cuts or {}, asked, names)
+    _check_linear(adata, layer, roles, fixed)
 
-    earlier = Cleaning.of_these_events(adata, pd.Series(count(codes, len(names)), names))
     # A cut that is learned again, from what it has left, creeps into the cells.
-    done = set() if earlier is None else set(earlier.applied) - set(fixed)
+    done = set() if earlier is None else set(earlier.applied)
+    if done & set(fixed):
+        raise InputError(
+            f"The events of {listing(done & set(fixed))} are gone already, so another cut can't bring any back. Pass "
+            "`cuts` when you clean the events as they were read."
+        )
     if earlier is not None and viability not in (None, earlier.arguments.get("viability")):
         done.discard("dead")
     due = [step for step in asked if step not in done]
@@ -106,6 +125,12 @@ def clean(
     result.arguments |= {"cuts": repr(cuts), "layer": layer}
     if earlier is not None:
         result.add(earlier)
+    if (
+        not roles.is_mass
+        and roles.forward_scatter is None
+        and adata.obs.columns.str.upper().str.startswith("FSC").any()
+    ):
+        warn("Scatter is in `obs`, as after pytometry's `split_signal`, so debris and doublets stay. Clean first.")
     _report(result, is_news=bool(outcome.views))
 
     adata = adata.copy() if copy else adata
@@ -128,6 +153,14 @@ def _check_object(adata: AnnData, subset: bool) -> None:
         raise InputError("The object has no observations. Check the filters applied to it.")
     if adata.n_vars > MAX_CHANNELS:
         raise InputError(f"`pp.clean` is for cytometry, and the object has {adata.n_vars:,} variables.")
+
+
+def _check_linear(adata: AnnData, layer: str | None, roles: Roles, fixed: Mapping[str, np.ndarray]) -> None:
+    """Refuse a cut of the dye that was plainly read off its transformed values."""
+    if roles.viability is None or not is_transformed(transforms(adata, layer))[roles.viability]:
+        return
+    if (np.abs(fixed.get("dead", np.nan)) < TRANSFORMED_TOP).any():
+        raise InputError("`cuts`: 'dead' must be in the instrument's units, as on the axis of `scq.pl.cleaning`.")
 
 
 def _summary(outcome: Outcome, steps: list[str], codes: np.ndarray, names: pd.Index, subset: bool) -> Cleaning:

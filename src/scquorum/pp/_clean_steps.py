@@ -14,9 +14,10 @@ from scquorum._inputs import compensated_values, linear_values, read_events, unc
 from scquorum._results import StepView
 from scquorum._utils import listing, thread_map, warn
 
+_LEAST_EVENTS = 400
 _N_SHOWN, _N_BINS_SHOWN, _CHANNELS_SHOWN = 4000, 100, 8
 #: A larger pile at a limit is a population that is off the scale, and is kept: in scatter, and in a marker.
-_MOST_AT_SCATTER_LIMIT, _MOST_AT_MARKER_LIMIT = 0.1, 0.05
+_MOST_AT_SCATTER_LIMIT, _MOST_AT_MARKER_LIMIT = 0.1, 0.01
 
 
 @dataclass
@@ -62,9 +63,8 @@ def run_steps(
 
     events = read_events(adata, roles, compensated_values(adata, layer, linear, np.arange(adata.n_obs)), samples)
     events.is_usable &= is_in_time
-    for scatter in (events.size, events.side):
-        if scatter is not None:  # a pile at the limit is no cloud, whether it is removed or not
-            events.is_usable &= ~at_limit(scatter[:, None])[:, 0]
+    if events.viability is not None and "dead" in steps and np.isnan(events.viability).any():
+        warn(f"The dye is NaN in {np.isnan(events.viability).sum():,} events, so none of those is removed as dead.")
     found = clean_mass(events, fixed) if roles.is_mass else clean_flow(events, fixed, with_dead="dead" in steps)
     for step in later_steps:
         if step not in found:
@@ -210,8 +210,12 @@ def _margins(
     if roles.viability is not None:  # which are dead cells
         most_shares[roles.viability] = 0
     is_at_limit = at_limit(uncompensated_values(adata, linear))
-    shares = np.count_nonzero(is_at_limit, axis=0) / adata.n_obs
-    is_unwanted = is_at_limit[:, (shares > 0) & (shares <= most_shares)].any(axis=1)
+    # The largest share of any sample counts, or controls would dilute the pile of a response.
+    large = [rows for rows in samples if len(rows) >= _LEAST_EVENTS] or [np.arange(adata.n_obs)]
+    piled = np.flatnonzero(is_at_limit.any(axis=0))
+    is_at_limit, most_shares = is_at_limit[:, piled], most_shares[piled]
+    shares = np.max([is_at_limit[rows].mean(axis=0) for rows in large], axis=0)
+    is_unwanted = is_at_limit[:, shares <= most_shares].any(axis=1)
     for rows, cut in zip(samples, [] if fixed is None else fixed, strict=False):
         if not np.isnan(cut):
             is_unwanted[rows] = (linear[np.ix_(rows, scatter)] >= cut).any(axis=1)

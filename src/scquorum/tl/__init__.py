@@ -7,6 +7,7 @@ from ._differential_abundance import differential_abundance
 from ._differential_state import differential_state
 from ._ensemble import ensemble
 from ._evaluate import evaluate
+from ._gate import gate
 from ._geowave import geowave
 from ._graph_consensus import graph_consensus
 from ._identify import identify
@@ -24,6 +25,7 @@ __all__ = [
     "differential_state",
     "ensemble",
     "evaluate",
+    "gate",
     "geowave",
     "graph_consensus",
     "identify",

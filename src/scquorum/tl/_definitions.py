@@ -1,5 +1,6 @@
 """Reading marker definitions from a dict, a table or the built-in set."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
@@ -91,11 +92,22 @@ def _pairs_in_phenotype(name: str, text: str, find: MarkerFinder) -> list[tuple[
     if not rest:
         return pairs
     term = rest.split()[0].rstrip(",;")
-    if term.lower() in ("or", "|"):
-        raise InputError(f"The definition of {name!r} has {term!r}. Leave it empty, and nest each alternative in it.")
+    if operator := re.match(r"[|~!^]|(?:or|not|xor)\b", term, re.IGNORECASE):
+        raise InputError(
+            f"The definition of {name!r} has {operator[0]!r}, and a name's terms must all hold. Leave it empty, "
+            "and nest each alternative in it. `scq.tl.gate` takes '|' and '~'."
+        )
+    raise InputError(f"In the definition of {name!r}{why_unreadable(rest, find)}")
+
+
+def why_unreadable(text: str, find: MarkerFinder) -> str:
+    """Say what is wrong with the first term of a text, after the words for where it stands."""
+    term = text.split()[0].rstrip(",;)")
+    if not term[:1].isalnum():
+        return f", {text[0]!r} is neither a term nor an operator."
     if find(term) is not None:
-        raise InputError(f"In the definition of {name!r}, {term!r} needs a level after it: +, -, hi, lo or dim.")
-    raise InputError(f"In the definition of {name!r}: {_no_such_marker([marker_in(term) or term], find.names)}")
+        return f", {term!r} needs a level after it: +, -, hi, lo or dim."
+    return f": {_no_such_marker([marker_in(term) or term], find.names)}"
 
 
 def _no_such_marker(markers: Sequence[str], channels: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from scquorum._adata import Data
 from scquorum._inputs import SAMPLE
-from scquorum._results import Abundance
+from scquorum._results import Abundance, Gating
 from scquorum._utils import InputError
 from scquorum.differential import Tests, compare_abundance, steady_bases
 
@@ -92,7 +92,7 @@ def differential_abundance(
     labelling = populations.labelling
     by_label = labelling.counts(study)
     wholes = labelling.bases[0]
-    if compositional:
+    if compositional and Gating.nested_in(adata, key) is None:  # gates that overlap are no composition
         bases = steady_bases(study.design, by_label, labelling.parts, wholes)
     else:
         bases = np.tile(wholes, (study.design.n_contrasts, 1, 1))
@@ -112,7 +112,7 @@ def differential_abundance(
 
     shares = populations.shares(by_label).T[..., None]
     table = table_of_tests(
-        study, tests, robust, shares, names, None, "too few cells in most samples, in it or beside it"
+        study, tests, robust, shares, populations.shares, None, "too few cells in most samples, in it or beside it"
     )
     result = Abundance(
         key=key_added,

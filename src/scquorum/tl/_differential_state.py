@@ -116,7 +116,9 @@ def differential_state(
         )
     robust, reruns = robustness(study, populations, tests, lambda run: medians_and_tests(run)[1])
 
-    table = table_of_tests(study, tests, robust, medians, names, tested.names, "the same median in every sample")
+    table = table_of_tests(
+        study, tests, robust, medians, populations.shares, tested.names, "the same median in every sample"
+    )
     design = replace(
         study.facts,
         half_weight=tests.half_weight,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from scquorum._utils import InputError
 from scquorum.differential import Tests
+from scquorum.get import Shares
 
 from ._study import Study
 
@@ -30,7 +31,7 @@ def table_of_tests(
     tests: Tests,
     robustness: np.ndarray,
     values: np.ndarray,
-    populations: pd.Index,
+    shares: Shares,
     markers: Sequence[str] | None,
     why_untested: str,
 ) -> pd.DataFrame:
@@ -47,8 +48,9 @@ def table_of_tests(
     n_samples = n_used[population, 0] + n_used[population, group]
     n_in_study = in_group.sum(axis=0)
     notes = np.where(tests.has_samples[population, contrast], why_untested, _NO_SAMPLES)
+    notes = np.where(shares.is_resolved[population], notes, "unresolved: nothing shows its cut")
 
-    columns = {"population": populations.to_numpy(dtype=object)[population]}
+    columns = {"population": shares.populations.to_numpy(dtype=object)[population]}
     if markers is not None:
         columns["marker"] = np.array(markers, dtype=object)[marker]
     columns |= {

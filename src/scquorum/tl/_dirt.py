@@ -15,7 +15,7 @@ _WORDS = {"debris": "debris", "dead": "dead cells"}
 
 def check_clean(adata: AnnData, layer: str | None) -> None:
     """Refuse an evident cloud of debris or dead cells, unless `pp.clean` has had its say on it."""
-    cleaning = Cleaning.find(adata, Cleaning.default_key)
+    cleaning = Cleaning.of_these_events(adata)
     is_only_marked = REMOVED_AS in adata.obs and bool(adata.obs[REMOVED_AS].notna().any())
     done = [] if cleaning is None else cleaning.applied
     if set(_WORDS) <= set(done):
