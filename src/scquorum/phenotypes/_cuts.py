@@ -141,6 +141,7 @@ def cut_in_gate(cells: Histogram, parent: Histogram, shared: Cut, signs: Set[int
     if own is not None and own.basis == VALLEY:
         if own.low < shared.place < own.high:
             is_better = shared.basis != VALLEY or cells.height(own.place) <= cells.height(shared.place)
+            is_better &= 1 in signs or own.place >= shared.place  # negative is the null hypothesis
         else:  # it gives cells to a side that would have none
             is_better = (1 if own.high <= shared.place else -1) in signs
         return own if is_better else shared.inherited

@@ -27,7 +27,7 @@ CUT_AT = 0.4
 #: They gate closer to the taller peak, by up to half of this.
 _TO_TALLER = 0.3
 #: A cloud is taken to follow Student's t with so many degrees of freedom, and to end where this share of it is left.
-_DF, _LAST = 20, 0.001
+_DF, _LAST = 30, 0.001
 
 
 class Valley(NamedTuple):

@@ -91,8 +91,9 @@ def _precedence(
         if any((key, -sign) in sides[commoner] for key, sign in sides[rarer]):
             continue
         is_narrower = sides[commoner] <= _implied(sides[rarer])
-        is_background = are_lineages and not is_narrower and _is_dim(gates[rarer]) != _is_dim(gates[commoner])
-        yields[(rarer, commoner) if is_background and _is_dim(gates[rarer]) else (commoner, rarer)] = True
+        is_dim = _is_dim(gates[rarer], sides[commoner])
+        is_background = are_lineages and not is_narrower and is_dim != _is_dim(gates[commoner], sides[rarer])
+        yields[(rarer, commoner) if is_background and is_dim else (commoner, rarer)] = True
         if not (is_narrower or is_background) and shared[rarer, commoner] > shared[rarer, rarer] / 2:
             contested.append((rarer, commoner))
     return yields, contested
@@ -105,9 +106,9 @@ def _implied(sides: set[tuple[Key, int]]) -> set[tuple[Key, int]]:
     return sides | above | below
 
 
-def _is_dim(gate: Mapping[Key, Bound]) -> bool:
-    """Tell whether a gate has positive terms, and its cells are dim in all of them."""
-    levels = [bound.cut.high for bound in gate.values() if bound.sign > 0]
+def _is_dim(gate: Mapping[Key, Bound], other: set[tuple[Key, int]]) -> bool:
+    """Tell whether a gate has positive terms that another lacks, and its cells are dim in all of them."""
+    levels = [bound.cut.high for key, bound in gate.items() if bound.sign > 0 and (key, 1) not in other]
     return max(levels, default=POSITIVE) < POSITIVE
 
 
