@@ -1,5 +1,8 @@
 """Names from marker definitions, against manual gates."""
 
+import importlib
+from pathlib import Path
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -8,7 +11,7 @@ from sklearn.metrics import f1_score
 
 import scquorum as scq
 
-pytestmark = pytest.mark.filterwarnings("ignore:This panel can't resolve")
+pytestmark = pytest.mark.filterwarnings("ignore::scquorum.ScquorumWarning")
 
 
 def clustered(path):
@@ -60,3 +63,16 @@ def test_a_dim_population_between_negative_and_bright_cells_is_positive(data_dir
     scq.tl.geowave(adata)
     scq.tl.identify(adata, data_dir / "definitions/spectre_mouse_cns.csv")
     assert f1_score(adata.obs["population"] == "Microglia", adata.obs["cell_type"] == "Microglia") > 0.9
+
+
+@pytest.mark.parametrize("name", ["aurora_seb", "mouse_spleen", "organ_donors", "quv_ics"])
+def test_raw_studies(data_dir, name, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    study = importlib.import_module("whole_studies").Study(data_dir / "whole" / name)
+    adata = study.clustered(is_raw=True, seed=0)
+    scores = study.scores(adata, study.name_and_gate(adata, seed=0))
+    assert not scores["gross"].any() and not scores["unresolved"].any()
+    assert scores.loc[scores["kind"] != "rare", "f1"].mean() >= 0.82, scores
+    if name == "aurora_seb":  # infants, whose CCR7 is dim and has next to no negative cells
+        scq.tl.identify(adata, "human_blood")
+        assert scq.get.populations(adata).loc["CD4 T TEMRA", "of_parent"] < 0.05

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scquorum._adata import LINEAGE, Data
-from scquorum._results import Names, are_gates, labels_within, nesting, paths_with_labels
+from scquorum._results import Gating, Names, are_gates, labels_within, nesting, paths_with_labels
 from scquorum._utils import InputError, suggest, warn
 
 ALL, PARENT = "all", "parent"
@@ -49,6 +49,8 @@ class Shares:
             is_resolved[: len(table)] = table["resolved"]
         if are_gates(table):
             _check_nested(key, nested)
+            if (gating := Gating.nested_in(data, key)) is not None:
+                gating.check_inputs(strict=False)
             is_shown &= table["is_gate"].to_numpy(dtype=bool)
         wholes = wholes[is_shown]
         whole_names = np.append(populations.to_numpy(dtype=object), "")[wholes]

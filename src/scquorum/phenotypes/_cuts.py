@@ -79,7 +79,8 @@ def cut_among_all(cells: Histogram, signs: Set[int]) -> Cut:
     cut = _own_cut(cells, signs, POSITIVE)
     if cut is None:
         place = cells.lowest_mode(_LEAST_HEIGHT) / 3 if -1 in signs else _NEGATIVE
-        has_negatives = 1 - cells.share_above(min(place, cells.edge(cells.mode, -1))) > _FEW
+        # The cloud's own lower tail would be no longer than its upper one.
+        has_negatives = 1 - cells.share_above(place) > _FEW + 2 * cells.share_above(2 * cells.quantile(0.5) - place)
         return Cut(place, 0, cells.mode, EDGE if has_negatives else ALL_POSITIVE)
     if cut.basis != VALLEY and cut.low > _NEGATIVE:
         return _beside_a_raised_cloud(cells, cut, replace(cut, low=0), signs | {1})
@@ -100,7 +101,7 @@ def cut_in_parent(cells: Histogram, wider: Cut, signs: Set[int], *, is_nearly_al
     if wider.basis == ALL_POSITIVE and wider.high < _BRIGHT and not is_nearly_all:  # it may be background in all
         own = _own_cut(cells, signs, _BRIGHT)
         return own if own is not None and own.basis == EDGE else replace(wider, basis=UNCLEAR)
-    if own is None or _is_raised(own, wider):
+    if own is None or _is_raised(own, wider) or (wider.basis == UNCLEAR and own.low > _RAISED):
         return _beside_a_raised_cloud(cells, own, wider, signs)
     has_dim_shoulder = own.basis == EDGE and (own.high < wider.place or wider.basis not in (VALLEY, WIDER_VALLEY))
     return own if own.place > wider.place or (has_dim_shoulder and 1 in signs) else wider.inherited
@@ -115,14 +116,15 @@ def _beside_a_raised_cloud(cells: Histogram, own: Cut | None, wider: Cut, signs:
     """Return the cut of cells whose main cloud is above the negative level, and that have no valley."""
     lower_edge = cells.edge(cells.mode, -1)
     share_below = 1 - cells.share_above(lower_edge)
-    if own is not None and own.basis == EDGE and cells.share_above(own.place) > _FEW:
+    has_bright_shoulder = own is not None and own.high - own.low > 2 * _RAISED and cells.share_above(own.place) > _FEW
+    if own is not None and has_bright_shoulder and share_below < 2 * _FEW:
         return own
     if len(signs) == 2 and share_below > 2 * _FEW:
         level = cells.between(-np.inf, lower_edge).quantile(0.5)
         if not level < wider.place < cells.mode and cells.mode - level >= LEAST_STEP:
             return Cut(lower_edge, level, cells.mode, EDGE)
     if own is not None and 1 in signs:  # the cloud is below the wider cut, as background or as dim cells would be
-        is_like_the_rest = own.low < wider.low + _RAISED
+        is_like_the_rest = own.low < wider.low + _RAISED and wider.basis != UNCLEAR
         return own if own.basis == EDGE and is_like_the_rest else replace(own, basis=UNCLEAR)
     if own is not None:
         return max(own, wider.inherited, key=lambda cut: cut.place)
@@ -170,8 +172,11 @@ def cut_in_gate(cells: Histogram, parent: Histogram, shared: Cut, signs: Set[int
     return shared.inherited
 
 
-def cut_by_controls(cells: Histogram, controls: Histogram, own: Cut, *, is_fmo: bool) -> Cut:
-    """Return the cut above the cells of control samples. `own` is that of the parent's cells without them."""
+def cut_by_controls(cells: Histogram, controls: Histogram, everyone: Histogram, own: Cut, *, is_fmo: bool) -> Cut:
+    """Return the cut above the cells of control samples. `own` is that of the parent's cells without them.
+
+    `everyone` is all cells, of any parent.
+    """
     if own.basis == FIXED:
         return own
     if controls.n_cells < LEAST_CELLS:
@@ -184,8 +189,12 @@ def cut_by_controls(cells: Histogram, controls: Histogram, own: Cut, *, is_fmo: 
     place = min(controls.quantile(1 - _STRAYS), controls.edge(controls.mode) + LEAST_STEP / 2)
     margin = 0.75 * controls.spread  # one standard deviation, as people leave
     place = max(place + margin, controls.quantile(1 - _COMMON), controls.mode + LEAST_STEP)
-    if own.basis != UNCLEAR and abs(own.low - controls.mode) < LEAST_STEP / 4 and place < own.place:
-        return own  # its negative cloud is the controls', which more cells show better
+    has_same_negatives = abs(own.low - controls.mode) < LEAST_STEP / 4
+    if own.basis != UNCLEAR and has_same_negatives and (own.basis == VALLEY or place < own.place):
+        return own  # which more cells show
+    has_lower_cells = 1 - everyone.share_above(controls.edge(controls.mode, -1)) > _FEW / 2
+    if not is_fmo and own.basis == UNCLEAR and has_lower_cells and cells.share_above(place) < _FEW:
+        return own  # nothing rises above the resting cells, and some cells lack what they have
     high = cells.between(place, np.inf).quantile(0.5) if cells.share_above(place) > 0 else place + LEAST_STEP
     return Cut(place, controls.mode, high, CONTROLS)
 
@@ -208,10 +217,10 @@ def cuts_round_dim(cells: Histogram, wider: Cut) -> tuple[Cut, Cut]:
     mode = positive.mode
     below, above = positive.edge(mode, -1), positive.edge(mode, 1)
     share_below, share_above = 1 - positive.share_above(below), positive.share_above(above)
-    if share_above > max(share_below, _FEW):
+    if share_above > max(share_below / 2, _FEW):
         return lower, Cut(above, mode, 2 * above - mode, EDGE)
     if share_below > _FEW:
-        return lower, Cut(below, 2 * below - mode, mode, EDGE)
+        return lower, Cut(below, 2 * below - mode, mode, EDGE if share_below > 4 * share_above else UNCLEAR)
     if mode < _BRIGHT:
         return lower, Cut(above, mode, 2 * above - mode, EDGE if mode < POSITIVE else UNCLEAR)
     # The cloud is bright, so any dim cells are a shoulder of the negative one.

@@ -109,7 +109,13 @@ class Gater:
             if marker in self._controls:
                 lowest: Key = next(iter(cuts))
                 controls = self._control_cells(marker, parent, is_in)
-                cuts[lowest] = cut_by_controls(histogram, controls, cuts[lowest], is_fmo=self._controls[marker].is_fmo)
+                cuts[lowest] = cut_by_controls(
+                    histogram,
+                    controls,
+                    cutter.histogram(cutter.cells, marker),
+                    cuts[lowest],
+                    is_fmo=self._controls[marker].is_fmo,
+                )
             for level in levels:
                 sides = sides_of(marker, level, is_graded=(marker, ONLY) not in cuts)
                 # Either side of a cut is a result here, so both need its evidence.

@@ -86,6 +86,9 @@ class Identifier:
         shared: dict[Key, Cut] = {}
         for marker, signs in signs_of(term for own in terms for term in own.items()).items():
             shared |= cutter.in_parent(cells, marker, wider[marker], signs, is_graded=marker in graded)
+        for marker in graded & {marker for marker, _ in shared}:
+            among = cells.take(self._meet_common_terms(marker, sides, shared, cells))
+            shared |= cutter.in_parent(among, marker, wider[marker], {-1, 1}, is_graded=True)
         gates = [self._fit_gate(own, sides, shared, cells, is_top=parent == TOP) for own in sides]
         if self._borrow_valleys(shared, gates):
             gates = [self._fit_gate(own, sides, shared, cells, is_top=parent == TOP) for own in sides]
@@ -105,6 +108,17 @@ class Identifier:
         for choice, child in enumerate(children):
             if self._definitions.children(child):
                 self._fit_children(child, cells.take(np.flatnonzero(choices == choice)), wider)
+
+    def _meet_common_terms(
+        self, marker: str, sides: Sequence[_Sides], shared: Mapping[Key, Cut], cells: Cells
+    ) -> np.ndarray:
+        """Return the cells that meet what all definitions with a marker ask of other markers, as NK cells lack CD3."""
+        asking = [set(own.items()) for own in sides if (marker, ABOVE_DIM) in own] or [set()]
+        meets = np.ones(len(cells), dtype=bool)
+        for key, sign in set.intersection(*asking):
+            if key[1] == ONLY:
+                meets &= sign * (cells.X[:, self.cutter.column_of[key[0]]] - shared[key].place) >= 0
+        return np.flatnonzero(meets)
 
     def _plainly_inside(self, gate: Mapping[Key, Bound], shared: Mapping[Key, Cut], cells: Cells) -> np.ndarray:
         """Return the mask of the cells in a gate, less those that it takes only by its leniency to a cloud."""

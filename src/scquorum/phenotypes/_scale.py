@@ -142,7 +142,7 @@ def _sample_shifts(cells: Cells, n_samples: int) -> np.ndarray:
     """Return how far all of a marker's clouds have moved in each sample, which their sizes don't affect."""
     if n_samples == 1:
         return np.zeros((1, cells.X.shape[1]), np.float32)
-    lowest, highest, upper = np.full((3, n_samples, cells.X.shape[1]), np.nan)
+    lowest, highest, upper, foot = np.full((4, n_samples, cells.X.shape[1]), np.nan)
     for sample, rows in pd.Series(cells.samples).groupby(cells.samples).indices.items():
         if len(rows) < _LEAST_CELLS:
             continue
@@ -150,6 +150,7 @@ def _sample_shifts(cells: Cells, n_samples: int) -> np.ndarray:
             histogram = Histogram.of(values, cells.weights[rows])
             at = (sample, marker)
             lowest[at], highest[at] = histogram.lowest_mode(least_height=0.1), histogram.mode
+            foot[at] = histogram.quantile(0.02)
             valley = max(histogram.valleys, key=lambda valley: valley.merit, default=None)
             if valley is not None:
                 lowest[at], upper[at] = min(lowest[at], valley.low), valley.high
@@ -160,10 +161,14 @@ def _sample_shifts(cells: Cells, n_samples: int) -> np.ndarray:
     middle = np.maximum(np.isfinite(candidates).sum(axis=0) - 1, 0) // 2
     markers = np.arange(lowest.shape[1])
     reference = np.argsort(candidates, axis=0, kind="stable")[middle, markers]
-    moved, peak_moved, upper_moved = (own - own[reference, markers] for own in (lowest, highest, upper))
+    moved, peak_moved, upper_moved, foot_moved = (
+        own - own[reference, markers] for own in (lowest, highest, upper, foot)
+    )
     # A lone cloud that has moved far may be the other one.
     of_lone = np.where(np.abs(moved) < POSITIVE, _in_common(moved, peak_moved), 0)
     shifts = np.where(has_two, _in_common(moved, upper_moved), of_lone)
+    # If a few cells stayed behind, they are the negative cloud, too small to show.
+    shifts = np.where(np.abs(shifts - _in_common(shifts, foot_moved)) < _SAME, shifts, 0)
     return np.where(np.abs(shifts) >= _SAME / 2, shifts, 0).astype(np.float32)
 
 

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from scquorum._adata import is_mudata, modalities
 from scquorum._channels import INSTRUMENT, MarkerFinder, channel_kinds, channel_scales, default_markers
-from scquorum._inputs import Values, has_panel, read_values
+from scquorum._inputs import SampleTable, Values, has_panel, read_values
 from scquorum._results import MarkerCuts, source_of
 from scquorum._utils import InputError, check_choice, listing, suggest, warn
 from scquorum.phenotypes import UNCLEAR
@@ -26,6 +26,13 @@ def check_one_modality(adata: AnnData) -> None:
     if is_mudata(adata):
         example = list(modalities(adata))[-1]
         raise InputError(f"Pass the modality that holds the markers, such as `mdata[{example!r}]`, with its clusters.")
+
+
+def read_samples(adata: AnnData, sample_key: str | None, key_added: str) -> SampleTable | None:
+    """Return the samples, if there are any, unless the result would take their column."""
+    if key_added == sample_key:
+        raise InputError(f"The result would replace the samples in `obs[{key_added!r}]`. Pass another `key_added`.")
+    return SampleTable.find(adata, sample_key)
 
 
 def read_panel(adata: AnnData, cut: Sequence[str], key: str | None, layer: str | None, allow_raw: bool) -> Values:

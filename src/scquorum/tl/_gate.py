@@ -16,7 +16,7 @@ from scquorum._utils import InputError, Seed, as_seed, limit_threads, suggest
 from scquorum.get import labels_in_populations
 from scquorum.phenotypes import POSITIVE, Expression, Gate, UnreadableError
 
-from ._cuts import Levels, check_one_modality, read_levels, read_panel, warn_of_unresolved
+from ._cuts import Levels, check_one_modality, read_levels, read_panel, read_samples, warn_of_unresolved
 from ._definitions import why_unreadable
 
 _MOST_GATES = 500
@@ -100,7 +100,7 @@ def gate(
     parsed = _read_gates(gates, MarkerFinder.of(adata))
     markers = list(dict.fromkeys(marker for own in parsed for marker, _ in own.expression.terms()))
     parents, members = _read_parents(adata, parsed, key, key_added)
-    samples = SampleTable.find(adata, sample_key)
+    samples = read_samples(adata, sample_key, key_added)
     panel = read_panel(adata, markers, key if key in adata.obs else None, layer, allow_raw)
     values = panel.with_markers(markers)
 

@@ -8,13 +8,13 @@ from anndata import AnnData
 
 from scquorum._adata import FINE, LINEAGE, label_column
 from scquorum._channels import MarkerFinder
-from scquorum._inputs import SAMPLE, SampleTable, check_unmixed
+from scquorum._inputs import SAMPLE, check_unmixed
 from scquorum._results import Consensus, Identification
 from scquorum._tables import Table
 from scquorum._utils import InputError, MissingResultError, Seed, as_seed, limit_threads
 from scquorum.phenotypes import Definitions, Overlap, human_blood, phenotype_text
 
-from ._cuts import Levels, check_one_modality, read_levels, read_panel, warn_of_unresolved
+from ._cuts import Levels, check_one_modality, read_levels, read_panel, read_samples, warn_of_unresolved
 from ._definitions import read_definitions
 from ._dirt import check_clean
 
@@ -109,7 +109,7 @@ def identify(
     find = MarkerFinder.of(adata)
     scheme, unresolved = read_definitions(definitions, find)
     columns = _cluster_columns(adata, key, key_added)
-    samples = SampleTable.find(adata, sample_key)
+    samples = read_samples(adata, sample_key, key_added)
     panel = read_panel(adata, scheme.markers, key, layer, allow_raw)
     values = panel.with_markers(scheme.markers)
 
