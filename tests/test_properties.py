@@ -82,6 +82,7 @@ TOOLS = {
     "evaluate": partial(scq.tl.evaluate, truth="population", keys=BASE, n_resamples=20),
     "annotate": annotate,
     "identify": partial(scq.tl.identify, definitions=DEFINITIONS, key="b", key_added="defined"),
+    "gate": partial(scq.tl.gate, gates={"high": (None, "marker1+"), "both": ("high", "marker2+ | ~marker3+")}),
     "ingest": lambda adata, **options: scq.tl.ingest(adata, adata[::2].copy(), key="b", key_added="like_b", **options),
     "stability": partial(scq.tl.stability, pipeline=by_column_a, n_resamples=3, unit_key="sample", key_added="given"),
     "consensus_partition": consensus_partition,
@@ -151,7 +152,7 @@ def test_renaming_gates_keeps_the_intervals():
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("tool", [name for name in TOOLS if name.startswith("g")])
+@pytest.mark.parametrize("tool", [name for name in TOOLS if name.startswith(("geowave", "graph"))])
 def test_the_order_of_partitions_changes_nothing(tool, seed):
     adata = cells(seed)
     results = [TOOLS[tool](adata, partitions=order, copy=True).obs for order in (BASE, BASE[::-1])]
@@ -263,6 +264,7 @@ FAILURES = [
     ("annotate", {"key_added": "geowave_fine"}, "belongs to the result"),
     ("identify", {"definitions": {"T": "CD99+"}}, "CD99"),
     ("identify", {"key_added": "cell_type"}, "something else"),
+    ("gate", {"controls": ["nobody"]}, "nobody"),
     ("ingest", {"mask_var": ["CD99"]}, "CD99"),
     ("stability", {"pipeline": spoil_and_fail}, "a step failed"),
     ("stability", {"key_added": "geowave_fine"}, "belongs to the result"),

@@ -23,6 +23,7 @@ TOOLS = {
     "evaluate": partial(scq.tl.evaluate, truth="population", keys="sample", n_resamples=2),
     "annotate": partial(scq.tl.annotate, mapping={"pop0": "T", "pop1": "B", "pop2": "B"}, key="population"),
     "identify": partial(scq.tl.identify, definitions={"T": "marker0+", "T/A": "marker1+"}, key="population"),
+    "gate": partial(scq.tl.gate, gates={"high": ("pop0", "marker0+")}, key="population"),
     "ingest": lambda adata: scq.tl.ingest(adata, cells(), key="population", key_added="predicted"),
     "stability": partial(scq.tl.stability, pipeline=KMeans(3), n_resamples=2),
     "sweep": partial(scq.tl.sweep, candidates={2: KMeans(2), 3: KMeans(3)}, n_resamples=2, n_null=0),

@@ -1,5 +1,3 @@
-from itertools import combinations
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -12,7 +10,6 @@ from scquorum._density import (
     lowest_mode,
     quantile_grid,
     smooth,
-    three_levels,
     two_levels,
     valley_between,
     valley_depths,
@@ -105,18 +102,6 @@ def test_two_levels_leave_the_least_variance_within_them(rng):
     assert two_levels(values, repeats.astype(float)) == expected
     assert two_levels(rng.permutation(in_order)) == expected
     assert two_levels(np.array([4.0])) == (4, 4)
-
-
-def test_a_lower_balance_parts_a_small_mode_where_otsu_halves_the_large_one(rng):
-    values = np.concatenate([rng.normal(size=10_000), rng.normal(6, 0.3, 100)])
-    assert two_levels(values)[1] < 1.5
-    assert two_levels(values, balance=0.58) == pytest.approx((0, 6), abs=0.1)
-
-
-def test_three_levels_leave_the_least_variance_within_them(rng):
-    values = np.sort(rng.lognormal(size=80))
-    best = min((np.split(values, cuts) for cuts in combinations(range(4, 80, 4), 2)), key=squares_within)
-    assert three_levels(values) == pytest.approx([part.mean() for part in best])
 
 
 @pytest.mark.parametrize("n", [7, 12_345])

@@ -156,6 +156,11 @@ def cut_in_gate(cells: Histogram, parent: Histogram, shared: Cut, signs: Set[int
             return replace(own, basis=UNCLEAR)
         if own.high < shared.place and cells.share_above(own.place) > 0.25:
             return own  # many are dim, below a cut that brighter cells have set
+    if -1 in signs and is_lineage and shared.basis == EDGE and cells.quantile(0.5) < shared.place:
+        # Most of a lineage is negative and no valley parts the rest, so that is its background, up to Tukey's fence.
+        fence = min(cells.quantile(0.75) + 1.5 * cells.spread, shared.high)
+        if fence > max(shared.place, -np.inf if own is None else own.place):
+            return replace(shared, place=fence)
     if own is not None and own.place > shared.place:  # these cells have a background of their own
         if -1 in signs:
             return replace(own, place=min(own.place, shared.high), high=max(shared.high, own.low + LEAST_STEP))

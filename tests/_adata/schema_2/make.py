@@ -67,6 +67,7 @@ def tables_of_cells(adata):
     get = scq.get
     names = ["channels", "medians", "agreement", "gates", "definitions", "populations", "evaluation", "confusion"]
     found = {name: getattr(get, name)(adata) for name in [*names, "scan_k"]}
+    found["gates"] = found["gates"][["population", "marker", "side", "cut", "low", "high", "basis"]]  # it has more now
     for key in ("geowave", "two", "deeper"):
         for name in ("support", "tree", "base_clusters", "dendrogram"):
             found[f"{name} of {key}"] = getattr(get, name)(adata, key=key)
