@@ -33,3 +33,8 @@ def test_faults_in_time(benchmark, data_dir):
     for name, adata, is_bad, is_good in benchmark.read_timed(data_dir):
         is_removed = ~benchmark.kept_by_us(adata, steps="time")
         assert is_removed[is_bad].sum() >= 0.95 * is_bad.sum() and is_removed[is_good].mean() <= 0.005, name
+
+
+def test_no_cell_of_unstained_blood_is_dead(benchmark, data_dir):
+    adata = benchmark.read_compensated(data_dir / "dirty/facspy_unstained.fcs")
+    assert benchmark.kept_by_us(adata, steps="dead", viability="BV510-A").mean() > 0.995
