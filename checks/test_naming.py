@@ -76,3 +76,13 @@ def test_raw_studies(data_dir, name, monkeypatch):
     if name == "aurora_seb":  # infants, whose CCR7 is dim and has next to no negative cells
         scq.tl.identify(adata, "human_blood")
         assert scq.get.populations(adata).loc["CD4 T TEMRA", "of_parent"] < 0.05
+
+
+def test_the_zeros_of_antibody_counts_are_not_all_that_is_negative(data_dir):
+    adata = anndata.read_h5ad(data_dir / "batches/adt_studies.h5ad")
+    adata = adata[adata.obs["batch"] == "kotliarov_2020"].copy()
+    scq.tl.ensemble(adata)
+    scq.tl.geowave(adata)
+    scq.tl.identify(adata, data_dir / "definitions/adt_kotliarov_pbmc.csv")
+    gated = adata.obs.dropna(subset="population")
+    assert 0.5 < (gated["cell_type"] == "Treg").sum() / (gated["population"] == "Treg").sum() < 2

@@ -152,3 +152,13 @@ def test_doubt_shows_in_reruns_and_in_the_confidence(simulate):
     distances = (adata.to_df()["CD45RA"] - cuts.loc["CD45RA", "cut"]).abs()[adata.obs["kind"] == "spread"]
     confidence = adata.obs["cell_type_confidence"][distances.index]
     assert confidence[distances < 0.2].mean() < 0.8 and confidence[distances > 1.5].mean() > 0.9
+
+
+def test_empty_droplets_make_no_other_cells_autofluorescent():
+    means = {"T": [900, 20, 20, 20, 20], "B": [20, 900, 20, 20, 20], "NK": [20, 20, 600, 20, 20], "empty": [2] * 5}
+    kinds = np.repeat(list(means), [3000, 1000, 800, 60])
+    counts = np.random.default_rng(0).poisson([means[kind] for kind in kinds])
+    adata = anndata.AnnData(np.log1p(counts).astype(np.float32))
+    adata.var_names, adata.obs["kind"] = ["CD3", "CD19", "CD56", "CD14", "CD34"], kinds
+    assert named(adata, {"T": "CD3+", "B": "CD19+ CD3-"}).loc[["T", "B"], "n_cells"].tolist() == [3000, 1000]
+    assert scq.get.gates(adata)["low"].tolist() == pytest.approx([np.log(21)] * 3, abs=0.2)

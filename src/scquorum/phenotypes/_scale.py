@@ -59,7 +59,7 @@ class Scale:
         """
         first = cells.take(slice(_N_FOR_PANEL))
         ratios = _ratios(first.X, panel)
-        values = _rescaled(first.X, ratios)
+        values = dequantise(_rescaled(first.X, ratios), seed)
         negatives, steps = _levels(values, panel.is_antibody)
         raised = _autofluorescence((values - negatives) / steps, first.populations, groups, panel.is_antibody)
 
@@ -183,7 +183,7 @@ def _autofluorescence(Z: np.ndarray, populations: np.ndarray, groups: Groups, is
     if is_antibody.sum() < 4:
         return levels
     medians = pd.DataFrame(Z[:, is_antibody]).groupby(populations).median()
-    least, middle = np.quantile(medians - medians.min(), [0.1, 0.5], axis=1, method="lower")
+    least, middle = np.quantile(medians - medians.min().clip(lower=0), [0.1, 0.5], axis=1, method="lower")
     is_raised = (least > _SAME) & (middle - least < _SAME) & (least < POSITIVE)
     levels[np.ix_(medians.index, is_antibody)] = (least * is_raised)[:, None]
     return levels
