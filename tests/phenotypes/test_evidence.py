@@ -155,7 +155,7 @@ def test_doubt_shows_in_reruns_and_in_the_confidence(simulate):
 
 
 def test_empty_droplets_make_no_other_cells_autofluorescent():
-    means = {"T": [900, 20, 20, 20, 20], "B": [20, 900, 20, 20, 20], "NK": [20, 20, 600, 20, 20], "empty": [2] * 5}
+    means = {"T": [900, 20, 20, 20, 20], "B": [20, 900, 20, 20, 20], "NK": [20, 20, 600, 20, 20], "empty": [6] * 5}
     kinds = np.repeat(list(means), [3000, 1000, 800, 60])
     counts = np.random.default_rng(0).poisson([means[kind] for kind in kinds])
     adata = anndata.AnnData(np.log1p(counts).astype(np.float32))
