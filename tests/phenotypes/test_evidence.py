@@ -1,5 +1,7 @@
 """A cut has evidence or there is none, on simulations whose truth is known."""
 
+import warnings
+
 import anndata
 import numpy as np
 import pytest
@@ -70,6 +72,13 @@ def test_a_parent_is_cut_between_its_own_levels(simulate, negative, positive, on
     }
     shares = named(simulate(kinds, noise=0.3), MEMORY)["of_parent"]
     assert shares[["naive", "CM", "EM", "TEMRA"]].tolist() == pytest.approx([0.55, 0.25, 0.15, 0.05], abs=0.035)
+
+
+def test_a_dim_cloud_is_not_negative_because_another_lineage_is_brighter(simulate):
+    kinds = {"naive": (2200, {"CD3": 3.5, "CCR7": 0.7, "CD45RA": 3.5}), "CM": (1000, {"CD3": 3.5, "CCR7": 0.7})}
+    kinds |= {"EM": (800, {"CD3": 3.5}), "B": (1000, {"CD19": 3.5, "CCR7": 2.4}), "NK": (2200, {})}
+    with warnings.catch_warnings(action="ignore"):  # it may be unresolved
+        assert named(simulate(kinds, noise=0.3), MEMORY).loc["TEMRA", "n_cells"] < 400
 
 
 @pytest.mark.parametrize("on_monocytes", [0.5, 3])

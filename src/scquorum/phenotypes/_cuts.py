@@ -101,7 +101,7 @@ def cut_in_parent(cells: Histogram, wider: Cut, signs: Set[int], *, is_nearly_al
     if wider.basis == ALL_POSITIVE and wider.high < _BRIGHT and not is_nearly_all:  # it may be background in all
         own = _own_cut(cells, signs, _BRIGHT)
         return own if own is not None and own.basis == EDGE else replace(wider, basis=UNCLEAR)
-    if own is None or _is_raised(own, wider) or (wider.basis == UNCLEAR and own.low > _RAISED):
+    if own is None or _is_raised(own, wider) or ((wider.basis == UNCLEAR or len(signs) == 2) and own.low > _RAISED):
         return _beside_a_raised_cloud(cells, own, wider, signs)
     has_dim_shoulder = own.basis == EDGE and (own.high < wider.place or wider.basis not in (VALLEY, WIDER_VALLEY))
     return own if own.place > wider.place or (has_dim_shoulder and 1 in signs) else wider.inherited
