@@ -72,10 +72,14 @@ def _interpolate(height: np.ndarray, heights: np.ndarray, widths: np.ndarray) ->
 
 def _shorth(values: np.ndarray) -> float:
     """Return the mean of the shortest interval that holds a third of the values, which estimates their mode."""
+    return float(_closest_values(values, max(1, len(values) // 3)).mean())
+
+
+def _closest_values(values: np.ndarray, n: int) -> np.ndarray:
+    """Return the `n` values that lie in the shortest interval, in rising order."""
     ordered = np.sort(values)
-    n_within = max(1, len(ordered) // 3)
-    start = np.argmin(ordered[n_within - 1 :] - ordered[: len(ordered) - n_within + 1])
-    return float(ordered[start : start + n_within].mean())
+    start = np.argmin(ordered[n - 1 :] - ordered[: len(ordered) - n + 1])
+    return ordered[start : start + n]
 
 
 def height_and_width(area: np.ndarray, others: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -96,5 +100,5 @@ def positive_log(values: np.ndarray) -> np.ndarray:
 
 def _spread(values: np.ndarray) -> float:
     """Return the length of the shortest interval that holds half of the values, which doublets don't lengthen."""
-    ordered = np.sort(np.nan_to_num(values[:: 1 + len(values) // 20_000]))
-    return float(np.min(ordered[len(ordered) // 2 :] - ordered[: len(ordered) - len(ordered) // 2]))
+    probed = np.nan_to_num(values[:: 1 + len(values) // 20_000])
+    return float(np.ptp(_closest_values(probed, len(probed) // 2 + 1)))

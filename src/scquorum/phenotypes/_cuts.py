@@ -60,8 +60,8 @@ def _valleys(cells: Histogram, signs: Set[int]) -> list[Valley]:
 
 def _own_cut(cells: Histogram, signs: Set[int], negative_below: float) -> Cut | None:
     """Return the cut that cells show by themselves: in a valley, or else at the edge of a cloud that is negative."""
-    for valley in _valleys(cells, signs):
-        return Cut.in_valley(valley)
+    if valleys := _valleys(cells, signs):
+        return Cut.in_valley(valleys[0])
     mode = cells.lowest_mode(_LEAST_HEIGHT)
     if mode >= negative_below:
         return None

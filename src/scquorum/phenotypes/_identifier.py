@@ -36,6 +36,7 @@ class Identifier:
     def __init__(self, definitions: Definitions, request: Request) -> None:
         self._definitions = definitions
         self.cutter = Cutter(request, signs_of(term for terms in definitions.terms for term in terms.items()))
+        self._n_leaves = request.groups.leaves.max() + 1
         #: For each parent, in an order that has it before its children.
         self._siblings: dict[int, Siblings] = {}
         self._bounds: dict[int, list[Bound]] = {}
@@ -74,8 +75,6 @@ class Identifier:
 
     def _fit_children(self, parent: int, cells: Cells, wider: Mapping[str, Cut]) -> None:
         children = self._definitions.children(parent)
-        if not children:
-            return
         cutter = self.cutter
         terms = [self._definitions.own_terms(child) for child in children]
         settled = self._definitions.inherited(children[0])
@@ -84,9 +83,11 @@ class Identifier:
         sides = [_sides(own, graded, settled) for own in terms]
 
         shared: dict[Key, Cut] = {}
-        for marker, signs in signs_of(term for own in terms for term in own.items()).items():
-            shared |= cutter.in_parent(cells, marker, wider[marker], signs, is_graded=marker in graded)
-        for marker in graded & {marker for marker, _ in shared}:
+        signs = signs_of(term for own in terms for term in own.items())
+        # Graded markers come last, since they are cut among the cells that meet the other terms.
+        for marker in signs.keys() - graded:
+            shared |= cutter.in_parent(cells, marker, wider[marker], signs[marker], is_graded=False)
+        for marker in signs.keys() & graded:
             among = cells.take(self._meet_common_terms(marker, sides, shared, cells))
             shared |= cutter.in_parent(among, marker, wider[marker], {-1, 1}, is_graded=True)
         gates = [self._fit_gate(own, sides, shared, cells, is_top=parent == TOP) for own in sides]
@@ -94,9 +95,8 @@ class Identifier:
             gates = [self._fit_gate(own, sides, shared, cells, is_top=parent == TOP) for own in sides]
         self._bounds |= {child: list(gate.values()) for child, gate in zip(children, gates, strict=True)}
 
-        n_leaves = cutter.request.groups.leaves.max() + 1
         siblings = self._siblings[parent] = Siblings(
-            gates, cells, cutter.column_of, n_leaves, are_lineages=parent == TOP
+            gates, cells, cutter.column_of, self._n_leaves, are_lineages=parent == TOP
         )
         for pair in siblings.contested:
             smaller, larger = (self._plainly_inside(gates[own], shared, cells) for own in pair)
@@ -106,7 +106,7 @@ class Identifier:
         choices, _ = siblings.choose(cells.X, np.arange(len(cells)), cells.leaves)
         wider = {**wider, **{marker: cut for (marker, which), cut in shared.items() if which != ABOVE_DIM}}
         for choice, child in enumerate(children):
-            if self._definitions.children(child):
+            if self._definitions.children(child):  # or its cells would be copied for nothing
                 self._fit_children(child, cells.take(np.flatnonzero(choices == choice)), wider)
 
     def _meet_common_terms(

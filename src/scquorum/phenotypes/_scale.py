@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from scquorum._density import dequantise, lowest_mode, noise_round_zero, quantile_grid, two_levels
+from scquorum._utils import rows_by_code
 
 from ._cells import Cells, Groups
 from ._cuts import POSITIVE
@@ -143,7 +144,7 @@ def _sample_shifts(cells: Cells, n_samples: int) -> np.ndarray:
     if n_samples == 1:
         return np.zeros((1, cells.X.shape[1]), np.float32)
     lowest, highest, upper, foot = np.full((4, n_samples, cells.X.shape[1]), np.nan)
-    for sample, rows in pd.Series(cells.samples).groupby(cells.samples).indices.items():
+    for sample, rows in enumerate(rows_by_code(cells.samples)):
         if len(rows) < _LEAST_CELLS:
             continue
         for marker, values in enumerate(cells.X[rows].T):
