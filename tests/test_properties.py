@@ -182,6 +182,7 @@ def analysed():
 #: What `get` and `pl` functions need besides the object.
 ARGUMENTS = {
     "biaxial": {"x": "CD16/32", "y": "marker1"},
+    "batches": {"batch_key": "sample"},
     "confusion": {"column": "c"},
     "consensus_k": {"key": "by_k"},
     "embedding": {"color": "cell_type", "coordinates": "X_umap"},

@@ -4,13 +4,15 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from scquorum._rows import count_distinct
-from scquorum._utils import derive_seed
+from scquorum._utils import derive_seed, rows_by_code
 
 _N_PROBED = 2000
 #: A column with fewer distinct values is categorical, and its gaps are real.
 _LEAST_STEPS = 5
 #: A column is censored at its minimum if this share of the rows has that value.
-_SPIKE = 0.05
+SPIKE = 0.05
+#: A sample with fewer rows doesn't show the steps of its scale.
+_LEAST_ROWS = 300
 
 
 def discrete_columns(X: np.ndarray, most_values: float = np.inf) -> np.ndarray:
@@ -26,7 +28,7 @@ def dequantise(X: np.ndarray, seed: int) -> np.ndarray:
     rng = np.random.default_rng(derive_seed(seed, "spread"))
     discrete = discrete_columns(X)
     is_floor = X.min(axis=0) == X
-    has_spike = is_floor.sum(axis=0) > max(_LEAST_STEPS, _SPIKE * len(X))
+    has_spike = is_floor.sum(axis=0) > max(_LEAST_STEPS, SPIKE * len(X))
     for marker in np.setdiff1d(np.flatnonzero(has_spike), discrete):
         above = X[~is_floor[:, marker], marker] - X[:, marker].min()
         if len(above):
@@ -39,3 +41,13 @@ def dequantise(X: np.ndarray, seed: int) -> np.ndarray:
         steps = np.minimum(gaps, 2 * minimum_filter1d(gaps, 3))  # a gap much wider than its neighbours is real
         column += rng.uniform(-steps[ranks] / 2, steps[ranks + 1] / 2)
     return X
+
+
+def dequantise_by_sample(X: np.ndarray, samples: np.ndarray, seed: int) -> np.ndarray:
+    """Do that within each sample, and within the small ones together. Corrected batches have steps of their own."""
+    is_large = np.bincount(samples) >= _LEAST_ROWS
+    groups = np.where(is_large[samples], samples + 1, 0)
+    result = np.empty(X.shape)
+    for number, rows in enumerate(rows for rows in rows_by_code(groups) if len(rows)):
+        result[rows] = dequantise(X[rows], seed + number)
+    return result

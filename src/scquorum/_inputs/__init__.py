@@ -1,5 +1,6 @@
 """The one way to what a function reads: values with their names and readiness, and samples."""
 
+from ._comparable import COFACTOR_RATIO, check_comparable, check_range, check_scaling_records, shared_values
 from ._events import find_dirt, read_events, read_roles
 from ._linear import compensated_values, linear_values, uncompensated_values
 from ._markers import MaskVar, find_markers, has_panel, is_selected, marker_positions, matrix_of, selected_positions

@@ -232,9 +232,9 @@ def _summarised(
 
 def _chosen_source(job: Job, inputs: EstimatorInput) -> Source | None:
     """Return the values that the labels were made from, where the user's choice or a stored result tells."""
+    if isinstance(job.steps[-1], StoredStep):
+        return job.steps[-1].result.source
     step = job.steps[0]
-    if isinstance(step, StoredStep):
-        return step.result.source
     is_chosen = any(choice is not None for choice in (inputs.mask_var, inputs.layer, inputs.use_rep))
     if not (is_chosen and isinstance(step, EstimatorStep)):
         return None
@@ -243,9 +243,9 @@ def _chosen_source(job: Job, inputs: EstimatorInput) -> Source | None:
 
 def _values_read(data: Data, job: Job, known: Checksums) -> Checksums:
     """Return the checksums of what a pipeline starts from, and add them to `known`. A stored result has its own."""
-    step = job.steps[0]
-    if isinstance(step, StoredStep):
+    if isinstance(job.steps[-1], StoredStep):
         return {}
+    step = job.steps[0]
     if isinstance(step, EstimatorStep):
         sources = [step.values(job.state.build()).source]
     else:
@@ -256,7 +256,7 @@ def _values_read(data: Data, job: Job, known: Checksums) -> Checksums:
 
 def _nodes_in_reruns(job: Job, runs: list[Run]) -> NodeMatches | None:
     """Return how well each run matched each node of a stored tree, if one was repeated."""
-    step = job.steps[0]
+    step = job.steps[-1]
     if not isinstance(step, StoredStep) or step.tree_id is None:
         return None
     return NodeMatches(step.tree_id, np.array([run.notes.node_jaccard for run in runs if not run.error], np.float32))

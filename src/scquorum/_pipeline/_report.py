@@ -15,7 +15,7 @@ from scquorum.stability import COMPARED, REFIT, Run, value_columns
 
 from ._job import Job
 from ._steps import EstimatorStep, Step, is_tuned, step_names
-from ._stored import StoredStep
+from ._stored import RewritingStep, StoredStep
 
 _MAX_KINDS_OF_WARNING = 5
 #: Two seeds of one pipeline seldom agree less than this.
@@ -39,7 +39,7 @@ def describe_design(data: Data, assessed: str | None, job: Job, reference: Run) 
         "ari_stored": ari_stored,
         "is_named": reference.names is not None,
         "steps": step_names(job.steps),
-        "refit": job.steps[0].refits if isinstance(job.steps[0], StoredStep) else [],
+        "refit": [part for step in job.steps if isinstance(step, StoredStep | RewritingStep) for part in step.refits],
         "definitions": [step.definition for step in job.steps],
         "seeded": [step.name for step in job.steps if step.seed_name],
         "tuning": _tuning_rule(job.steps[-1]),
@@ -136,7 +136,7 @@ def _warn_of_plain_repeats(refit_runs: Sequence[Run], design: Mapping[str, Any])
 def warn_of_dropped_selection(job: Job, on_all_data: Sequence[Run]) -> None:
     """Warn if the object's selection of features was removed, and no step made a new one."""
     was_removed = any(entry.endswith(f"var[{SELECTED!r}]") for entry in job.stripped.removed)
-    if not was_removed or isinstance(job.steps[0], StoredStep) or getattr(job.steps[0], "use_rep", None):
+    if not was_removed or isinstance(job.steps[-1], StoredStep) or getattr(job.steps[0], "use_rep", None):
         return
     if getattr(job.steps[0], "mask_var", None) is None and not any(run.notes.selected for run in on_all_data):
         warn(

@@ -10,13 +10,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from scquorum._adata import Data, check_matched, group_codes, is_mudata, modalities, obs_column, orientation
 from scquorum._inputs import SAMPLE, SampleTable, read_values
+from scquorum._results import Result
 from scquorum._utils import InputError
 from scquorum.stability import Draws
 
 from ._design import Design, EstimatorInput
 from ._job import Job
-from ._steps import EstimatorStep, Step, as_steps, check_assigns
-from ._stored import StoredStep
+from ._snapshot import Snapshot
+from ._steps import EstimatorStep, FunctionStep, Step, as_steps, check_assigns
+from ._stored import RewritingStep, StoredStep
 from ._strip import strip
 
 _LEAST_OBSERVATIONS = 3
@@ -29,16 +31,19 @@ def prepare(data: Data, pipeline: Any, inputs: EstimatorInput, design: Design) -
     if is_mudata(data):
         check_matched(data)
     steps = _steps(data, pipeline, inputs)
-    if design.n_null and isinstance(steps[0], StoredStep):
-        steps[0].check_has_null()
+    if design.n_null and isinstance(steps[-1], StoredStep):
+        steps[-1].check_has_null()
     evaluation = _evaluation_set(data, design)
     if evaluation is not None:
         check_assigns(steps)
     draws = _draws(data, design, evaluation)
 
     sample_key = getattr(steps[-1], "sample_key", None)
-    keep = [*design.keep, *_named_input(data, steps[0])]
+    repeated, fixed = _rewritings(data, steps)
+    keep = [*design.keep, *_named_input(data, steps), *(result.key for result in fixed)]
     state, stripped = strip(data, keep, needed=[design.unit_key, design.strata_key, sample_key])
+    for result in repeated:
+        state = _before(result, state)
     if state.obs.index.has_duplicates:
         state = replace(state, obs=state.obs.set_axis(make_index_unique(state.obs.index)))
 
@@ -60,7 +65,12 @@ def prepare(data: Data, pipeline: Any, inputs: EstimatorInput, design: Design) -
 
 def _steps(data: Data, pipeline: Any, inputs: EstimatorInput) -> list[Step]:
     """Return the steps, with the first estimator told what to read and the last told of the samples."""
-    steps: list[Step] = [StoredStep.of(data, pipeline)] if isinstance(pipeline, str) else [*as_steps(pipeline)]
+    steps: list[Step]
+    if isinstance(pipeline, str):
+        stored = StoredStep.of(data, pipeline)
+        steps = [*stored.rewritings(data), stored]
+    else:
+        steps = [*as_steps(pipeline)]
     estimators = {position: step for position, step in enumerate(steps) if isinstance(step, EstimatorStep)}
     choice: dict[str, Any] = {"mask_var": inputs.mask_var, "layer": inputs.layer, "use_rep": inputs.use_rep}
     if not estimators:
@@ -94,10 +104,27 @@ def _keeps_raw(data: Data, step: Step) -> bool:
     return kind.__module__.startswith(("sklearn.decomposition", "sklearn.feature_selection"))
 
 
-def _named_input(data: Data, first: Step) -> list[str]:
+def _rewritings(data: Data, steps: list[Step]) -> tuple[list[Result], list[Result]]:
+    """Return the results that rewrote `X`: those that a user's step repeats, and those that stay as they are."""
+    functions = [step.function_name for step in steps if isinstance(step, FunctionStep)]
+    stored = [step.name for step in steps if isinstance(step, RewritingStep)]
+    results = [result for result in Result.all(data) if result.is_behind_x() and result.kind not in stored]
+    repeated = [result for result in results if result.kind in functions]
+    return repeated, [result for result in results if result not in repeated]
+
+
+def _before(result: Result, state: Snapshot) -> Snapshot:
+    """Return the state with the values that a result replaced."""
+    layers = dict(state.slots["layers"])
+    X = layers.pop(result.rewrites_x_keeping, state.X)
+    return replace(state, X=X, slots={**state.slots, "layers": layers})
+
+
+def _named_input(data: Data, steps: list[Step]) -> list[str]:
     """Return the derived state that the first step is told to read, which no earlier step can have made."""
-    if isinstance(first, StoredStep):
-        return first.representations
+    if isinstance(steps[-1], StoredStep):
+        return steps[-1].representations
+    first = steps[0]
     if not isinstance(first, EstimatorStep):
         return []
     names = [name for name in (first.use_rep, first.mask_var) if isinstance(name, str)]

@@ -22,7 +22,7 @@ from scquorum.cluster import SelectK, fit_labels
 
 from ._notes import VarWatch, note_estimator
 from ._outputs import as_data
-from ._stored import StoredStep
+from ._stored import RewritingStep, StoredStep
 
 _SEED_NAMES = ("rng", "random_state")
 
@@ -59,12 +59,16 @@ class FunctionStep:
         return next((name for name in _SEED_NAMES if name in arguments), None)
 
     @property
+    def function_name(self) -> str:
+        """The name of its function, without any `functools.partial`."""
+        function = getattr(self.function, "func", self.function)
+        return getattr(function, "__name__", type(function).__name__)
+
+    @property
     def definition(self) -> str:
         """The step as a call, for the record."""
-        function = getattr(self.function, "func", self.function)
-        name = getattr(function, "__name__", type(function).__name__)
         options = [f"{option}={value!r:.80}" for option, value in self.bound_options.items()]
-        return f"{name}({', '.join(options)})"
+        return f"{self.function_name}({', '.join(options)})"
 
     @property
     def assignment_rule(self) -> Callable[..., Data] | None:
@@ -198,7 +202,7 @@ def _transformed(fitted: Any, matrix: Any, data: Data, input_names: np.ndarray) 
     return as_data(matrix, data.obs, names)
 
 
-Step = FunctionStep | EstimatorStep | StoredStep
+Step = FunctionStep | EstimatorStep | StoredStep | RewritingStep
 
 
 def is_tuned(step: Step) -> bool:

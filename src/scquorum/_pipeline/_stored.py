@@ -59,6 +59,14 @@ class StoredStep:
         """What each run learns anew, in words."""
         return list(dict.fromkeys(part for result in self.result.chain() for part in result.refits))
 
+    def rewritings(self, data: Data) -> list["RewritingStep"]:
+        """Return the steps that made the values of `X`, if it reads those."""
+        sources = [result.source for result in self.result.chain()]
+        if not any(source is not None and source.layer is None and source.use_rep is None for source in sources):
+            return []
+        found = [result for result in Result.all(data) if result.can_rewrite_again()]
+        return [RewritingStep(result.kind, result.record.lineage.id, result.detached()) for result in found]
+
     @property
     def definition(self) -> str:
         """The functions that it repeats, for the record."""
@@ -90,3 +98,37 @@ class StoredStep:
     def apply(self, fitted: Result, data: Data, *, last: bool) -> Any:
         """Label other observations."""
         return fitted.predict(read_values(data, like=fitted.source, check=False).rows)
+
+
+@dataclass(frozen=True)
+class RewritingStep:
+    """A stored result that replaced the values of `X`. It is named after its function."""
+
+    seed_name: ClassVar[str] = "rng"
+
+    name: str
+    identity: str
+    result: Result = field(compare=False)
+
+    @property
+    def definition(self) -> str:
+        """The function that it repeats, for the record."""
+        return self.name
+
+    @property
+    def refits(self) -> list[str]:
+        """What each run learns anew, in words."""
+        return list(self.result.refits)
+
+    def run(self, resample: Resample, seed: int, *, last: bool) -> tuple[None, Result]:
+        """Change the resample in place, and return the result that was made anew."""
+        return None, self.result.rerun(resample)
+
+    def can_apply(self, *, last: bool) -> bool:
+        """Tell whether it has a rule for other observations."""
+        return True
+
+    def apply(self, fitted: Result, data: Data, *, last: bool) -> Data:
+        """Treat other observations as the resample was."""
+        fitted.repeat_on(data)
+        return data

@@ -75,6 +75,8 @@ class Result:
     assigns: ClassVar[bool] = False
     #: Whether it describes reruns, and is no step of the analysis.
     is_assessment: ClassVar[bool] = False
+    #: If it replaced the values of `X`, the layer that holds the old ones. Its `rerun` replaces a resample's.
+    rewrites_x_keeping: ClassVar[str] = ""
 
     key: str
     #: The values by which its cells were told apart.
@@ -251,6 +253,18 @@ class Result:
 
     def rerun(self, resample: Resample) -> "Result":
         """Make a detached result again, after those that it was made from, and return the new one unsaved."""
+        raise NotImplementedError
+
+    def is_behind_x(self) -> bool:
+        """Tell whether the values of `X` are its own, or were made from its own."""
+        return False
+
+    def can_rewrite_again(self) -> bool:
+        """Tell whether it wrote the values that `X` holds, and a rerun could write them anew."""
+        return False
+
+    def repeat_on(self, data: Data) -> None:
+        """Change the `X` of other cells as a rerun changed that of its resample."""
         raise NotImplementedError
 
     def chain(self) -> list["Result"]:

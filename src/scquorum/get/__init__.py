@@ -1,6 +1,7 @@
 """Results as tables."""
 
 from ._agreement import agreement
+from ._batches import batch_values, batches
 from ._channels import channels, raw_ticks, transform_names
 from ._cleaning import cleaning, cleaning_views
 from ._colors import colors
@@ -28,6 +29,7 @@ from ._tree import mixed_markers, tree
 __all__ = [
     "agreement",
     "base_clusters",
+    "batches",
     "channels",
     "cleaning",
     "coclustering",

@@ -13,6 +13,7 @@ from scquorum._channels import format_spillover, spills
 from scquorum._utils import InputError, listing
 
 from ._added_channels import AddedChannel, check_names
+from ._corrected import CorrectedValues
 from ._data_set import write_data_set
 from ._description import LABEL, NAME, Description
 from ._file import FcsFile
@@ -21,6 +22,7 @@ from ._file import FcsFile
 _LARGEST_IN_SINGLE = 2**24
 #: FlowJo's mark of a compensated channel.
 _COMPENSATED = "Comp-"
+_CORRECTED_BY = "SCQUORUM_BATCHES_CORRECTED_BY"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Piece:
     rows: np.ndarray
     #: The positions in the file of the channels to write.
     columns: np.ndarray
+    #: What replaces the measured values of the corrected markers, if those are to be written.
+    corrected: CorrectedValues | None = None
 
     @classmethod
     def of(cls, file: FcsFile, record: FileRecord, events: np.ndarray, rows: np.ndarray, all_events: bool) -> "Piece":
@@ -68,9 +72,13 @@ class Piece:
     def blocks(self, time_step: float, compensated: bool) -> Iterator[np.ndarray]:
         """Yield the values on the linear scale, with time in ticks of `time_step`."""
         weights = self.compensation().pivot(index="source", columns="target").fillna(0) if compensated else None
+        n_done = 0
         for block in self.file.calibrated_blocks(self.events, time_step):
             if weights is not None:
                 block[:, weights.columns.get_level_values("target")] = block[:, weights.index] @ weights.to_numpy()
+            if self.corrected is not None:
+                self.corrected.replace(block, self.rows[n_done : n_done + len(block)], self.record)
+            n_done += len(block)
             yield block[:, self.columns]
 
 
@@ -141,6 +149,9 @@ def _write(
         are_targets = [np.isin(piece.columns, piece.compensation()["target"]) for piece in pieces]
         for keywords in compress(description.channels, np.any(are_targets, axis=0)):
             keywords[NAME] = _COMPENSATED + keywords[NAME]
+
+    if pieces[0].corrected is not None:
+        description.general[_CORRECTED_BY] = pieces[0].corrected.batch_key
 
     rows = np.concatenate([piece.rows for piece in pieces])
     rows_of_samples = np.concatenate([np.full(len(piece.rows), piece.rows.max()) for piece in pieces])

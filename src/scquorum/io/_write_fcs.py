@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +20,7 @@ from scquorum._utils import InputError, thread_map
 
 from ._added_channels import AddedChannel, from_column, from_embedding
 from ._codes import CODES, NO_LABEL, Codes
+from ._corrected import CorrectedValues
 from ._file import FcsFile
 from ._labelled_file import Piece, write_concatenated, write_copy
 from ._panel import unique
@@ -43,6 +45,7 @@ def write_fcs(
     keys: str | Sequence[str] = (),
     embedding: str | None = None,
     compensated: bool = False,
+    corrected: bool = False,
     concatenate: bool = False,
     sample_key: str = SAMPLE,
     all_events: bool = False,
@@ -73,6 +76,9 @@ def write_fcs(
     compensated
         Apply the matrices that :func:`scquorum.pp.compensate` applied. Those channels get FlowJo's prefix "Comp-", and
         the files have no spillover matrix.
+    corrected
+        Write the values that :func:`scquorum.pp.correct_batches` gave, on the linear scale. They are compensated if
+        the object is.
     concatenate
         Write one file, `concatenated.fcs`, with the channels that were read and one named after `sample_key`.
         `codes.csv` gives the sample behind each of its numbers.
@@ -104,13 +110,17 @@ def write_fcs(
     """
     folder = Path(folder).expanduser()
     keys = [keys] if isinstance(keys, str) else list(dict.fromkeys(keys))
-    if not (keys or embedding or compensated or concatenate) or adata.n_obs == 0:
+    if not (keys or embedding or compensated or corrected or concatenate) or adata.n_obs == 0:
         raise InputError("There is nothing to write: `keys` must name an `obs` column, and `adata` must hold cells.")
     if concatenate and sample_key in keys:
         keys.remove(sample_key)
     columns = {key: obs_column(adata, key, "keys") for key in keys}
     columns |= _gates_among(adata, keys)
     records = source_files(adata)
+    corrected_values = CorrectedValues.of(adata) if corrected else None
+    if corrected and all_events:
+        raise InputError("Only the cells in the object have corrected values. Leave out `all_events` or `corrected`.")
+    compensated |= corrected and any(record.compensation is not None for record, _ in records.values())
     parts = _parts(adata, sample_key, {name: rows for name, (_, rows) in records.items()})
     if all_events and len(parts) > len(records):
         raise InputError(
@@ -137,7 +147,8 @@ def write_fcs(
     events = adata.obs[EVENT].to_numpy(np.int64)
     pieces = {}
     for name, (source, rows) in parts.items():
-        pieces[name] = Piece.of(files[source], records[source][0], events[rows], rows, all_events)
+        piece = Piece.of(files[source], records[source][0], events[rows], rows, all_events)
+        pieces[name] = replace(piece, corrected=corrected_values)
     with TemporaryDirectory(dir=folder, prefix=".") as scratch:
         if concatenate:
             write_concatenated(Path(scratch, _CONCATENATED), list(pieces.values()), added, compensated)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from scquorum._density import dequantise, lowest_mode, noise_round_zero, quantile_grid, two_levels
+from scquorum._density import dequantise_by_sample, lowest_mode, noise_round_zero, quantile_grid, two_levels
 from scquorum._utils import rows_by_code
 
 from ._cells import Cells, Groups
@@ -60,14 +60,14 @@ class Scale:
         """
         first = cells.take(slice(_N_FOR_PANEL))
         ratios = _ratios(first.X, panel)
-        values = dequantise(_rescaled(first.X, ratios), seed)
+        values = dequantise_by_sample(_rescaled(first.X, ratios), first.samples, seed)
         negatives, steps = _levels(values, panel.is_antibody)
         raised = _autofluorescence((values - negatives) / steps, first.populations, groups, panel.is_antibody)
 
         columns = np.array([panel.names.index(marker) for marker in markers])
         ratios, negatives, steps, raised = (own[..., columns] for own in (ratios, negatives, steps, raised))
         raised *= ~exact
-        values = dequantise(_rescaled(cells.X[:, columns], ratios), seed)
+        values = dequantise_by_sample(_rescaled(cells.X[:, columns], ratios), cells.samples, seed)
         Z = np.asfortranarray((values - negatives) / steps - raised[cells.populations], np.float32)
         shifts = _sample_shifts(replace(cells, X=Z), groups.samples.max() + 1) * ~exact
         Z -= shifts[cells.samples]
@@ -143,7 +143,7 @@ def _sample_shifts(cells: Cells, n_samples: int) -> np.ndarray:
     """Return how far all of a marker's clouds have moved in each sample, which their sizes don't affect."""
     if n_samples == 1:
         return np.zeros((1, cells.X.shape[1]), np.float32)
-    lowest, highest, upper, foot = np.full((4, n_samples, cells.X.shape[1]), np.nan)
+    lowest, highest, upper, foot, top = np.full((5, n_samples, cells.X.shape[1]), np.nan)
     for sample, rows in enumerate(rows_by_code(cells.samples)):
         if len(rows) < _LEAST_CELLS:
             continue
@@ -151,7 +151,7 @@ def _sample_shifts(cells: Cells, n_samples: int) -> np.ndarray:
             histogram = Histogram.of(values, cells.weights[rows])
             at = (sample, marker)
             lowest[at], highest[at] = histogram.lowest_mode(least_height=0.1), histogram.mode
-            foot[at] = histogram.quantile(0.02)
+            foot[at], top[at] = histogram.quantile(0.02), histogram.quantile(0.98)
             valley = max(histogram.valleys, key=lambda valley: valley.merit, default=None)
             if valley is not None:
                 lowest[at], upper[at] = min(lowest[at], valley.low), valley.high
@@ -162,12 +162,14 @@ def _sample_shifts(cells: Cells, n_samples: int) -> np.ndarray:
     middle = np.maximum(np.isfinite(candidates).sum(axis=0) - 1, 0) // 2
     markers = np.arange(lowest.shape[1])
     reference = np.argsort(candidates, axis=0, kind="stable")[middle, markers]
-    moved, peak_moved, upper_moved, foot_moved = (
-        own - own[reference, markers] for own in (lowest, highest, upper, foot)
+    moved, peak_moved, upper_moved, foot_moved, top_moved = (
+        own - own[reference, markers] for own in (lowest, highest, upper, foot, top)
     )
     # A lone cloud that has moved far may be the other one.
     of_lone = np.where(np.abs(moved) < POSITIVE, _in_common(moved, peak_moved), 0)
-    shifts = np.where(has_two, _in_common(moved, upper_moved), of_lone)
+    # Two clouds that lie far below a third are unstained and negative cells, not negative and positive ones.
+    of_two = np.where(top_moved - upper_moved < POSITIVE, _in_common(moved, upper_moved), 0)
+    shifts = np.where(has_two, of_two, of_lone)
     # If a few cells stayed behind, they are the negative cloud, too small to show.
     shifts = np.where(np.abs(shifts - _in_common(shifts, foot_moved)) < _SAME, shifts, 0)
     return np.where(np.abs(shifts) >= _SAME / 2, shifts, 0).astype(np.float32)

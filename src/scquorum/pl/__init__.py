@@ -1,6 +1,7 @@
 """Plots. Each takes `ax`, returns it (several panels: a dict of axes) and never calls `show`."""
 
 from ._agreement import agreement
+from ._batches import batches
 from ._biaxial import biaxial
 from ._channels import channels
 from ._cleaning import cleaning
@@ -24,6 +25,7 @@ from ._tree import tree
 
 __all__ = [
     "agreement",
+    "batches",
     "biaxial",
     "channels",
     "cleaning",

@@ -18,11 +18,12 @@ from scquorum._channels import (
     why_transformed,
 )
 from scquorum._inputs import compensated_channels, seems_applied, stamp_as_compensated
+from scquorum._rows import dense_copy
 from scquorum._tables import Table
 from scquorum._utils import InputError, listing, thread_map, warn
 
 from ._compensation_record import file_records
-from ._matrix import changeable_matrix, dense_copy, replace_matrix
+from ._matrix import changeable_matrix, replace_matrix
 from ._spillover import Spillover, given_spillover, stored_spillovers
 
 _BLOCK_ROWS = 2**11

@@ -12,10 +12,11 @@ from scquorum._channels import (
     transform_column,
 )
 from scquorum._inputs import MaskVar, stamp_as_transformed
+from scquorum._rows import dense_copy, float_type
 from scquorum._utils import InputError, check_choice, thread_map
 
 from ._choose_cofactors import check_no_split, cofactors_of, estimated_cofactors
-from ._matrix import changeable_matrix, dense_copy, float_type, replace_matrix
+from ._matrix import changeable_matrix, replace_matrix
 from ._transform_history import check_and_record
 from ._transform_parameters import PerMarker, channel_parameters
 

@@ -51,7 +51,7 @@ def differential_abundance(
         pair and the group are pooled, and one with no partner is left out. Both give a warning.
     covariates
         `obs` columns to allow for, such as batch or age. Text, categories and a few whole numbers that repeat are
-        classes. Other numbers have a linear effect.
+        classes. Other numbers have a linear effect. After :func:`scquorum.pp.correct_batches`, the batch is always one.
     key
         An `obs` column of labels. A parent of nested names is tested with its children's cells.
     sample_key

@@ -6,12 +6,23 @@ import numpy as np
 import pandas as pd
 
 from scquorum._adata import CONFIDENCE, Data, all_or_nothing, check_data, keys, obs_column, origin_of
-from scquorum._inputs import SAMPLE, MaskVar, SampleTable, Values, layer_of
+from scquorum._inputs import (
+    COFACTOR_RATIO,
+    SAMPLE,
+    MaskVar,
+    SampleTable,
+    Values,
+    check_comparable,
+    check_range,
+    check_scaling_records,
+    layer_of,
+    shared_values,
+)
 from scquorum._results import Result, Stage, Transfer, nesting
 from scquorum._transfer import NOVEL_SHARE, StageValues, transfer_in_stages
 from scquorum._utils import InputError, Seed, as_seed, check_count, limit_threads, warn
 
-from ._comparable import COFACTOR_RATIO, check_comparable, check_range, check_scaling_records, shared_values
+from ._later_batches import on_reference_scale
 
 _MANY_NOVEL, _MOSTLY_NOVEL = 0.2, 0.5
 
@@ -36,6 +47,9 @@ def ingest(
     The reference is an ordinary object, which may have been saved and read back. Cells are compared on the markers
     that its labels were made from, matched by name. After :func:`subcluster`, those that fall in the chosen populations
     are compared again on the markers of that step. New cells are read in blocks, so they may be backed or in Dask.
+
+    If the reference has had :func:`scquorum.pp.correct_batches` and the new cells aren't on its scale, they are
+    compared as that function would correct them with `reference`. Their `X` isn't changed.
 
     Parameters
     ----------
@@ -116,7 +130,8 @@ def ingest(
             must_judge_ranges |= not force and check_comparable(new, old)
             pairs.append((new, old))
         compared = [
-            StageValues(stage.cells, new.rows, old.rows) for stage, (new, old) in zip(stages, pairs, strict=True)
+            StageValues(stage.cells, on_reference_scale(new, old, seed, force=force), old.rows)
+            for stage, (new, old) in zip(stages, pairs, strict=True)
         ]
         sample_codes = np.zeros(reference.n_obs, np.int8) if samples is None else samples.codes
         found = transfer_in_stages(compared, labels.codes.astype(np.int32), sample_codes, n_neighbors, seed)

@@ -11,8 +11,9 @@ import pandas as pd
 from natsort import natsorted
 
 from scquorum._adata import Data, obs_column
+from scquorum._batches import can_separate
 from scquorum._inputs import SampleTable
-from scquorum._results import Comparison
+from scquorum._results import Comparison, Correction
 from scquorum._tables import check_spelling
 from scquorum._utils import InputError, listing, suggest, warn
 from scquorum.differential import Design, make_design
@@ -75,6 +76,11 @@ def read_study(
     table = pd.DataFrame(index=names)
     for name in covariates:
         table[name] = _as_covariate(_of_samples(samples, name, "covariates"))
+    batches = _corrected_batches(samples, groups)
+    if batches is not None and batches.name not in covariates:
+        covariates.append(str(batches.name))
+    if batches is not None:
+        table[batches.name] = batches
     design = make_design(groups, pairs, table)
 
     is_compared = design.with_partners(np.ones((1, len(names)), dtype=bool))[0]
@@ -102,8 +108,28 @@ def read_study(
         unpaired=list(names[~is_compared]),
         classes=[name for name in covariates if isinstance(table[name].dtype, pd.CategoricalDtype)],
     )
-    columns = [name for name in (groupby, sample_key, pair_key, *covariates) if name is not None]
+    columns = [name for name in (groupby, sample_key, pair_key, *covariates) if name is not None and name in data.obs]
     return Study(design, samples.codes, params, columns, facts)
+
+
+def _corrected_batches(samples: SampleTable, groups: pd.Series) -> pd.Series | None:
+    """Return each sample's batch if batches were corrected, and refuse groups that the batches determine."""
+    correction = Correction.in_force(samples.data)
+    if correction is None:
+        return None
+    correction.check_inputs(strict=True)
+    name = correction.batch_key
+    cells = pd.DataFrame({"sample": samples.codes, "batch": correction.cells.batches}).drop_duplicates()
+    of_samples = cells.groupby("sample")["batch"].agg(frozenset)  # a sample may span batches
+    batches = pd.Series(pd.Categorical(pd.factorize(of_samples)[0]), samples.names, name=name)
+    if batches.nunique() == 1:
+        return None
+    if groups.nunique() > 1 and not can_separate(batches.cat.codes.to_numpy(), pd.get_dummies(groups).to_numpy(float)):
+        raise InputError(
+            f"{groups.name!r} coincides with the batches in {name!r}, so no test can tell its effect from theirs, and "
+            "the correction has removed both. That takes samples of different groups that were run in one batch."
+        )
+    return batches
 
 
 def _check_samples(samples: SampleTable) -> None:

@@ -4,8 +4,10 @@ import numpy as np
 
 from scquorum._adata import Data, Source
 from scquorum._channels import ENOUGH_CELLS, LINEAR, compensated, is_transformed, transforms, why_transformed
-from scquorum._inputs import MaskVar, Values, find_markers, matrix_of, read_values
 from scquorum._utils import InputError, balanced_sample, listing
+
+from ._markers import MaskVar, find_markers, matrix_of
+from ._values import Values, read_values
 
 #: Batches of one panel differ in range by well under this. Linear, arcsinh and logicle scales differ by more.
 _SCALE_RATIO = 3

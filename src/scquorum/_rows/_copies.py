@@ -1,0 +1,31 @@
+"""Copies of a matrix that can be written to."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from scquorum._utils import thread_map
+
+_VALUES_PER_TASK = 2**22
+
+
+def float_type(matrix: Any) -> np.dtype:
+    """Return the type of a matrix's new values: double precision only if it has that already."""
+    if matrix.dtype == np.float64:
+        return np.dtype(np.float64)
+    return np.dtype(np.float32)
+
+
+def dense_copy(matrix: Any) -> np.ndarray:
+    """Return a matrix as an array that can be written to."""
+    dtype = float_type(matrix)
+    if sparse.issparse(matrix):
+        return matrix.toarray(order="C").astype(dtype, copy=False)
+    source = np.asarray(matrix)
+    result = np.empty(source.shape, dtype)
+    # Most of the time goes to touching new memory, which threads can share.
+    n_parts = 1 + source.size // _VALUES_PER_TASK
+    parts = zip(np.array_split(result, n_parts), np.array_split(source, n_parts), strict=True)
+    thread_map(lambda pair: np.copyto(*pair), parts)
+    return result
