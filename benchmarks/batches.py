@@ -44,13 +44,18 @@ elif name == "cyCombine":
     corrected = adata.layers["cycombine_corrected"]
 else:
     import cytonormpy
-    start, model = time.perf_counter(), cytonormpy.CytoNorm()
-    model.add_clusterer(cytonormpy.FlowSOM(n_clusters=10))
-    model.run_anndata_setup(adata, channels=list(adata.var_names))
-    model.run_clustering(test_cluster_cv=False)
-    model.calculate_quantiles()
-    model.calculate_splines()
-    model.normalize_data(n_jobs=2)
+    for n_clusters in (10, 5, 2):  # it fails if its sample of a batch lacks a cluster
+        start, model = time.perf_counter(), cytonormpy.CytoNorm()
+        model.add_clusterer(cytonormpy.FlowSOM(n_clusters=n_clusters))
+        model.run_anndata_setup(adata, channels=list(adata.var_names))
+        model.run_clustering(test_cluster_cv=False)
+        model.calculate_quantiles()
+        model.calculate_splines()
+        try:
+            model.normalize_data(n_jobs=2)
+            break
+        except KeyError:
+            continue
     corrected = adata.layers["cyto_normalized"]
 np.savez(path, np.asarray(corrected, np.float32), time.perf_counter() - start)
 """

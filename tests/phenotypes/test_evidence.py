@@ -177,13 +177,13 @@ def test_counts_on_other_steps_in_each_sample_show_no_valley():
     from scquorum._density import dequantise_by_sample
 
     rng, samples = np.random.default_rng(0), np.arange(8000) % 2
-    X = (rng.binomial(8, 0.5, 8000) + 0.1 * samples)[:, None]
-    counts, _ = np.histogram(dequantise_by_sample(X, samples, 0), 12, (2.6, 5.5))
+    X = np.c_[rng.binomial(8, 0.5, 8000) + 0.1 * samples, rng.random(8000)]
+    counts, _ = np.histogram(dequantise_by_sample(X, samples, 0)[:, 0], 12, (2.6, 5.5))
     assert counts.min() > counts.max() / 2
 
 
 def test_a_few_unstained_cells_do_not_shift_a_sample(simulate):
-    kinds = {"naive": (1500, {"CD3": 5, "CD45RA": (4.6, 0.6)}), "memory": (1500, {"CD3": 5, "CD45RA": (2.3, 0.5)})}
+    kinds = {"naive": (1500, {"CD3": 5, "CD45RA": (3.8, 5.4)}), "memory": (1500, {"CD3": 5, "CD45RA": 2.3})}
     samples = {f"s{number}": simulate(kinds, noise=0.3, seed=number) for number in range(4)}
     samples["s0"].X[:120] = np.random.default_rng(0).normal(-1, 0.05, (120, 1))
     adata = anndata.concat(samples, label="sample", index_unique="-")

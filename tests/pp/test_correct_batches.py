@@ -331,13 +331,13 @@ def test_files_get_measured_or_corrected_values(tmp_path, transform):
         true = gain * (8000 * (rng.random((2000, 2)) < 0.4) * rng.lognormal(0, 0.3, (2000, 2)))
         values = np.c_[rng.normal(true, 60) @ [[1, 0.1], [0, 1]], np.arange(2000)]
         keywords = {"spillover": "2,FITC-A,PE-A,1,0.1,0,1"}
-        with open(tmp_path / f"{name}.fcs", "wb") as file:
+        with (tmp_path / f"{name}.fcs").open("wb") as file:
             flowio.create_fcs(file, values.ravel(), ["FITC-A", "PE-A", "Time"], ["CD3", "CD4", ""], keywords)
     adata = scq.io.read_fcs(tmp_path)
     raw = adata.X.copy()
     scq.pp.compensate(adata)
     transform(adata)
-    with pytest.raises(scq.InputError, match="needs `scq.pp.correct_batches`"):
+    with pytest.raises(scq.InputError, match="correct_batches`, and its layer"):
         scq.io.write_fcs(adata, tmp_path / "none", corrected=True)
     scq.pp.correct_batches(adata, "sample")
     scq.tl.ensemble(adata, layer="uncorrected", methods={"a": KMeans(2)})
