@@ -135,7 +135,7 @@ def gap(adata, X):
     """Return how far a gate's batches are apart, beyond what is true, as a root mean square over cells and markers."""
     errors = pd.DataFrame(X - adata.layers["truth"], adata.obs_names)
     of_batch = errors.groupby([adata.obs["gate"], adata.obs["batch"]], observed=True).transform("mean")
-    return np.sqrt(np.mean((of_batch - errors.groupby(adata.obs["gate"]).transform("mean")).to_numpy() ** 2))
+    return np.sqrt(np.nanmean((of_batch - errors.groupby(adata.obs["gate"]).transform("mean")).to_numpy() ** 2))
 
 
 def staining(args):
@@ -148,7 +148,7 @@ def staining(args):
                 adata = in_three_batches(file, 0.6, lacks_populations)
                 left[lacks_populations].append(gap(adata, correct(adata, 0)) / gap(adata, adata.X))
         unstained = [in_three_batches(file, 0, True) for file in files]
-        moved = [np.abs(correct(adata, 0) - adata.X).mean() for adata in unstained]
+        moved = [np.nanmean(np.abs(correct(adata, 0) - adata.X)) for adata in unstained]
         cells = [f"{np.median(own):.0%} ({max(own):.0%})" for own in left]
         rows.append([name, *cells, f"{np.median(moved):.2f} ({max(moved):.2f})"])
     print_table(["Median (worst)", "Staining left", "Left if batches lack populations", "Moved with no effect"], rows)

@@ -8,8 +8,10 @@ between a donor's samples by about 0.25, which differs from one population to th
 
 import argparse
 import itertools
+from functools import cache
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -17,15 +19,17 @@ from scores import print_table
 from sklearn.cluster import KMeans
 
 import scquorum as scq
-from scquorum.differential import compare_abundance, compare_states, make_design, steady_bases
+from scquorum.differential import Question, compare_abundance, compare_states, steady_bases
 
 LINEAGE = ["CD3", "CD45", "CD4", "CD20", "CD33", "CD123", "CD14", "IgM", "HLA-DR", "CD7"]
 
 
+@cache
 def design_of(n, paired):
     """The first n samples are the reference, and the next n are of the same donors if they are paired."""
-    groups = pd.Series(pd.Categorical(np.repeat(["reference", "other"], n), ["reference", "other"]), name="group")
-    return make_design(groups, pd.Series(np.tile(range(n), 2)) if paired else None, pd.DataFrame())
+    table = pd.DataFrame({"group": np.repeat(["reference", "other"], n)})
+    pairs = pd.Series(np.tile(range(n), 2)) if paired else None
+    return Question.of(["group"], "group").model(table).design(pairs, are_pairs=paired)[0]
 
 
 def simulate_counts(rng, n, paired, k=25, first=0.01, fold=1, cells=(5000, 5000)):
@@ -60,8 +64,6 @@ def level(families):
 
 def simulated_levels(n_studies):
     cases = {
-        "Simulated, pairs": {"paired": True},
-        "Simulated, no pairs": {"paired": False},
         "Simulated, pairs, one group with 200 cells a sample": {"paired": True, "cells": (5000, 200)},
         "Simulated, pairs, 4 populations": {"paired": True, "k": 4, "first": 0.2},
     }
@@ -113,6 +115,28 @@ def bodenmiller_levels(data):
         )
         table.append([f"{name}: state", *(level(state(rows, paired) for rows in ways) for ways in sizes)])
     return table
+
+
+def permuted_levels(data, n_permutations):
+    """Give the samples of real studies random groups, and test their published gates and all markers."""
+    rows = []
+    for path in ["studies/hipc_yale", "studies/multicenter_batches", "gated/spectre_mouse_cns", "batches/adt_studies"]:
+        adata = anndata.read_h5ad(data / f"{path}.h5ad")
+        adata.obs = adata.obs[["sample", "population"]]
+        counts = scq.get.frequencies(adata, key="population", counts=True).to_numpy()
+        medians = scq.get.marker_medians(adata, key="population", sample_key="sample").to_numpy()
+        medians = medians.reshape(*counts.shape, -1).transpose(1, 0, 2)
+        rng, levels = np.random.default_rng(0), {"abundance": [], "state": []}
+        for n in (3, len(counts) // 2):
+            drawn = [rng.permutation(len(counts))[: 2 * n] for _ in range(n_permutations)]
+            levels["abundance"].append(level(abundance(counts[own], False) for own in drawn))
+            levels["state"].append(
+                level(compare_states(design_of(n, False), medians[:, own], counts[own].T, 10) for own in drawn)
+            )
+        rows += [
+            [f"{Path(path).name}, {len(counts)} samples in random groups: {kind}", *own] for kind, own in levels.items()
+        ]
+    return rows
 
 
 def power(n_studies):
@@ -169,7 +193,7 @@ def main():
 
     levels = simulated_levels(args.studies)
     if args.data is not None:
-        levels += bodenmiller_levels(args.data)
+        levels += bodenmiller_levels(args.data) + permuted_levels(args.data, args.studies)
     print_table(["p < 0.05 with no true change", "3 samples a group", "More"], levels)
     power(args.studies)
     robustness(args.studies // 10)

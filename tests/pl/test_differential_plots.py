@@ -63,7 +63,7 @@ def test_frequencies_show_the_q_of_their_own_test_only(tested, assert_legible):
     assert_legible(ax.figure)
     assert texts(scq.pl.frequencies(tested, "donor", key="population")) == []
     assert texts(scq.pl.frequencies(tested[100:], "condition", key="population")) == []
-    with pytest.raises(scq.InputError, match="groupby='condition'"):
+    with pytest.raises(scq.InputError, match="was of 'condition'"):
         scq.pl.frequencies(tested, "donor", key="population", differential_key="abundance")
 
 

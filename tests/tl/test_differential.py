@@ -80,14 +80,15 @@ def test_three_groups_share_one_adjustment():
 
 def test_a_covariate_takes_away_what_it_explains():
     adata = scq.datasets.simulate_study(20, n_cells=500, fold_changes={"pop3": 8})
+    del adata.obs["donor"]
     batches = np.where(np.arange(40) % 2, 2, np.arange(40) % 4 + 1)  # batch 2 has the effect, and 1 and 3 don't
     adata.obs["batch"] = by_sample(adata, batches)
-    adata.obs["sick"] = by_sample(adata, (batches == 2) ^ (np.arange(40) < 6))
+    adata.obs["sick"] = by_sample(adata, (batches == 2) ^ (np.arange(40) < 4))
     assert abundance(adata, "sick", pair_key=None).loc["pop3", "q"] < 0.05
     adjusted = abundance(adata, "sick", pair_key=None, covariates="batch")
     assert adjusted.loc["pop3", "p"] > 0.05 and "'batch' (as classes)" in adjusted.attrs["methods"]
     adata.obs["age"] = by_sample(adata, np.arange(40) // 2 + 31)
-    assert "'age' (linear)" in abundance(adata, covariates=["age"]).attrs["methods"]
+    assert "'age' (linear)" in abundance(adata, pair_key=None, covariates=["age"]).attrs["methods"]
 
 
 def test_shares_of_a_parent_ignore_its_own_expansion():
@@ -108,7 +109,7 @@ def test_shares_of_a_parent_ignore_its_own_expansion():
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({"condition": ["a"] * 11 + ["b"]}, {}, "only one sample of 'b'"),
+        ({"condition": ["a"] * 11 + ["b"]}, {"reference": "a"}, "only one sample of 'b'"),
         ({"condition": ["a"] * 12}, {}, "none can be compared"),
         ({"condition": ["a", "b"] * 5 + ["a", None]}, {}, "empty in the sample 'donor5_treated'"),
         ({"batch": ["x", "y"] * 6}, {"covariates": ["batch"]}, "'batch' coincides with 'condition'"),

@@ -15,15 +15,25 @@ from ._names import Names
 class Comparison:
     """What a methods section says of a family of tests."""
 
-    #: The groups, with the reference first, and the samples of each.
+    #: The combinations of the tested factors' levels, with the reference first, and the samples of each.
     groups: list[str]
     n_samples: list[int]
+    #: The pairs, or the subjects.
     n_pairs: int
     #: The replicates that were pooled with another, and the samples without a partner.
     n_pooled: int
     unpaired: list[str]
-    #: The covariates that aren't linear.
+    #: The columns that are factors, and those that are numbers.
     classes: list[str]
+    numbers: list[str] = field(default_factory=list)
+    #: The tested columns, each contrast in words, and the values of other columns at which those hold.
+    tested: list[str] = field(default_factory=list)
+    titles: list[str] = field(default_factory=list)
+    conditions: list[str] = field(default_factory=list)
+    #: Whether several coefficients were tested together.
+    is_joint: bool = False
+    #: That between the samples of a subject, if subjects are a random effect.
+    correlation: float = 0
 
     #: If the tests were repeated on reruns: the runs that succeeded and failed, and what was drawn.
     n_runs: int | None = None
@@ -44,8 +54,11 @@ class Differential(Result):
     """A row of `tests` for each population, group and marker."""
 
     labels_key: str = param("key")
-    groupby: str = param()
+    groupby: str | None = param()
+    formula: str | None = param("design", default=None)
+    #: It is "" for a slope, an interaction or a joint test.
     reference: str = param()
+    subject_key: str | None = param(default=None)
     pair_key: str | None = param()
     covariates: list[str] = param()
     design: Comparison
@@ -54,9 +67,18 @@ class Differential(Result):
     def check_current(self) -> None:
         """Refuse tests of other labels, groups, pairs or covariates than the object has."""
         self.check_tables(strict_inputs=True)
-        for name in self.covariates:
+        for name in [*self.covariates, *self.design.numbers]:
             if name not in self.design.classes and self.record.change(name) is FieldChange.RENAMED:
-                raise StaleResultError(f"The covariate {name!r} has other values than in the test. {self.renewal}.")
+                raise StaleResultError(f"The column {name!r} has other values than in the test. {self.renewal}.")
+
+    @property
+    def tested(self) -> list[str]:
+        """The columns whose effect was tested."""
+        return [self.groupby] if self.groupby is not None else self.design.tested
+
+    def present_groups(self) -> dict[str, str]:
+        """Return what the compared levels of a factor are called now."""
+        return self.record.names(self.tested[0]) if self.reference and len(self.tested) == 1 else {}
 
     def present_populations(self) -> dict[str, str]:
         """Return what the tested populations are called now."""

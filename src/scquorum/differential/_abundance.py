@@ -26,6 +26,7 @@ def compare_abundance(
     n_free_shares = int(np.count_nonzero(by_label.sum(axis=0))) - 1
 
     effect, ci_low, ci_high, p = np.full((4, *has_samples.shape), np.nan)
+    correlation = 0.0
     distinct_bases, base_of_contrast = np.unique(bases, axis=0, return_inverse=True)
     for number, base in enumerate(distinct_bases):
         base_counts = (by_label @ base).T * is_used
@@ -38,15 +39,17 @@ def compare_abundance(
         # The finite-population correction, which is 1 - n_cells / n_base for a population within its base.
         fpc = 1 - n_both**2 / (n_cells * n_base)
         model = CountModel(design, counts[tested], base_counts[tested], fpc, min(len(tested), n_free_shares))
-        for contrast in np.flatnonzero(base_of_contrast == number).tolist():
-            effect[tested, contrast] = model.effects[:, contrast] / np.log(2)
-            p[tested, contrast] = model.p_values(contrast)
-            if intervals:
-                ci_low[tested, contrast] = model.interval_end(contrast, -1) / np.log(2)
-                ci_high[tested, contrast] = model.interval_end(contrast, 1) / np.log(2)
+        correlation = model.correlation
+        for column in np.flatnonzero(base_of_contrast == number).tolist():
+            test = model.test(design.contrasts[column])
+            effect[tested, column] = test.effects / np.log(2)
+            p[tested, column] = test.p_values()
+            if intervals and not test.contrast.is_joint:
+                ci_low[tested, column] = test.interval_end(-1) / np.log(2)
+                ci_high[tested, column] = test.interval_end(1) / np.log(2)
 
-    effect, ci_low, ci_high, p = np.where(has_samples, [effect, ci_low, ci_high, p], np.nan)[..., None]
-    return Tests(effect, ci_low, ci_high, p, is_used, has_samples)
+    effect, ci_low, ci_high, p = np.where(has_samples & np.isfinite(p), [effect, ci_low, ci_high, p], np.nan)[..., None]
+    return Tests(effect, ci_low, ci_high, p, is_used, has_samples, correlation)
 
 
 def _is_prevalent(design: Design, counts: np.ndarray) -> np.ndarray:
@@ -54,6 +57,7 @@ def _is_prevalent(design: Design, counts: np.ndarray) -> np.ndarray:
 
     One that a few tubes have to themselves would borrow the others' small variance, and be a finding by chance.
     """
-    smallest = np.bincount(design.groups).min()
+    involved = np.any([contrast.involved for contrast in design.contrasts], axis=0)
+    smallest = np.bincount(design.groups)[involved].min()
     n_needed = min(np.ceil(0.7 * smallest), 6 + smallest // 5)
     return (counts >= _LEAST_CELLS).sum(axis=1) >= n_needed

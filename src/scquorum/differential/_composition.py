@@ -5,11 +5,13 @@ If most populations lie within their errors of it, they are steady, and the othe
 base is the set of cells that its share is taken of.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
 from ._counts import CountModel
-from ._design import Design
+from ._design import Contrast, Design
 
 #: Among fewer populations, a majority could be chance.
 _LEAST_POPULATIONS = 4
@@ -33,7 +35,7 @@ def steady_bases(design: Design, label_counts: np.ndarray, members: np.ndarray, 
     `label_counts` is samples x labels. `members` and `plain_bases` are masks of labels x populations: the labels in
     each share's numerator, and in its denominator.
     """
-    bases = np.tile(plain_bases, (design.n_contrasts, 1, 1))
+    bases = np.tile(plain_bases, (len(design.contrasts), 1, 1))
     distinct_bases, base_number = np.unique(plain_bases, axis=1, return_inverse=True)
     for number, plain_base in enumerate(distinct_bases.T):
         populations = np.flatnonzero(base_number.ravel() == number)
@@ -51,7 +53,7 @@ def steady_bases(design: Design, label_counts: np.ndarray, members: np.ndarray, 
 
 def _unsteady(design: Design, counts: np.ndarray) -> np.ndarray:
     """Return contrasts x populations: those to leave out of the base. `counts` is disjoint populations x samples."""
-    is_unsteady = np.zeros((design.n_contrasts, len(counts)), dtype=bool)
+    is_unsteady = np.zeros((len(design.contrasts), len(counts)), dtype=bool)
     totals = counts.sum(axis=0)
     judged = np.flatnonzero(counts.mean(axis=1) >= _LEAST_CELLS)
     is_used = design.with_partners(totals[None] > 0)
@@ -61,30 +63,42 @@ def _unsteady(design: Design, counts: np.ndarray) -> np.ndarray:
 
     share_of_others = 1 - counts[judged].sum(axis=1) / totals.sum()
     model = CountModel(design, counts[judged], np.tile(totals, (len(judged), 1)), share_of_others, len(judged) - 1)
-    for contrast in contrasts:
+
+    def unsteady_in(contrast: Contrast) -> np.ndarray:
         # Effects are on log shares. One's distance from the median sets a population against the others, so it has the
         # error of a log odds.
-        errors = model.standard_errors[:, contrast]
-        is_steady = _steady(model.effects[:, contrast], errors / share_of_others, model.df)
+        test = model.test(contrast)
+        is_steady = _steady(
+            test.effects, test.standard_errors / share_of_others, test.df, len(design.contrasts[0].matrix)
+        )
 
         in_base = np.delete(counts, judged[~is_steady], axis=0).sum(axis=0)
         shares = ((in_base + 0.5) / (totals + 0.5))[None, :, None]
-        shift = design.fit(np.log(shares), is_used.astype(float)).coefficients[0, contrast, 0]
-        larger_share = design.group_means(shares, is_used).ravel()[[0, int(contrast) + 1]].max()
-        if abs(shift) >= _LEAST_SHIFT * errors[is_steady].min() and larger_share >= _LEAST_SHARE:
-            is_unsteady[contrast, judged[~is_steady]] = True
+        shift = contrast.effects(design.fit(np.log(shares), is_used.astype(float)).coefficients).item()
+        larger_share = design.group_means(shares, is_used).ravel()[contrast.involved].max()
+        is_worth_it = (
+            abs(shift) >= _LEAST_SHIFT * test.standard_errors[is_steady].min() and larger_share >= _LEAST_SHARE
+        )
+        return judged[~is_steady & is_worth_it]
+
+    for number in contrasts:
+        contrast = design.contrasts[number]
+        for row in contrast.matrix:
+            is_unsteady[number, unsteady_in(replace(contrast, matrix=row[None]))] = True
+        if is_unsteady[number, judged].mean() > 0.5:  # the rows of a joint test have no steady majority in common
+            is_unsteady[number] = False
     return is_unsteady
 
 
-def _steady(effects: np.ndarray, errors: np.ndarray, df: np.ndarray) -> np.ndarray:
+def _steady(effects: np.ndarray, errors: np.ndarray, df: np.ndarray, n_rows: int) -> np.ndarray:
     """Return the mask of the effects that a t-test can't tell from their median.
 
     If those are no clear majority, add the effects that are within half the median's size of it. If there is still
-    none, nothing can be called unsteady.
+    none, nothing can be called unsteady. The level is shared among the `n_rows` of a joint test.
     """
     n_populations = len(effects)
     error_of_median = _MEDIAN_ERROR * np.median(errors) / np.sqrt(n_populations)
-    tolerance = stats.t.isf(_LEVEL / 2, df) * np.hypot(errors, error_of_median)
+    tolerance = stats.t.isf(_LEVEL / n_rows / 2, df) * np.hypot(errors, error_of_median)
 
     # Populations that change in one direction bias the median, so it is taken again without them.
     is_steady = np.ones(n_populations, dtype=bool)

@@ -1,36 +1,95 @@
-"""Empirical Bayes shrinkage of variances towards a common prior, as in limma (Smyth 2004)."""
+"""Empirical Bayes shrinkage of variances towards a prior, as in limma (Smyth 2004)."""
 
 import numpy as np
+from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import digamma, polygamma
+
+from ._sandwich import SplitVariance
 
 #: A variance counts as at least this share of the median, since its logarithm is taken.
 _LEAST_VARIANCE = 1e-5
 _NO_SPREAD = 1e-6
+#: A variance starts to count as an outlier once such large ones are this many times commoner than the prior says.
+_OUTLIER_RATIO = 3
+#: A marker's or population's mean log variance is shrunk down by at most this many standard errors.
+_MOST_SHRINKAGE = 1.5
+
+
+def moderate_split(
+    split: SplitVariance, is_tested: np.ndarray, floor: np.ndarray | float = 0, most_prior_df: float = np.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the variance of each of populations x responses, at least `floor`, and its degrees of freedom.
+
+    The contrast's own variance is moderated. The prior's scale follows the rest of that test's residuals, and the other
+    tests of its marker and of its population. So those count as far as they prove to predict it.
+    """
+    own_df, rest_df = (df[:, None] * is_tested for df in (split.own_df, split.rest_df))
+    own = np.maximum(split.own, floor)
+    rest, total_rest_df = moderate(np.maximum(split.rest, floor), rest_df, most_prior_df)
+    has_scale = (total_rest_df > 0) & (rest > 0)
+    scale = np.where(has_scale, rest, np.median(rest[has_scale]) if has_scale.any() else 1)
+    for axis in (0, 1):
+        scale = scale * np.exp(_others_mean(_logs(own / scale, own_df), own_df > 0, axis))
+
+    ratios, df = moderate(own / scale, own_df, most_prior_df)
+    variances, df = np.where(own_df > 0, [ratios * scale, df], [rest, total_rest_df])
+    is_known = is_tested & (df > 0)
+    return np.where(is_known, np.maximum(variances, floor), np.nan), np.where(is_known, df, np.nan)
 
 
 def moderate(variances: np.ndarray, df: np.ndarray, most_prior_df: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
     """Return each variance's posterior estimate, and its degrees of freedom.
 
     With a prior variance s0² on d0 degrees of freedom, s² on d becomes (d0 s0² + d s²) / (d0 + d), on d0 + d. That is
-    at most what all variances have together.
+    at most what all variances have together. The prior has less weight for an outlier, as in Phipson et al. (2016).
     """
-    is_known = (df > 0) & np.isfinite(variances)
-    if is_known.sum() < 2 or most_prior_df <= 0:
+    is_known = df > 0
+    if is_known.sum() < 2 or most_prior_df <= 0 or not variances[is_known].any():
         return variances, df.astype(float)
     prior_variance, prior_df = _prior(variances[is_known], df[is_known])
     prior_df = min(prior_df, most_prior_df)
-    own_weight = df / (prior_df + df)
-    moderated = prior_variance + own_weight * np.where(is_known, variances - prior_variance, 0)
-    return moderated, np.minimum(prior_df + df, df[is_known].sum())
+
+    tails = stats.f.sf(variances[is_known] / prior_variance, df[is_known], prior_df)
+    observed_tails = (stats.rankdata(tails) - 0.5) / len(tails)
+    prior_weights = prior_df / (prior_df + df)
+    prior_weights[is_known] *= np.minimum(1, _OUTLIER_RATIO * tails / observed_tails)
+    moderated = prior_weights * prior_variance + (1 - prior_weights) * np.where(is_known, variances, 0)
+    total_df = np.divide(df, 1 - prior_weights, out=np.full(df.shape, prior_df), where=is_known)
+    return moderated, np.minimum(total_df, df.sum())
+
+
+def _logs(variances: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """Return unbiased estimates of the log variances. Those with no degrees of freedom mean nothing."""
+    typical = np.median(variances[df > 0]) if df.any() else 1
+    half_df = np.where(df > 0, df, 1) / 2
+    return np.log(np.maximum(variances, _LEAST_VARIANCE * (typical or 1))) - digamma(half_df) + np.log(half_df)
+
+
+def _others_mean(logs: np.ndarray, is_known: np.ndarray, axis: int) -> np.ndarray:
+    """Predict each entry from the others along an axis, less the grand mean, by a one-way model of random effects."""
+    sizes = is_known.sum(axis=axis, keepdims=True)
+    n_known, n_groups = sizes.sum(), np.count_nonzero(sizes)
+    if n_groups < 2 or n_known == n_groups:
+        return np.zeros(logs.shape)
+    centred = np.where(is_known, logs - logs[is_known].mean(), 0)
+    sums = centred.sum(axis=axis, keepdims=True)
+    squares_between = np.sum(sums**2 / np.maximum(sizes, 1))
+    within = (np.sum(centred**2) - squares_between) / (n_known - n_groups)
+    between = (squares_between / (n_groups - 1) - within) * n_groups / n_known
+    n_others = np.maximum(sizes - is_known, 1)
+    means = (sums - centred) / n_others
+    predicted = means * max(between, 0) / (max(between, 0) + within / n_others + _NO_SPREAD)
+    # One group far above the rest would be shrunk too much, hence the limited translation of Efron and Morris (1971).
+    return np.maximum(predicted, means - _MOST_SHRINKAGE * np.sqrt(within / n_others))
 
 
 def _prior(variances: np.ndarray, df: np.ndarray) -> tuple[float, float]:
     """Return s0² and d0, by matching the mean and variance of log s² to those under a scaled F distribution."""
-    variances = np.maximum(variances, _LEAST_VARIANCE * (np.median(variances) or 1))
-    logs = np.log(variances) - digamma(df / 2) + np.log(df / 2)
-    excess_variance = logs.var(ddof=1) - polygamma(1, df / 2).mean()
-    if excess_variance <= _NO_SPREAD:
-        return float(variances.mean()), np.inf
-    half_df = brentq(lambda half: polygamma(1, half) - excess_variance, 1e-4, 2 / _NO_SPREAD)
+    logs = _logs(variances, df)
+    by_sampling = polygamma(1, df / 2).mean()
+    # Few variances can't show that all are alike, so the excess is at least the mean of its half-normal error.
+    least_excess = by_sampling * np.sqrt(4 / np.pi / (len(logs) - 1))
+    excess_variance = max(logs.var(ddof=1) - by_sampling, least_excess, _NO_SPREAD)
+    half_df = brentq(lambda half: polygamma(1, half) - excess_variance, 1e-4, 4 / _NO_SPREAD)
     return float(np.exp(logs.mean() + digamma(half_df) - np.log(half_df))), 2 * half_df

@@ -24,6 +24,8 @@ class Tests:
     is_used: np.ndarray
     #: Populations x contrasts: whether enough samples were left for a test.
     has_samples: np.ndarray
+    #: That between the samples of a subject, if subjects are a random effect.
+    correlation: float
 
     @cached_property
     def q(self) -> np.ndarray:

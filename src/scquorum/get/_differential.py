@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -9,6 +10,8 @@ from scquorum._adata import Data, RowChange
 from scquorum._results import Abundance, Differential
 
 from ._differential_text import denominator_text, methods_paragraph
+
+_ARGUMENTS = ("groupby", "design", "test", "key", "sample_key", "pair_key", "subject_key", "of")
 
 
 class DifferentialTable(pd.DataFrame):
@@ -40,6 +43,8 @@ def differential(adata: Data, *, key: str = "abundance") -> pd.DataFrame:
 
     `effect`, `ci_low`, `ci_high`
         The group against the `reference`, with a 95% interval: a log2 fold change, or a difference of medians.
+        For a trend, an interaction or another contrast, `group` names that, and there is no reference or mean. A test
+        over several levels has the largest difference between two as its effect, and no interval.
     `p`, `q`
         The p-value, and its Benjamini-Hochberg adjustment over all rows.
     `robustness`
@@ -49,7 +54,7 @@ def differential(adata: Data, *, key: str = "abundance") -> pd.DataFrame:
     `relative_to`
         For abundance, the cells that the population was set against.
     `n_samples`, `n_left_out`
-        The samples of the two groups that were in the test, and those that lacked cells or a partner.
+        The samples of the compared groups that were in the test, and those that lacked cells or a partner.
     `note`
         Why a row wasn't tested. Its numbers are then NaN.
 
@@ -64,7 +69,7 @@ def differential(adata: Data, *, key: str = "abundance") -> pd.DataFrame:
     result = Differential.load(adata, key)
     result.check_current()
     populations = result.present_populations()
-    groups = result.record.names(result.groupby)
+    groups = result.present_groups()
 
     table = result.tests.reset_index(drop=True)
     for column in table.select_dtypes(exclude="number"):
@@ -77,7 +82,13 @@ def differential(adata: Data, *, key: str = "abundance") -> pd.DataFrame:
     table["group"] = [groups.get(name, name) for name in table["group"]]
 
     printed = DifferentialTable(table)
-    printed.attrs = {name: result.arguments.get(name) for name in ("groupby", "key", "sample_key", "pair_key", "of")}
+    printed.attrs = {name: result.arguments.get(name) for name in _ARGUMENTS}
+    printed.attrs |= {"tested": result.tested, "is_joint": result.design.is_joint}
+    names = table["group"].unique()
+    titles = (
+        [f"{name} against {table['reference'].iloc[0]}" for name in names] if result.reference else result.design.titles
+    )
+    printed.attrs |= {"titles": dict(zip(names, titles, strict=True)), "conditions": result.design.conditions}
     printed.attrs["methods"] = methods_paragraph(result, table, groups)
     return printed
 
@@ -87,10 +98,15 @@ def denominators(adata: Data, key: str) -> pd.DataFrame:
     return Abundance.load(adata, key).denominators()
 
 
-def abundance_key(adata: Data, **arguments: str) -> str | None:
-    """Return the key of a current test of abundance that had these arguments, if there is one."""
+def abundance_key(adata: Data, columns: Collection[str], **arguments: str) -> str | None:
+    """Return the key of a current test of abundance that had these arguments, and tested only these columns."""
     for result in Abundance.all(adata):
+        given = {**result.arguments, "pair_key": result.pair_key or result.subject_key}
         is_current = result.record.row_change is RowChange.NONE and not result.record.changed_inputs()
-        if is_current and all(result.arguments[name] == value for name, value in arguments.items()):
+        if (
+            is_current
+            and set(result.tested) <= set(columns)
+            and all(given[name] == value for name, value in arguments.items())
+        ):
             return result.key
     return None

@@ -25,6 +25,7 @@ def methods_paragraph(result: Differential, table: pd.DataFrame, group_names: Ma
         sentences += _abundance_method(result, table)
     elif isinstance(result, State):
         sentences += _state_method(result, table)
+    sentences += _variances(result)
     sentences += _findings(table)
     sentences += _reruns(result, table)
     return " ".join(sentences)
@@ -40,21 +41,53 @@ def _comparison(result: Differential, table: pd.DataFrame, group_names: Mapping[
         subject = f"state of {_counted(table['marker'].nunique(), 'marker')} in {subject}"
     else:
         subject = f"abundance of {subject}"
-    text = f"Differential {subject} was tested between {', '.join(groups[1:])} and the reference {groups[0]}"
+    text = f"Differential {subject} was tested "
+    if result.formula is None and result.reference:
+        text += f"between {', '.join(groups[1:])} and the reference {groups[0]}"
+    else:
+        text += f"in {sum(design.n_samples)} samples: {_question(result, group_names)}"
     if result.pair_key is not None:
         text += f", paired by {result.pair_key!r} ({design.n_pairs} pairs)"
+    if result.subject_key is not None and not design.n_pooled:
+        text += f", with {result.subject_key!r} as a random effect ({design.n_pairs} subjects"
+        text += f", whose samples correlated at {design.correlation:.2f})"
     covariates = []
-    for name in result.covariates:
+    in_formula = [name for name in [*design.classes, *design.numbers] if name not in result.tested]
+    for name in result.covariates if result.formula is None else in_formula:
         covariates.append(f"{name!r} ({'as classes' if name in design.classes else 'linear'})")
     if covariates:
         text += f", allowing for {', '.join(covariates)}"
 
-    sentences = [f"{text}, with the sample as the unit (scquorum {result.arguments['version']})."]
+    unit = "sample" if result.subject_key is None else "subject"
+    sentences = [f"{text}, with the {unit} as the unit (scquorum {result.arguments['version']})."]
+    if design.is_joint:
+        sentences.append("That is one test of several coefficients, and its effect is their range, with 0 included.")
     if design.n_pooled:
-        sentences.append("Replicates within a pair and group were pooled.")
+        within = "a pair and group" if result.subject_key is None else f"a {result.subject_key!r}"
+        sentences.append(f"Replicates within {within} were pooled, and count as one sample.")
     if design.unpaired:
         sentences.append(f"{listing(design.unpaired)} had no partner, and took no part.")
     return sentences
+
+
+def _question(result: Differential, group_names: Mapping[str, str]) -> str:
+    """Say what was tested in which model, where that isn't a plain comparison of groups."""
+    design = result.design
+    text = design.titles[0]
+    if result.reference:
+        levels = (result.tests["group"].iloc[0], result.reference)
+        text = " against ".join(repr(group_names.get(name, name)) for name in levels)
+    elif text.startswith("per unit"):
+        text = f"the effect {text}"
+    if design.conditions:
+        text += f", at {' and '.join(design.conditions)}"
+    return text if result.formula is None else f"{text}, in the model {result.formula!r}"
+
+
+def _variances(result: Differential) -> list[str]:
+    if not result.design.titles:  # those of 0.2.0 had one variance for all groups
+        return []
+    return ["Variances were estimated for the contrast by the sandwich estimator CR2 (Bell and McCaffrey 2002)."]
 
 
 def _abundance_method(result: Abundance, table: pd.DataFrame) -> list[str]:
@@ -83,8 +116,8 @@ def _state_method(result: State, table: pd.DataFrame) -> list[str]:
     elif design.half_weight:
         weights = f"the weight n / (n + {design.half_weight:,}) for a sample with n cells"
     sentences = [
-        f"Medians were fitted by a linear model, with {weights}, and tested by a moderated t-test (Smyth 2004). "
-        "Effects are differences of transformed medians."
+        f"Medians were fitted by a linear model, with {weights}, and tested by a moderated "
+        f"{'F' if design.is_joint else 't'}-test (Smyth 2004). Effects are differences of transformed medians."
     ]
     if design.defining:
         sentences.append(f"{listing(design.defining)} also defined the populations.")

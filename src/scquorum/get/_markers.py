@@ -10,7 +10,7 @@ from scquorum._adata import FINE, Data
 from scquorum._inputs import MaskVar, SampleTable, Values, has_panel, layer_of, marker_positions, read_values
 from scquorum._results import Consensus, source_of
 from scquorum._utils import InputError, Seed, as_seed, balanced_sample, check_choice, check_count
-from scquorum.differential import sample_medians
+from scquorum.differential import medians_and_steps
 
 from ._labels import label_codes
 from ._shares import ALL, Shares
@@ -70,7 +70,7 @@ def marker_medians(
         values = _markers(adata, key, layer, mask_var)
     else:
         values = markers_or_representation(adata, key, layer, mask_var)
-    medians = sample_medians(values.rows.load(), samples, codes, shares.parts)
+    medians, _ = medians_and_steps(values.rows.load(), samples, codes, shares.parts)
     return pd.DataFrame(medians.reshape(len(index), -1), index, values.names)
 
 

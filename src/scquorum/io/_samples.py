@@ -12,6 +12,7 @@ from scquorum._utils import InputError, listing, warn
 
 #: Headings of the column that names the files.
 _TITLES = ("file", "filename", "files", "fcs", "fcsfile", "path")
+_SAMPLE_ID = "sampleid"
 
 
 def stem(name: str) -> str:
@@ -56,8 +57,25 @@ def _rows_of_files(files: Sequence[str], samples: Table, *, expect_all: bool) ->
                 return file_by_stem[name]
         return None
 
-    table = read_table(samples, _TITLES, identify, f"the files ({listing(files, 2)})")
-    file_of_row = table.index.map(identify)
+    def identify_by_part(cell: str) -> str | None:
+        whole_words = re.compile(rf"(?<![^\W_]){re.escape(cell.casefold())}(?![^\W_])")
+        found = [file for name, file in file_by_stem.items() if whole_words.search(name)]
+        return found[0] if len(found) == 1 else None
+
+    what = f"the files ({listing(files, 2)})"
+    try:
+        table = read_table(samples, _TITLES, identify, what)
+        file_of_row = table.index.map(identify)
+    except InputError as error:
+        # diffcyt's `experiment_info` has no column of files. Its `sample_id` is a part of their names.
+        try:
+            table = read_table(samples, (_SAMPLE_ID,), identify_by_part, what)
+        except InputError:
+            raise error from None
+        if plain(str(table.index.name)) != _SAMPLE_ID:
+            raise
+        file_of_row = table.index.map(identify_by_part)
+        table = table if "sample" in map(plain, table) else table.assign(sample=table.index)
     unused = table.index[file_of_row.isna()]
     missing = [file for file in files if file not in file_of_row]
     if missing:

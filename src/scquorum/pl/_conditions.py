@@ -13,8 +13,14 @@ from ._style import PALETTE
 MAX_CONDITIONS = 20
 
 
-def conditions_of(table: pd.DataFrame, by: str | None) -> pd.Categorical:
-    """Return each sample's condition. Without `by`, all have the same one."""
+def conditions_of(table: pd.DataFrame, by: str | None, split_by: str | None = None) -> pd.Categorical:
+    """Return each sample's condition, within its value of `split_by`. Without either, all have the same one."""
+    if split_by and by and split_by != by:
+        outer, inner = conditions_of(table, split_by), conditions_of(table, by)
+        names = [f"{first}, {second}" for first in outer.categories for second in inner.categories]
+        both = pd.Categorical.from_codes(outer.codes.astype(int) * len(inner.categories) + inner.codes, names)
+        return conditions_of(pd.DataFrame({f"{split_by}, {by}": both}, table.index), f"{split_by}, {by}")
+    by = by or split_by
     if not by:
         return pd.Categorical([""] * len(table))
     conditions = pd.Categorical(table[by]).remove_unused_categories()

@@ -23,6 +23,7 @@ _FOREST_INCHES = 3.0
 _COLUMN_INCHES = 0.6
 #: The axis reaches no further beyond the largest effect than this, in log2 units. Longer intervals run off it.
 _MOST_MARGIN = 3
+_TITLE_LETTERS = 50
 
 
 def differential(
@@ -81,7 +82,9 @@ def differential(
     for name, panel in axes.items():
         draw = _draw_states if is_state else _draw_forest
         draw(panel, table[table["group"] == name], shown)
-        title = f"{short_name(name)} against {short_name(table['reference'].iloc[0])}"
+        title = short_name(table.attrs["titles"][name], _TITLE_LETTERS)
+        if table.attrs["conditions"]:
+            title += "\n" + short_name(f"at {' and '.join(table.attrs['conditions'])}", _TITLE_LETTERS)
         panel.set_title(title, fontsize=FONT_SIZE + 2, pad=20 if is_state else 6)
     return axes if len(names) > 1 else axes[names[0]]
 
@@ -108,15 +111,18 @@ def _draw_forest(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
     colors = np.where(is_found, np.where(rows["effect"] > 0, RED, BLUE), "0.55")
     faces = np.where(is_found & (rows["robustness"] < ROBUST), "white", colors)
     ax.axvline(0, color="black", linewidth=0.6, zorder=1)
-    ax.hlines(y, rows["ci_low"], rows["ci_high"], colors=list(colors), linewidth=1.3, zorder=2)
+    reach = np.fmin(shown[["ci_low", "ci_high"]].abs().max().max(), shown["effect"].abs().max() + _MOST_MARGIN)
+    if rows.attrs["is_joint"]:
+        reach = shown["effect"].max()
+    reach = 1.05 * (np.nan_to_num(reach) or 1)
+    ends = rows[["ci_low", "ci_high"]].clip(-2 * reach, 2 * reach)
+    ax.hlines(y, ends["ci_low"], ends["ci_high"], colors=list(colors), linewidth=1.3, zorder=2)
     ax.scatter(rows["effect"], y, s=26, c=list(faces), edgecolors=list(colors), plotnonfinite=True, zorder=3)
 
-    reach = min(shown[["ci_low", "ci_high"]].abs().max().max(), shown["effect"].abs().max() + _MOST_MARGIN)
-    reach = 1.05 * np.nan_to_num(reach, nan=1)
-    ax.set_xlim(-reach, reach)
+    ax.set_xlim(0 if rows.attrs["is_joint"] else -reach, reach)
     ax.locator_params(axis="x", nbins=6)
     name_rows(ax, _row_names(rows), striped=True)
-    x_label = "log2 fold change, with 95% interval"
+    x_label = "Largest log2 fold change" if rows.attrs["is_joint"] else "log2 fold change, with 95% interval"
     if rows["without"].map(bool).any():
         x_label += "\n(relative to the steady populations)"
     label_axes(ax, x_label)
@@ -136,7 +142,10 @@ def _tiles(rows: pd.DataFrame, column: str) -> pd.DataFrame:
 def _draw_states(ax: Axes, rows: pd.DataFrame, shown: pd.DataFrame) -> None:
     effects = _tiles(rows, "effect")
     reach = np.nan_to_num(shown["effect"].abs().max()) or 1
-    heatmap(ax, effects, "Difference of medians", cmap="RdBu_r", vmin=-reach, vmax=reach)
+    if rows.attrs["is_joint"]:
+        heatmap(ax, effects, "Largest difference of medians", cmap="Reds", vmin=0, vmax=reach)
+    else:
+        heatmap(ax, effects, "Difference of medians", cmap="RdBu_r", vmin=-reach, vmax=reach)
     ax.set_facecolor(GREY)
 
     y, x = np.nonzero(_tiles(rows, "q").to_numpy() < FALSE_DISCOVERY_RATE)

@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.transforms import ScaledTranslation
 
 from scquorum import get
-from scquorum._utils import InputError, check_choice
+from scquorum._utils import InputError, check_choice, listing
 from scquorum.differential import FALSE_DISCOVERY_RATE
 
 from ._conditions import condition_colors, conditions_of
@@ -21,7 +21,7 @@ from ._layout import label_axes, legend, name_rows, one_axes, write_column
 from ._stacked import stacked_bars
 from ._style import FONT_SIZE, symbol_of
 
-_Q_INCHES = 0.55
+_Q_INCHES, _Q_LETTERS = 0.55, 60
 #: The share of a row's height that its lanes fill.
 _LANES_HEIGHT = 0.84
 _TICKS = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1]
@@ -32,6 +32,7 @@ def frequencies(
     adata: Any,
     by: str | None = None,
     *,
+    split_by: str | None = None,
     key: str = "geowave",
     sample_key: str = "sample",
     of: str = "all",
@@ -53,6 +54,8 @@ def frequencies(
         The data.
     by
         An `obs` column with one value for each sample, such as the condition.
+    split_by
+        A second such column, such as the genotype. Each of its values gets lanes of its own, and a symbol.
     key
         An `obs` column of labels.
     sample_key
@@ -83,13 +86,15 @@ def frequencies(
     """
     check_choice("kind", kind, ("points", "stacked"))
     if kind == "stacked":
-        return _stacked(adata, by, key, sample_key, of, ax)
+        return _stacked(adata, by, split_by, key, sample_key, of, ax)
 
-    obs_keys = [name for name in dict.fromkeys([by, pair_key]) if name is not None]
+    obs_keys = [name for name in dict.fromkeys([by, split_by, pair_key]) if name is not None]
     table = get.frequencies(adata, key=key, sample_key=sample_key, of=of, obs_keys=obs_keys)
     shares = table.drop(columns=obs_keys)
     populations = shares.columns
-    conditions = conditions_of(table, by)
+    conditions = conditions_of(table, by, split_by)
+    factors = [name for name in dict.fromkeys([split_by, by]) if name is not None]
+    title = ", ".join(factors)
     ranges = None
     if stability_key is not None:
         ranges = get.frequency_range(adata, key=key, sample_key=sample_key, of=of, stability_key=stability_key)
@@ -100,17 +105,17 @@ def frequencies(
     if of == "parent":
         parents = get.populations(adata, key=key).loc[populations, "parent"]
         names = names_over_parents(populations, parents.fillna(""))
-    shown = {"groupby": by, "key": key, "sample_key": sample_key, "of": of}
+    shown = {"key": key, "sample_key": sample_key, "of": of}
     if pair_key is not None:
         shown["pair_key"] = pair_key
-    tests = _tests(adata, differential_key, **shown)
-    width, height = _figure_size(names, conditions.categories, by, has_ranges=ranges is not None)
+    tests = _tests(adata, differential_key, factors, **shown)
+    width, height = _figure_size(names, conditions.categories, title, has_ranges=ranges is not None)
     q_inches = 0 if tests is None else _Q_INCHES
     ax = one_axes(ax, (width + q_inches, height))
     # Both are samples x populations.
     x = shares.to_numpy()
     y = _y_positions(conditions, len(populations))
-    handles = _draw_conditions(ax, x, y, conditions, ranges)
+    handles = _draw_conditions(ax, x, y, conditions, _styles(table, conditions, by, split_by), ranges)
     if pair_key is not None:
         order = np.argsort(conditions.codes, kind="stable")
         _join_pairs(ax, x[order], y[order], table[pair_key].iloc[order])
@@ -132,42 +137,53 @@ def frequencies(
             fontsize=FONT_SIZE,
             color="0.4",
         )
-    if by:
+    if factors:
         beside_q = ax.transAxes + ScaledTranslation(q_inches, 0, ax.figure.dpi_scale_trans)
-        legend(ax, handles, short_names(conditions.categories), title=short_name(by), bbox_transform=beside_q)
+        legend(ax, handles, short_names(conditions.categories), title=short_name(title), bbox_transform=beside_q)
     x_label = _share_label(of)
     if is_dominated.any():
         x_label += "; † mostly from one sample"
     if tests is not None:
         _write_q(ax, tests, populations, conditions.categories)
+        if tests.attrs["design"] is not None or split_by is not None:
+            x_label += f"\nq is of {short_name(', '.join(tests.attrs['titles'].values()), _Q_LETTERS)}"
         if tests["without"].map(bool).any():
             x_label += "\nq is of the change relative to the steady populations"
     label_axes(ax, x_label)
     return ax
 
 
-def _tests(adata: Any, differential_key: str | None, **shown: Any) -> pd.DataFrame | None:
+def _tests(adata: Any, differential_key: str | None, factors: list[str], **shown: Any) -> pd.DataFrame | None:
     """Return the tests of the shares that are shown."""
     if differential_key == "auto":
-        differential_key = get.abundance_key(adata, **shown)
+        differential_key = get.abundance_key(adata, factors, **shown)
     if differential_key is None:
         return None
     tests = get.differential(adata, key=differential_key)
+    if not set(tests.attrs["tested"]) <= set(factors):
+        raise InputError(
+            f"The test {differential_key!r} was of {listing(tests.attrs['tested'])}, and the plot is by {factors}, so "
+            "its q-values answer another question. Give the test and the plot the same columns."
+        )
     for name, value in shown.items():
-        if tests.attrs[name] != value:
+        if tests.attrs[name] != value and not (name == "pair_key" and tests.attrs["subject_key"] == value):
             raise InputError(
                 f"The test {differential_key!r} had `{name}={tests.attrs[name]!r}`, and the plot has {value!r}, so its "
                 "q-values answer another question. Give the test and the plot the same arguments."
             )
-    return tests.join(get.denominators(adata, differential_key))
+    tests[["whole", "without"]] = get.denominators(adata, differential_key)
+    return tests
 
 
-def _stacked(adata: Any, by: str | None, key: str, sample_key: str, of: str, ax: Axes | None) -> Axes:
+def _stacked(
+    adata: Any, by: str | None, split_by: str | None, key: str, sample_key: str, of: str, ax: Axes | None
+) -> Axes:
     if of == "parent":
         raise InputError("Stacked bars divide one whole, so `of` must be 'all' or a population's name.")
-    table = get.frequencies(adata, key=key, sample_key=sample_key, of=of, nested=False, obs_keys=[by] if by else [])
-    shares = table.drop(columns=[by] if by else []).dropna(axis=1, how="all")
-    return stacked_bars(ax, shares, conditions_of(table, by), get.colors(adata, key), _share_label(of))
+    obs_keys = [name for name in dict.fromkeys([by, split_by]) if name]
+    table = get.frequencies(adata, key=key, sample_key=sample_key, of=of, nested=False, obs_keys=obs_keys)
+    shares = table.drop(columns=obs_keys).dropna(axis=1, how="all")
+    return stacked_bars(ax, shares, conditions_of(table, by, split_by), get.colors(adata, key), _share_label(of))
 
 
 def _share_label(of: str) -> str:
@@ -177,8 +193,10 @@ def _share_label(of: str) -> str:
 def _write_q(ax: Axes, tests: pd.DataFrame, populations: pd.Index, conditions: pd.Index) -> None:
     """Write each q-value beside its population, in its condition's lane if several were set against the reference."""
     y = populations.get_indexer(tests["population"]).astype(float)
-    if len(conditions) > 2:
+    if tests["group"].nunique() > 1:
         lanes = conditions.astype(str).get_indexer(tests["group"])
+        if (lanes < 0).any():  # the lanes are split, so the groups only keep their order
+            lanes = pd.factorize(tests["group"])[0] * (len(conditions) // tests["group"].nunique())
         y += _LANES_HEIGHT * ((lanes + 0.5) / len(conditions) - 0.5)
     write_column(ax, "q", y, map(q_text, tests["q"]), tests["q"] < FALSE_DISCOVERY_RATE)
 
@@ -209,20 +227,33 @@ def _y_positions(conditions: pd.Categorical, n_populations: int) -> np.ndarray:
     return _row_tops(n_populations) + lane_height * lanes_from_top[:, None]
 
 
+def _styles(
+    table: pd.DataFrame, conditions: pd.Categorical, by: str | None, split_by: str | None
+) -> list[tuple[Any, str]]:
+    """Return each condition's colour, by the first factor, and its symbol, by the second if there is one."""
+    first, second = conditions_of(table, by), conditions_of(table, split_by or by)
+    colors = condition_colors(len(first.categories))
+    samples = np.unique(conditions.codes, return_index=True)[1]
+    return [(colors[first.codes[sample]], symbol_of(second.codes[sample])) for sample in samples]
+
+
 def _draw_conditions(
-    ax: Axes, x: np.ndarray, y: np.ndarray, conditions: pd.Categorical, ranges: pd.DataFrame | None
+    ax: Axes,
+    x: np.ndarray,
+    y: np.ndarray,
+    conditions: pd.Categorical,
+    styles: list[tuple[Any, str]],
+    ranges: pd.DataFrame | None,
 ) -> list[Any]:
     """Draw each condition's points, medians and ranges, and return a legend handle for each condition."""
     n_conditions = len(conditions.categories)
     lane_height = _LANES_HEIGHT / n_conditions
-    colors = condition_colors(n_conditions)
 
     handles = []
-    for code in range(n_conditions):
+    for code, (color, symbol) in enumerate(styles):
         samples = conditions.codes == code
-        color = colors[code]
         points = ax.scatter(
-            x[samples], y[samples], s=12, color=color, marker=symbol_of(code), linewidths=0, zorder=3, clip_on=False
+            x[samples], y[samples], s=12, color=color, marker=symbol, linewidths=0, zorder=3, clip_on=False
         )
         handles.append(points)
 

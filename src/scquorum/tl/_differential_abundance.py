@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,14 +20,17 @@ from ._study import read_study
 
 def differential_abundance(
     adata: Data,
-    groupby: str,
+    groupby: str | None = None,
     *,
+    design: str | None = None,
+    test: Any = None,
     reference: object = None,
     pair_key: str | None = None,
+    subject_key: str | None = None,
     covariates: str | Sequence[str] = (),
     key: str = "geowave",
     sample_key: str = SAMPLE,
-    of: str = "all",
+    of: str | None = None,
     compositional: bool = True,
     stability_key: str | None = None,
     key_added: str = "abundance",
@@ -34,8 +38,8 @@ def differential_abundance(
 ) -> Data | None:
     """Test whether each population's share of the cells differs between groups of samples.
 
-    The sample is the unit. Counts are fitted by negative binomial regression and tested by a moderated quasi-likelihood
-    F-test, as in edgeR. Read the result with :func:`scquorum.get.differential`.
+    The sample or the subject is the unit, and groups may differ in variance. Counts are fitted by negative binomial
+    regression and tested by a moderated quasi-likelihood F-test. See :func:`scquorum.get.differential`.
 
     Parameters
     ----------
@@ -43,12 +47,24 @@ def differential_abundance(
         The data.
     groupby
         An `obs` column with each sample's group, such as its condition. Each group is set against the reference.
+        Numbers that aren't a few repeated values, such as ages, are a trend, with the effect per unit.
+    design
+        Instead of that, a formula over the samples' columns, such as "~ genotype * treatment + sex". It is run as
+        Python code by formulaic. Put backticks round a name with spaces.
+    test
+        What to test in `design`. A term, such as "genotype:treatment" or "dose", is one test over all its levels.
+        `(column, level, reference)` compares two levels. Any other contrast is an expression in the coefficients'
+        names, such as "arm[T.a] - arm[T.b]", a dict of their weights, or a list with a weight for each.
     reference
-        A value of `groupby`. By default the one with a name such as "control" or "reference", or else the first
-        category, which for text is the first in alphabetical order.
+        The level that others are set against, or a dict of those by column. It is needed unless the column is an
+        ordered categorical, holds numbers, times or doses, or has one name such as "control", "WT" or "unstim".
     pair_key
-        An `obs` column, such as the donor, within whose values the groups are compared. Samples that share both the
-        pair and the group are pooled, and one with no partner is left out. Both give a warning.
+        An `obs` column, such as the donor, within whose values the groups are compared, as a fixed effect. Samples
+        that agree in it and in the whole design are pooled, and one with no partner is left out. Both give a warning.
+    subject_key
+        Instead of that, an `obs` column of subjects, as a random effect: for replicates, repeated measures and missing
+        visits. By default a column such as "donor", "patient" or "mouse", if a subject has several samples in a group.
+        Pass the column of samples if all are independent.
     covariates
         `obs` columns to allow for, such as batch or age. Text, categories and a few whole numbers that repeat are
         classes. Other numbers have a linear effect. After :func:`scquorum.pp.correct_batches`, the batch is always one.
@@ -57,7 +73,8 @@ def differential_abundance(
     sample_key
         An `obs` column of samples.
     of
-        What each population is a share of: "all" cells, its "parent", or a population that is named here.
+        What each population is a share of: "all" cells, its "parent", or a population that is named here. By default
+        all cells, but the parent for the gates of :func:`gate`.
     compositional
         Shares sum to 1, so when one population expands, all others fall. Where most of four or more populations move
         together, leave the cells of the others out of what they are shares of. If false, test the plain shares.
@@ -84,7 +101,20 @@ def differential_abundance(
     ['pop3']
     """
     adata = Abundance.target(adata, key_added, copy=copy)
-    study = read_study(adata, groupby, reference, pair_key, covariates, sample_key)
+    study = read_study(
+        adata,
+        groupby,
+        formula=design,
+        test=test,
+        reference=reference,
+        pair_key=pair_key,
+        subject_key=subject_key,
+        covariates=covariates,
+        sample_key=sample_key,
+    )
+    are_gates = Gating.nested_in(adata, key) is not None
+    if of is None:
+        of = "parent" if are_gates else "all"
     populations = Populations.read(adata, key, of, stability_key)
     names = populations.shares.populations
     check_size(study, len(names))
@@ -92,10 +122,10 @@ def differential_abundance(
     labelling = populations.labelling
     by_label = labelling.counts(study)
     wholes = labelling.bases[0]
-    if compositional and Gating.nested_in(adata, key) is None:  # gates that overlap are no composition
+    if compositional and not are_gates:  # gates that overlap are no composition
         bases = steady_bases(study.design, by_label, labelling.parts, wholes)
     else:
-        bases = np.tile(wholes, (study.design.n_contrasts, 1, 1))
+        bases = np.tile(wholes, (len(study.design.contrasts), 1, 1))
     labelling = replace(labelling, bases=bases)
     populations = replace(populations, labelling=labelling)  # reruns keep the bases, and so repeat the same tests
 
@@ -118,9 +148,9 @@ def differential_abundance(
         key=key_added,
         labels_key=key,
         share_of=of,
-        design=replace(study.facts, **reruns),
+        design=replace(study.facts, correlation=tests.correlation, **reruns),
         tests=table,
-        bases=_bases_table(populations, study.groups[1:]),
+        bases=_bases_table(populations, [contrast.name for contrast in study.design.contrasts]),
         **study.params,
     )
     result.arguments.update(compositional=bool(compositional), stability_key=stability_key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -11,7 +12,7 @@ from scquorum._channels import measured_markers, state_markers
 from scquorum._inputs import SAMPLE, MaskVar, read_values
 from scquorum._results import Consensus, Identification, Names, Result, State, source_of
 from scquorum._utils import InputError, check_count, encode
-from scquorum.differential import StateTests, compare_states, sample_medians
+from scquorum.differential import StateTests, compare_states, medians_and_steps
 from scquorum.metrics import contingency
 
 from ._differential_table import check_size, table_of_tests
@@ -23,10 +24,13 @@ MAX_MARKERS = 1000
 
 def differential_state(
     adata: AnnData,
-    groupby: str,
+    groupby: str | None = None,
     *,
+    design: str | None = None,
+    test: Any = None,
     reference: object = None,
     pair_key: str | None = None,
+    subject_key: str | None = None,
     covariates: str | Sequence[str] = (),
     key: str = "geowave",
     sample_key: str = SAMPLE,
@@ -40,14 +44,14 @@ def differential_state(
 ) -> AnnData | None:
     """Test whether each marker's median within each population differs between groups of samples.
 
-    The sample is the unit, and one with few cells of the population has less weight. Medians are tested by a moderated
-    t-test, as in limma. Read the result with :func:`scquorum.get.differential`.
+    The sample or the subject is the unit, and a sample with few cells of the population has less weight. Medians are
+    tested by a moderated t- or F-test. Read the result with :func:`scquorum.get.differential`.
 
     Parameters
     ----------
     adata
         The data.
-    groupby, reference, pair_key, covariates, key, sample_key
+    groupby, design, test, reference, pair_key, subject_key, covariates, key, sample_key
         As in :func:`differential_abundance`.
     mask_var
         The markers to test. By default those that weren't used to cluster or name the cells in `key`, since a
@@ -87,7 +91,17 @@ def differential_state(
             "the samples' columns to its `obs`."
         )
     min_cells = check_count("min_cells", min_cells)
-    study = read_study(adata, groupby, reference, pair_key, covariates, sample_key)
+    study = read_study(
+        adata,
+        groupby,
+        formula=design,
+        test=test,
+        reference=reference,
+        pair_key=pair_key,
+        subject_key=subject_key,
+        covariates=covariates,
+        sample_key=sample_key,
+    )
     populations = Populations.read(adata, key, "all", stability_key)
     names = populations.shares.populations
     defining = _defining_markers(adata, key, populations.labelling.codes)
@@ -104,9 +118,9 @@ def differential_state(
     values = tested.rows.load()
 
     def medians_and_tests(labelling: Labelling) -> tuple[np.ndarray, StateTests]:
-        medians = sample_medians(values, study.samples, labelling.codes, labelling.parts).transpose(1, 0, 2)
+        medians, steps = medians_and_steps(values, study.samples, labelling.codes, labelling.parts).swapaxes(1, 2)
         n_cells = labelling.counts(study) @ labelling.parts.astype(float)
-        return medians, compare_states(study.design, medians, n_cells.T, min_cells)
+        return medians, compare_states(study.design, medians, n_cells.T, min_cells, steps)
 
     medians, tests = medians_and_tests(populations.labelling)
     if not tests.has_samples.any():
@@ -119,8 +133,9 @@ def differential_state(
     table = table_of_tests(
         study, tests, robust, medians, populations.shares, tested.names, "the same median in every sample"
     )
-    design = replace(
+    facts = replace(
         study.facts,
+        correlation=tests.correlation,
         half_weight=tests.half_weight,
         has_known_markers=bool(defining),
         defining=[name for name in tested.names if name in defining],
@@ -131,7 +146,7 @@ def differential_state(
         source=tested.source,
         labels_key=key,
         min_cells=min_cells,
-        design=design,
+        design=facts,
         tests=table,
         **study.params,
     )

@@ -18,10 +18,11 @@ _NO_SAMPLES = "too few samples have these cells"
 
 def check_size(study: Study, n_populations: int, n_markers: int = 0) -> None:
     """Refuse a family of tests that wouldn't fit in memory."""
-    width = study.design.columns.shape[1] + n_markers
+    design = study.design
+    width = (design.columns.shape[1] + n_markers) * len(design.contrasts[0].matrix)
     if study.n_samples * n_populations * width > MAX_VALUES:
         raise InputError(
-            f"{study.n_samples:,} samples x {n_populations:,} populations x {width:,} groups, covariates and markers "
+            f"{study.n_samples:,} samples x {n_populations:,} populations x {width:,} coefficients and markers "
             f"is over the limit of {MAX_VALUES:,}. Test fewer populations or markers in one call."
         )
 
@@ -35,18 +36,20 @@ def table_of_tests(
     markers: Sequence[str] | None,
     why_untested: str,
 ) -> pd.DataFrame:
-    """Return a row for each population, group and marker.
+    """Return a row for each population, contrast and marker.
 
     `values` are the shares or medians, populations x samples x markers. `why_untested` is the note on a row that has
     enough samples and no test.
     """
-    means = study.design.group_means(values, tests.is_used)
+    design = study.design
     population, contrast, marker = np.indices(tests.p.shape).reshape(3, -1)
-    group = contrast + 1
-    in_group = np.eye(len(study.groups), dtype=int)[study.design.groups]
-    n_used = tests.is_used @ in_group
-    n_samples = n_used[population, 0] + n_used[population, group]
-    n_in_study = in_group.sum(axis=0)
+    group_means = design.group_means(values, tests.is_used)
+    lower, upper = np.full((2, *tests.p.shape), np.nan)
+    for number, own in enumerate(design.contrasts):
+        if own.reference:
+            lower[:, number], upper[:, number] = group_means[:, own.lower][:, 0], group_means[:, own.upper][:, 0]
+    is_involved = np.array([own.involved[design.groups] for own in design.contrasts], dtype=int)
+    n_samples = (tests.is_used @ is_involved.T)[population, contrast]
     notes = np.where(tests.has_samples[population, contrast], why_untested, _NO_SAMPLES)
     notes = np.where(shares.is_resolved[population], notes, "unresolved: nothing shows its cut")
 
@@ -54,17 +57,17 @@ def table_of_tests(
     if markers is not None:
         columns["marker"] = np.array(markers, dtype=object)[marker]
     columns |= {
-        "group": np.array(study.groups, dtype=object)[group],
+        "group": np.array([own.name for own in design.contrasts], dtype=object)[contrast],
         "effect": tests.effect.ravel(),
         "ci_low": tests.ci_low.ravel(),
         "ci_high": tests.ci_high.ravel(),
         "p": tests.p.ravel(),
         "q": tests.q.ravel(),
         "robustness": robustness.ravel(),
-        "mean_reference": means[population, 0, marker],
-        "mean_group": means[population, group, marker],
+        "mean_reference": lower.ravel(),
+        "mean_group": upper.ravel(),
         "n_samples": n_samples,
-        "n_left_out": n_in_study[0] + n_in_study[group] - n_samples,
+        "n_left_out": is_involved.sum(axis=1)[contrast] - n_samples,
         "note": np.where(np.isnan(tests.p.ravel()), notes, "").astype(object),
     }
     return pd.DataFrame(columns).rename(index=str)

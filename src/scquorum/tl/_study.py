@@ -1,6 +1,5 @@
 """Reading from `obs` which samples a test compares."""
 
-import numbers
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,30 +7,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from natsort import natsorted
 
 from scquorum._adata import Data, obs_column
-from scquorum._batches import can_separate
-from scquorum._inputs import SampleTable
+from scquorum._inputs import SAMPLE, SampleTable
 from scquorum._results import Comparison, Correction
 from scquorum._tables import check_spelling
-from scquorum._utils import InputError, listing, suggest, warn
-from scquorum.differential import Design, make_design
+from scquorum._utils import InputError, listing, logger, warn
+from scquorum.differential import ConfoundedError, Design, Model, Question, find_subjects
 
-MAX_SAMPLES = 10_000
-#: What people call the group that others are set against.
-_CONTROLS = (
-    "control ctrl ctl reference ref baseline healthy hc hd normal wt wildtype untreated unstimulated unstim vehicle "
-    "mock placebo pre before neg negative pbs saline dmso sham naive uninfected isotype medium media unvaccinated"
-)
-#: Whole numbers that repeat, and have no more values than this, are codes, as of batches.
-_MOST_CODES = 10
+MAX_SAMPLES, MAX_SAMPLES_OF_A_SUBJECT = 10_000, 200
+#: diffcyt's and CATALYST's name for the column of samples.
+_SAMPLE_ID = "sample_id"
 _ALLELES = r"[a-z]|(?:([a-z])/?\1)+"
 
 
 @dataclass(frozen=True)
 class Study:
-    """The samples of a test. Replicates within a pair and group are one."""
+    """The samples of a test. Replicates may have been pooled."""
 
     design: Design
     #: Each cell's sample.
@@ -42,94 +34,156 @@ class Study:
     facts: Comparison
 
     @property
-    def groups(self) -> list[str]:
-        """The groups' names, with the reference first."""
-        return self.facts.groups
-
-    @property
     def n_samples(self) -> int:
         """The number of samples, paired or not."""
         return len(self.design.groups)
 
 
 def read_study(
-    data: Data, groupby: str, reference: object, pair_key: str | None, covariates: str | Sequence[str], sample_key: str
+    data: Data,
+    groupby: str | None,
+    *,
+    formula: str | None,
+    test: Any,
+    reference: object,
+    pair_key: str | None,
+    subject_key: str | None,
+    covariates: str | Sequence[str],
+    sample_key: str,
 ) -> Study:
     """Return the design, or refuse one that can't answer the question."""
-    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates or ()))
+    if pair_key is not None and subject_key is not None:
+        raise InputError("Pass `pair_key` for subjects as a fixed effect, or `subject_key` for a random one, not both.")
+    if sample_key is SAMPLE and SAMPLE not in data.obs and _SAMPLE_ID in data.obs:
+        sample_key = _SAMPLE_ID
     samples = SampleTable.of(data, sample_key)
     _check_samples(samples)
-    groups = _with_reference_first(_of_samples(samples, groupby, "groupby"), reference)
+    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates or ()))
+    if groupby is not None:
+        obs_column(data, groupby, "groupby")
+    columns = [str(name) for name in data.obs]
+    question = Question.of(columns, groupby, design=formula, test=test, reference=reference, covariates=covariates)
 
-    pairs = None
-    n_pooled = 0
+    batches = _corrected_batches(samples)
+    batch_key = None if batches is None else str(batches.name)
+    if batch_key is not None and batch_key not in question.variables:
+        covariates.append(batch_key)
+        question = question.allowing_for([batch_key])
+    argument = "covariates" if formula is None else "design"
+    table = pd.DataFrame(
+        {name: batches if name == batch_key else _of_samples(samples, name, argument) for name in question.variables}
+    )
+
+    n_unpooled = len(samples)
+    subjects = None
     if pair_key is not None:
-        pairs = _of_samples(samples, pair_key, "pair_key")
-        pool_of_sample = pd.factorize(pd.MultiIndex.from_arrays([pairs, groups]))[0]
-        firsts = np.unique(pool_of_sample, return_index=True)[1]
-        n_pooled = len(samples) - len(firsts)
-        _check_paired(pairs, groups)
-        samples = replace(samples, codes=pool_of_sample[samples.codes], names=samples.names[firsts])
-        pairs, groups = pairs.iloc[firsts], groups.iloc[firsts]
+        samples, table, subjects = _pooled(samples, table, _of_samples(samples, pair_key, "pair_key"))
+    model = question.model(table)
+    if batch_key in model.tested and not set(model.tested) - {batch_key}:
+        raise _confounded_by_correction(model, str(batch_key))
+    if pair_key is None:
+        subjects = _subjects(samples, model, subject_key)
+        subject_key = None if subjects is None else str(subjects.name)
+        # Where nothing in the design varies within a subject, its cells together say all that there is.
+        if subjects is not None and (table.groupby(subjects, observed=True).nunique() == 1).all(axis=None):
+            samples, table, _ = _pooled(samples, table, subjects)
+            model, subjects = question.model(table), None
+    if subjects is not None and subjects.value_counts().max() > MAX_SAMPLES_OF_A_SUBJECT:
+        raise InputError(
+            f"A {subjects.name!r} has over {MAX_SAMPLES_OF_A_SUBJECT} samples. Pass such a column in `covariates`."
+        )
+    try:
+        design, group_names = model.design(subjects, are_pairs=pair_key is not None)
+    except ConfoundedError as error:
+        if batch_key in error.others:
+            raise _confounded_by_correction(model, str(batch_key)) from None
+        raise
 
-    names = samples.names
-    table = pd.DataFrame(index=names)
-    for name in covariates:
-        table[name] = _as_covariate(_of_samples(samples, name, "covariates"))
-    batches = _corrected_batches(samples, groups)
-    if batches is not None and batches.name not in covariates:
-        covariates.append(str(batches.name))
-    if batches is not None:
-        table[batches.name] = batches
-    design = make_design(groups, pairs, table)
-
-    is_compared = design.with_partners(np.ones((1, len(names)), dtype=bool))[0]
-    if n_pooled:
+    facts = _facts(model, design, group_names, samples.names, n_unpooled - len(samples))
+    if facts.n_pooled and pair_key is not None:
         warn(
             f"Some {pair_key!r} have several samples in one group. Those are replicates and no further evidence, so "
-            f"their cells are pooled, which leaves {len(names)} samples. For blocks such as batches, use `covariates`."
+            f"their cells are pooled, leaving {len(samples)} samples. For blocks such as batches, use `covariates`."
         )
-    if not is_compared.all():
-        warn(f"{listing(names[~is_compared])}: no other group has a sample of that {pair_key!r}, so it is left out.")
-
-    group_names = list(groups.cat.categories)
+    if facts.unpaired:
+        warn(
+            f"{listing(facts.unpaired)}: no other group has a sample of that {pair_key!r}, so it is left out. With "
+            "`subject_key` instead of `pair_key`, it would count."
+        )
     params = {
         "groupby": groupby,
-        "reference": group_names[0],
+        "formula": formula,
+        "reference": design.contrasts[0].reference,
         "pair_key": pair_key,
+        "subject_key": subject_key,
         "covariates": covariates,
-        "arguments": {"sample_key": sample_key},
+        "arguments": {"sample_key": sample_key, "test": None if formula is None else str(test or question.term)},
     }
-    facts = Comparison(
-        groups=group_names,
-        n_samples=np.bincount(design.groups[is_compared]).tolist(),
-        n_pairs=len(np.unique(design.blocks[is_compared])),
-        n_pooled=n_pooled,
-        unpaired=list(names[~is_compared]),
-        classes=[name for name in covariates if isinstance(table[name].dtype, pd.CategoricalDtype)],
+    read = [*question.variables, sample_key, pair_key, subject_key]
+    return Study(
+        design,
+        samples.codes.astype(np.intp),
+        params,
+        [name for name in read if name is not None and name in columns],
+        facts,
     )
-    columns = [name for name in (groupby, sample_key, pair_key, *covariates) if name is not None and name in data.obs]
-    return Study(design, samples.codes, params, columns, facts)
 
 
-def _corrected_batches(samples: SampleTable, groups: pd.Series) -> pd.Series | None:
-    """Return each sample's batch if batches were corrected, and refuse groups that the batches determine."""
+def _facts(model: Model, design: Design, group_names: list[str], samples: pd.Index, n_pooled: int) -> Comparison:
+    is_compared = design.with_partners(np.ones((1, len(samples)), dtype=bool))[0]
+    return Comparison(
+        groups=group_names,
+        n_samples=np.bincount(design.groups[is_compared], minlength=len(group_names)).tolist(),
+        n_pairs=len(np.unique(design.subjects[is_compared])),
+        n_pooled=n_pooled,
+        unpaired=list(samples[~is_compared]),
+        classes=model.factors,
+        numbers=[str(name) for name in model.table if name not in model.factors],
+        tested=model.tested,
+        titles=[contrast.title for contrast in design.contrasts],
+        conditions=model.conditions,
+        is_joint=design.contrasts[0].is_joint,
+    )
+
+
+def _pooled(samples: SampleTable, table: pd.DataFrame, pairs: pd.Series) -> tuple[SampleTable, pd.DataFrame, pd.Series]:
+    """Make one sample of those that agree in their pair or subject, and in every column of the design."""
+    pools = pd.factorize(pd.MultiIndex.from_arrays([pairs, *(table[name] for name in table)]))[0]
+    firsts = np.unique(pools, return_index=True)[1]
+    pooled = replace(samples, codes=pools[samples.codes], names=samples.names[firsts])
+    return pooled, table.iloc[firsts], pairs.iloc[firsts]
+
+
+def _subjects(samples: SampleTable, model: Model, subject_key: str | None) -> pd.Series | None:
+    """Return each sample's subject, by the user's column or one that shows replicates, unless each is its own."""
+    if subject_key is None:
+        described = {name: samples.column(name, "subject_key") for name in samples.constant_columns()}
+        table = pd.DataFrame(described | {name: model.table[name].array for name in model.tested})
+        subject_key = find_subjects(table, model.tested, [name in model.factors for name in model.tested])
+        if subject_key is None:
+            return None
+        logger.info("Several samples share a %r, so that is taken as `subject_key`.", subject_key)
+    subjects = _of_samples(samples, subject_key, "subject_key")
+    return None if subjects.is_unique else subjects
+
+
+def _corrected_batches(samples: SampleTable) -> pd.Series | None:
+    """Return each sample's batch, if several batches were corrected. One that spans batches has a class of its own."""
     correction = Correction.in_force(samples.data)
     if correction is None:
         return None
     correction.check_inputs(strict=True)
-    name = correction.batch_key
     cells = pd.DataFrame({"sample": samples.codes, "batch": correction.cells.batches}).drop_duplicates()
-    of_samples = cells.groupby("sample")["batch"].agg(frozenset)  # a sample may span batches
-    batches = pd.Series(pd.Categorical(pd.factorize(of_samples)[0]), samples.names, name=name)
-    if batches.nunique() == 1:
-        return None
-    if groups.nunique() > 1 and not can_separate(batches.cat.codes.to_numpy(), pd.get_dummies(groups).to_numpy(float)):
-        raise InputError(
-            f"{groups.name!r} coincides with the batches in {name!r}, so no test can tell its effect from theirs, and "
-            "the correction has removed both. That takes samples of different groups that were run in one batch."
-        )
-    return batches
+    names = correction.cells.batch_names
+    batches = cells.groupby("sample")["batch"].apply(lambda codes: " + ".join(sorted(names[codes])))
+    return pd.Series(pd.Categorical(batches), samples.names, name=correction.batch_key) if len(names) > 1 else None
+
+
+def _confounded_by_correction(model: Model, batch_key: str) -> InputError:
+    return InputError(
+        f"{listing(model.tested)} coincides with the batches in {batch_key!r}, so no test can tell its effect from "
+        "theirs, and the correction has removed both. That takes samples of different groups within one batch."
+    )
 
 
 def _check_samples(samples: SampleTable) -> None:
@@ -159,48 +213,3 @@ def _of_samples(samples: SampleTable, name: str, argument: str) -> pd.Series:
     words = [value for value in values if isinstance(value, str) and not re.fullmatch(_ALLELES, value, re.IGNORECASE)]
     check_spelling(pd.Series(words, dtype=object), f"`obs[{name!r}]`", " If they do differ, rename one.")
     return pd.Series(samples.column(name, argument), samples.names, name=name)
-
-
-def _with_reference_first(values: pd.Series, reference: object) -> pd.Series:
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        values = values.astype(pd.CategoricalDtype(natsorted(values.unique())))  # "D7" before "D14"
-    groups = values.cat.remove_unused_categories()
-    originals = list(groups.cat.categories)
-    names = [str(name) for name in originals]
-    if reference is None:
-        controls = list(filter(_names_a_control, names))
-        first = controls[0] if len(controls) == 1 and not groups.cat.ordered else names[0]
-    elif str(reference) in names:
-        first = str(reference)
-    elif isinstance(reference, numbers.Number) and reference in originals:  # 0 for 0.0
-        first = names[originals.index(reference)]
-    else:
-        raise InputError(f"`reference`: no sample has the {values.name!r} {reference!r}. {suggest(reference, names)}")
-    others = [name for name in names if name != first]
-    return groups.cat.rename_categories(names).cat.reorder_categories([first, *others])
-
-
-def _names_a_control(name: str) -> bool:
-    words = re.findall("[a-z]+", name.lower())
-    return name.endswith("-") or not {"".join(words), *words}.isdisjoint(_CONTROLS.split())
-
-
-def _check_paired(pairs: pd.Series, groups: pd.Series) -> None:
-    if groups.nunique() > 1 and groups.groupby(pairs, observed=True).nunique().max() < 2:
-        raise InputError(
-            f"No {pairs.name!r} has samples in two groups of {groups.name!r}, so the samples aren't paired. Leave out "
-            f"`pair_key`. If several samples are replicates of one {pairs.name!r}, pass `sample_key={pairs.name!r}`."
-        )
-
-
-def _as_covariate(values: pd.Series) -> pd.Series:
-    """Return a covariate as numbers, whose effect is a straight line, or as classes, which have one effect each."""
-    if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
-        return values.astype("category").cat.remove_unused_categories()
-    values = values.astype(float)
-    distinct = np.unique(values)
-    counts_up = distinct[0] <= 1 and bool((np.diff(distinct) == 1).all())
-    is_few = len(distinct) <= len(values) / 2 and (len(distinct) <= _MOST_CODES or counts_up)
-    if is_few and (distinct % 1 == 0).all():
-        return values.astype("category")
-    return values
