@@ -128,6 +128,34 @@ def test_an_effect_in_all_cells_survives_unequal_batches(keep):
     assert list(adata.uns["batch_correction"]["params"]["keep"]) == ["condition"]
 
 
+@pytest.mark.parametrize("options", [{"mask_var": "state0"}, {"keep": "population"}, {"keep": ["condition", "age"]}])
+def test_a_shift_is_removed_under_other_options(options):
+    adata = study()
+    adata.obs["age"] = np.array([31.5, 52, 47, 28, 66, 40])[adata.obs["donor"].cat.codes]
+    adata.layers["truth"] = adata.X.copy()
+    adata.X[adata.obs["batch"] == "day1", -3] += 1
+    scq.pp.correct_batches(adata, **options)
+    moves = (adata.to_df() - adata.layers["truth"])["state0"].groupby(adata.obs["batch"], observed=True).mean()
+    assert np.ptp(moves) < 0.2
+
+
+def test_a_joined_object_is_still_known_as_corrected():
+    adata = stained(study(lambda _, is_treated: is_treated))
+    scq.pp.correct_batches(adata)
+    joined = anndata.concat([adata[::2], adata[1::2]])
+    assert list(scq.get.batches(joined)) == ["before", "after"]
+    with pytest.raises(scq.InputError, match="coincides with the batches"):
+        scq.tl.differential_abundance(joined, "condition", key="population")
+
+
+def test_a_correction_that_changed_nothing_can_be_undone():
+    adata = study(lambda donor, _: 0 * donor)
+    scq.pp.correct_batches(adata)
+    adata.X = adata.layers.pop("uncorrected")
+    scq.pp.correct_batches(adata, "donor")
+    assert adata.uns["batch_correction"]["params"]["batch_key"] == "donor"
+
+
 def test_a_change_in_frequency_survives():
     adata = stained(study(fold_changes={"pop3": 3}))
     scq.pp.correct_batches(adata)
@@ -201,7 +229,7 @@ def unmeasure(adata):
         (unmeasure, {}, "'marker2' has one value in all cells of the batch 'day1'"),
         (None, {"batch_key": "day"}, "no column 'day'"),
         (None, {"keep": "donor"}, "'donor' coincides with the batches"),
-        (None, {"anchors": "donor0_control"}, "'day1' has under 100 cells of `anchors`"),
+        (None, {"anchors": "donor0_control"}, "'day1' has no anchor"),
         (None, {"anchors": ["donor0_contrl"]}, "donor0_control"),
         (None, {"reference": study()}, "hasn't been corrected"),
     ],
@@ -318,7 +346,8 @@ def test_a_later_batch_gets_the_scale_of_a_reference(tmp_path):
 
     scq.pp.correct_batches(known, reference=reference)
     np.testing.assert_array_equal(known.X, reference.X[::3])
-    scq.pp.correct_batches(later, reference=reference)
+    later.obs["run"] = "day0"  # a name that recurs, for other samples
+    scq.pp.correct_batches(later, "run", reference=reference)
     assert share_left(anndata.concat([reference, later])) < 0.2
     scq.tl.ingest(later, reference, key="population", key_added="label")
     assert later.obs["label_novel"].mean() < 0.05

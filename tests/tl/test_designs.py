@@ -57,7 +57,7 @@ def square():
 @pytest.mark.parametrize(
     ("options", "effect", "words"),
     [
-        ({"test": "treatment:genotype"}, 1, "genotype[T.KO]:treatment[T.drug]"),
+        ({"test": "treatment:genotype"}, 1, "(KO against WT) x (drug against vehicle)"),
         ({"test": "treatment"}, 0.5, "'drug' against 'vehicle', at 'genotype' = 'WT'"),
         ({"test": "treatment", "reference": "KO"}, 1.5, "at 'genotype' = 'KO'"),
         ({"test": ("treatment", "vehicle", "drug")}, -0.5, "'vehicle' against 'drug'"),
@@ -152,6 +152,28 @@ def test_replicates_are_pooled_or_asked_about(kind):
         tested(adata, kind, "group")
 
 
+@pytest.mark.parametrize("groupby", ["age", "group"])
+def test_replicates_show_in_the_data_where_the_columns_cannot_tell(groupby):
+    table = pd.DataFrame({"age": np.repeat(np.linspace(20, 70, 8), 3), "group": np.repeat(["WT", "KO"], 12)})
+    table["code"] = np.repeat(list("abcdabcd" if groupby == "group" else "abcdefgh"), 3)
+    independent, replicated = cells(table), cells(table, of_subjects=0.4)
+    for adata in (independent, replicated):
+        adata.obs = adata.obs[[groupby, "code", "sample", "population"]]
+    options = {"design": f"~ {groupby}"}
+    assert first(independent, "abundance", **options)["n_samples"] == 24
+    with pytest.raises(scq.InputError, match="subject_key='code'"):
+        tested(replicated, "abundance", **options)
+
+
+def test_a_transformed_number_or_a_date_keeps_the_reference_of_the_other_factor():
+    table = crossed(2, genotype=["WT", "KO"], dose=[1, 10, 100])
+    table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.log10(table["dose"]), "D")
+    adata = cells(table, (table["genotype"] == "KO") * np.log10(table["dose"]))
+    for number in ("log10(dose)", "day"):
+        row = first(adata, "state", design=f"~ genotype * {number}", test=f"genotype:{number}")
+        assert row["effect"] == pytest.approx(1, abs=0.2)
+
+
 def test_other_columns_are_not_taken_for_subjects():
     table = {"group": ["WT"] * 4 + ["KO"] * 4, "age": [30, 30, 41, 52, 33, 44, 55, 66], "sex": list("mf") * 4}
     table |= {"code": list("aaaabbbb"), "stage": ["none"] * 4 + ["I", "I", "II", "II"]}
@@ -171,6 +193,8 @@ def test_other_columns_are_not_taken_for_subjects():
         ["30min", "2h"],
         ["day -7", "day 0"],
         ["V2", "V10"],
+        ["500 nM", "1 uM"],
+        ["WT", "WT+LPS"],
         [2, 10],
         pd.Categorical(["z", "control"], ["z", "control"], ordered=True),
     ],
@@ -218,7 +242,9 @@ def test_names_and_levels_stay_text(tmp_path):
         ({"design": "~ genotype + hour", "test": "genotype"}, "'hour' all but coincides"),
         ({"design": "~ genotype * site", "test": "genotype:site", "reference": {"site": "x"}}, "No sample has 'WT, y'"),
         ({"design": "~ genotype * site", "test": "genotype"}, "which 'site' is the reference"),
-        ({"groupby": "genotype", "subject_key": "cage"}, "only one sample"),
+        ({"groupby": "genotype", "subject_key": "cage"}, "samples of a 'cage' count as one"),
+        ({"design": "~ site", "test": [0, 1]}, "which 'site' is the reference"),
+        ({"design": "~ site * log(hour + 1)", "test": "site:log(hour + 1)"}, "which 'site' is the reference"),
     ],
 )
 def test_a_design_without_an_answer_is_refused(square, options, message):
@@ -244,7 +270,7 @@ def test_every_design_is_rerun_saved_and_drawn(square, kind, test, tmp_path, ass
     assert str(scq.get.differential(anndata.read_h5ad(tmp_path / "study.h5ad"), key=kind)) == str(table)
     ax = scq.pl.differential(adata, key=kind)
     assert ax.get_title().startswith(
-        {"block": "any effect of block", "treatment": "drug against"}.get(test, "genotype[")
+        {"block": "any effect of block", "treatment": "drug against"}.get(test, "(KO against")
     )
     assert_legible(ax.figure)
 
@@ -257,7 +283,7 @@ def test_frequencies_split_by_a_second_factor(square, assert_legible):
     is_shown = adata.obs.eval("genotype == 'KO' and treatment == 'drug'")
     expected = (adata.obs["population"] == "p0")[is_shown].groupby(adata.obs["sample"], observed=True).mean()
     np.testing.assert_allclose(ax.collections[0].get_offsets()[::10, 0], expected)
-    assert "q is of genotype[T.KO]" in ax.get_xlabel()
+    assert "q is of (KO against WT) x" in ax.get_xlabel()
     assert_legible(ax.figure)
     assert "q is" not in scq.pl.frequencies(adata, "treatment", key="population").get_xlabel()
 

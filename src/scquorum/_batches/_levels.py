@@ -78,14 +78,17 @@ def measure_levels(X: np.ndarray, memberships: np.ndarray, layout: Layout) -> Le
     in_batch = matrix[:, :n_batches]
 
     weights = sizes / (sizes + _HALF_WEIGHT)
-    weighted = matrix.T * weights[:, None, :]
+    # Each cluster's level is that at its own mean covariates, which are not extrapolated.
+    centres = (weights @ matrix / weights.sum(axis=1, keepdims=True)) * (np.arange(matrix.shape[1]) >= n_batches)
+    centred = matrix - centres[:, None]
+    weighted = centred.swapaxes(1, 2) * weights[:, None, :]
     # Where a cluster's samples can't tell a covariate from the batch, the ridge leaves the effect to the batch.
     ridge = np.where(np.arange(matrix.shape[1]) < n_batches, _RIDGE**2, _RIDGE)
-    inverse = np.linalg.inv(weighted @ matrix + np.diag(ridge))
+    inverse = np.linalg.inv(weighted @ centred + np.diag(ridge))
     coefficients = inverse @ (weighted @ means)
 
     residual_df = len(matrix) - np.linalg.matrix_rank(matrix)
-    residual_squares = np.sum(weights[..., None] * (means - matrix @ coefficients) ** 2, axis=1)
+    residual_squares = np.sum(weights[..., None] * (means - centred @ coefficients) ** 2, axis=1)
     residual_variances = residual_squares / residual_df if residual_df else np.zeros_like(residual_squares)
     unit_variances = np.diagonal(inverse, axis1=1, axis2=2)[:, :n_batches]
 

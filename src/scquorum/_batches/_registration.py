@@ -15,6 +15,7 @@ from sklearn.cluster import kmeans_plusplus
 from scquorum._rows import lloyd, nearest_centre
 
 _N_CELLS, _N_CENTRES, _N_STEPS = 600, 12, 15
+_CENTRES_PER_MARKER = 3
 _DEGREES_OF_FREEDOM = 4
 #: The Gaussian prior on a shift: it costs a cell this much log-likelihood at the markers' typical standard deviation.
 #: That settles on the smallest move where a batch's populations would fit in several places.
@@ -34,6 +35,8 @@ class _Fit(NamedTuple):
 
 def k_means(X: np.ndarray, n_centres: int, random: np.random.Generator) -> np.ndarray:
     """Return centres that are good enough to compare batches by."""
+    # On few markers, many centres would slice each population too thin to show that it has moved.
+    n_centres = min(n_centres, _CENTRES_PER_MARKER * X.shape[1])
     some = random.choice(X, min(len(X), 50 * n_centres), replace=False)
     starts, _ = kmeans_plusplus(some, min(n_centres, len(some)), random_state=random.integers(2**31))
     return lloyd(X, starts, n_steps=5).astype(float)

@@ -6,7 +6,15 @@ from ._batch_design import BatchDesign, check_anchors, check_measured, check_siz
 from ._cleaning import REMOVED_AS, Cleaning, StepView
 from ._consensus import Consensus, GeoWaVeResult, Pooled
 from ._consensus_tables import Level, base_cluster_names, mixed_lists
-from ._correction import UNCORRECTED, UNDO, Correction, corrected_matrix, has_other_measured_values, table_of_knots
+from ._correction import (
+    UNCORRECTED,
+    UNDO,
+    Correction,
+    corrected_batches,
+    corrected_matrix,
+    has_other_measured_values,
+    table_of_knots,
+)
 from ._cut import Cut
 from ._differential import Abundance, Comparison, Differential, State
 from ._ensemble import Ensemble, EnsembleOptions, Partitions

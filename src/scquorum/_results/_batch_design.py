@@ -13,7 +13,7 @@ from scquorum._tables import check_spelling
 from scquorum._utils import InputError, count, listing, rows_by_code, suggest
 
 MAX_BATCHES = 200
-#: Numbers with no more values than this are classes.
+#: Numbers that repeat, and have no more values than this, are classes.
 _MOST_CODES = 10
 _MOST_CLASSES = 1000
 
@@ -97,8 +97,12 @@ class BatchDesign:
         return replace(self, kept=self.kept[chosen])
 
 
-def _is_measurement(column: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(column) and column.nunique() > _MOST_CODES
+def _is_measurement(of_samples: pd.Series) -> bool:
+    if not pd.api.types.is_numeric_dtype(of_samples):
+        return False
+    # A donor's age may stand in two samples, so a code must stand in more.
+    most_codes = min(_MOST_CODES, max(2, len(of_samples) // 3))
+    return of_samples.nunique() > most_codes
 
 
 def _columns_of(column: pd.Series) -> np.ndarray:
@@ -116,9 +120,8 @@ def columns_to_keep(data: Data, samples: SampleTable | None, batch_key: str, kee
         if samples is None:
             return []
         names = [name for name in samples.constant_columns() if name != batch_key]
-        return [
-            name for name in names if data.obs[name].nunique() < len(samples) and not _is_measurement(data.obs[name])
-        ]
+        columns = {name: pd.Series(samples.column(name, "keep")) for name in names}
+        return [name for name, own in columns.items() if own.nunique() < len(samples) and not _is_measurement(own)]
     for name in keep:
         column = obs_column(data, name, "keep")
         if column.nunique() > _MOST_CLASSES:
@@ -150,8 +153,8 @@ def check_sizes(design: BatchDesign, is_wanted: np.ndarray, anchors: Sequence[st
     small = design.batch_names[is_wanted & ~design.can_fit]
     if len(small) and anchors:
         raise InputError(
-            f"The batch {listing(small)} has under {LEAST_CELLS} cells of `anchors`. Name an anchor sample of each "
-            "batch, or none."
+            f"The batch {listing(small)} has no anchor, or under {LEAST_CELLS} cells of `anchors`. Name an anchor "
+            "sample of each batch, or none."
         )
     if len(small):
         raise InputError(

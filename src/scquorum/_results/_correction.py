@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from scquorum._adata import Data, is_mudata
+from scquorum._adata import Data, RowChange, is_mudata
 from scquorum._batches import LEAST_CELLS, Curves, fit_curves
 from scquorum._inputs import SampleTable, Values, read_values
 from scquorum._rows import Rows, dense_copy
-from scquorum._utils import InputError
+from scquorum._utils import InputError, count
 
 from ._base import Resample, Result, param
 from ._batch_design import BatchDesign, check_sizes, read_batches
@@ -52,7 +52,9 @@ class Correction(Result):
 
     def is_behind_x(self) -> bool:
         """Tell whether `X` is as it left it or, beside the measured values, has been changed further."""
-        return not self.record.changed_values() or has_other_measured_values(self.data)
+        if self.record.changed_values():
+            return has_other_measured_values(self.data)
+        return UNCORRECTED in self.data.layers or not self.knots["measured"].equals(self.knots["corrected"])
 
     @property
     def scale(self) -> str:
@@ -97,10 +99,10 @@ class Correction(Result):
     ) -> tuple[Curves, list[str]]:
         """Return the curves that put other cells on its scale, and the columns whose effects they keep.
 
-        `markers` are its own names for theirs. A batch that it knows gets the stored curves, and the others are fitted
-        to its cells.
+        `markers` are its own names for theirs. A batch that it knows gets the stored curves, and the others are
+        fitted to its cells.
         """
-        is_later = ~np.isin(design.batch_names, self.knots["batch"].unique())
+        is_later = ~self._knows(new.data, design)
         stored = self.curves(design.batch_names, markers)
         if not is_later.any():
             return stored, []
@@ -115,6 +117,15 @@ class Correction(Result):
         X = np.vstack([old.rows.take(old_rows), new.rows.take(new_rows)])
         fitted = fit_curves(X, joint.layout(), seed, are_anchors=bool(anchors), to_first=True)
         return stored.with_batches(is_later, fitted[1:]), list(joint.kept)
+
+    def _knows(self, data: Data, design: BatchDesign) -> np.ndarray:
+        """Tell which batches are its own. Names such as 1 and 2 recur, so a large one must share a sample too."""
+        has_name = np.isin(design.batch_names, self.knots["batch"].unique())
+        ours, theirs = self.samples_of(self.data), self.samples_of(data)
+        if ours is None or theirs is None:
+            return has_name
+        shares_sample = count(design.batches[theirs.names.isin(ours.names)[theirs.codes]], len(has_name)) > 0
+        return has_name & (shares_sample | ~design.can_fit)
 
     # Reruns
 
@@ -164,6 +175,23 @@ class Correction(Result):
         batches = read_batches(data, self.batch_key)
         curves = self.curves(batches.categories, self.markers)
         data.X = corrected_matrix(data, data.X, curves, batches.codes, self.markers)
+
+
+def corrected_batches(data: Data) -> tuple[str, pd.Categorical] | None:
+    """Return the column of batches and each cell's, if `X` was corrected. After a join, only `obs` can tell."""
+    correction = Correction.in_force(data)
+    if correction is None and (is_mudata(data) or not has_other_measured_values(data)):
+        return None
+    if correction is not None and correction.record.row_change in (RowChange.NONE, RowChange.SUBSET):
+        correction.check_inputs(strict=True)
+        return correction.batch_key, pd.Categorical.from_codes(correction.cells.batches, correction.cells.batch_names)
+    batch_key = "batch" if correction is None else correction.batch_key
+    if batch_key not in data.obs:
+        raise InputError(
+            f"The layer {UNCORRECTED!r} shows that batches were corrected, but joining objects has lost the record of "
+            f"which. Name each cell's batch in `obs[{batch_key!r}]`. If the layer is your own, rename it."
+        )
+    return batch_key, read_batches(data, batch_key)
 
 
 def has_other_measured_values(adata: AnnData) -> bool:

@@ -49,6 +49,11 @@ def check_levels(values: pd.Series, most_tested: int | None) -> None:
     n_values = values.nunique()
     if most_tested is not None and n_values < 2:
         raise InputError(f"Every sample has the {values.name!r} {listing(values.unique())}, so none can be compared.")
+    if isinstance(values.dtype, pd.CategoricalDtype) and n_values == len(values) > 2:
+        raise InputError(
+            f"{values.name!r} has another value in every sample, and isn't numbers or dates, so each would be a class "
+            "of its own. If it is a measurement, convert it with `pandas.to_numeric` or `pandas.to_datetime`."
+        )
     most = most_tested or MAX_CLASSES
     if isinstance(values.dtype, pd.CategoricalDtype) and n_values > most:
         raise InputError(

@@ -23,8 +23,8 @@ class Term:
 
     factors: tuple[str, ...]
     variables: tuple[str, ...]
-    #: Whether each factor is a column as it is, or `C` of one, so that the first level is the reference.
-    is_plain: bool
+    #: The columns that it transforms or codes in its own way. In any other factor, the first level is the reference.
+    transformed: tuple[str, ...] = ()
     #: The columns that `C` makes classes of.
     classes: tuple[str, ...] = ()
     #: formulaic's own term. There is none for a column that is only looked up.
@@ -33,7 +33,7 @@ class Term:
     @classmethod
     def of_column(cls, name: str) -> "Term":
         """Return the main effect of a column."""
-        return cls((name,), (name,), is_plain=True)
+        return cls((name,), (name,))
 
     def __str__(self) -> str:
         return ":".join(self.factors)
@@ -63,7 +63,7 @@ def parse(formula: str, columns: Collection[str]) -> tuple[list[Term], bool]:
 def _term(term: Any, columns: Collection[str]) -> Term:
     variables: list[str] = []
     classes = []
-    is_plain = True
+    transformed = []
     for factor in term.factors:
         if factor.eval_method.value == "lookup":
             names = [factor.expr]
@@ -71,13 +71,13 @@ def _term(term: Any, columns: Collection[str]) -> Term:
             names = [quoted or bare for quoted, bare in _NAME.findall(factor.expr)]
             names = [name for name in names if name in columns] or names[:1]
             classes += names[:1] if factor.expr.startswith("C(") else []
-            is_plain &= bool(names) and factor.expr in (f"C({names[0]})", f"C(`{names[0]}`)")
+            transformed += [name for name in names if factor.expr not in (f"C({name})", f"C(`{name}`)")]
         variables += names
     for name in variables:
         if name not in columns:
             raise InputError(f"`design`: there is no column {name!r} in `obs`. {suggest(name, columns)}")
     factors = tuple(factor.expr for factor in term.factors)
-    return Term(factors, tuple(dict.fromkeys(variables)), is_plain, tuple(classes), term)
+    return Term(factors, tuple(dict.fromkeys(variables)), tuple(transformed), tuple(classes), term)
 
 
 def find_term(test: object, terms: Sequence[Term], columns: Collection[str]) -> Term | None:
@@ -127,7 +127,7 @@ class ModelMatrix:
             with np.errstate(all="ignore"):
                 matrix = Formula(list(parsed)).get_model_matrix(table, context={}, output="numpy", na_action="ignore")
         except (FormulaicError, ValueError, TypeError) as error:
-            raise InputError(f"`design` can't be evaluated. {_plain(error)}") from error
+            raise InputError(f"`design` can't be evaluated. {_plain(error)} For classes, write `C(column)`.") from error
 
         spec = matrix.model_spec
         owners = [parsed[term] for term, columns in spec.term_indices.items() for _ in columns]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scquorum._utils import InputError, listing
+from scquorum._utils import InputError, listing, suggest
 
 from ._design import Contrast, Design, SubjectEffect
 from ._estimability import check_design, check_levels, orthonormal
@@ -91,9 +91,7 @@ class Question:
 
         if self.term is None:
             rows = [matrix.weights(self.weights)]
-            tested = _variables(
-                [own for own, used in zip(matrix.terms, rows[0].any(axis=0), strict=True) if used and own]
-            )
+            tested = _tested_by(rows[0], matrix)
             if not tested:
                 raise InputError("`test` is of the intercept alone, which compares no samples.")
         else:
@@ -103,17 +101,18 @@ class Question:
     def _typed(self, table: pd.DataFrame, relevant: Collection[str]) -> pd.DataFrame:
         """Make each column a factor or a number."""
         made_classes = {name for term in self.terms for name in term.classes}
-        transformed = {name for term in self.terms if not term.is_plain for name in term.variables}
+        transformed = {name for term in self.terms for name in term.transformed}
         typed = {}
-        for name, values in table.items():
+        for name, given in table.items():
+            values = _in_days(given)
             if not pd.api.types.is_numeric_dtype(values) or pd.api.types.is_bool_dtype(values):
                 is_factor = True
             elif self.levels is not None and self.term is not None and name in self.term.variables:
                 sizes = values.value_counts()
                 is_factor = self.reference is not None or (sizes.min() > 1 and len(sizes) <= MAX_GROUPS)
             else:
-                is_factor = name in made_classes or (name not in {*relevant, *transformed} and _are_codes(values))
-            typed[name] = as_factor(values) if is_factor else values.astype(float)
+                is_factor = name in made_classes or (name not in {*relevant, *transformed} and _are_codes(given))
+            typed[name] = as_factor(given) if is_factor else values.astype(float)
         return pd.DataFrame(typed)
 
     def _with_references(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -135,7 +134,7 @@ class Question:
             raise InputError(f"`reference`: {name!r} is no factor of the design. Those are {factors}.")
 
         needed = self._needing_references(table)
-        own_coding = {name for term in self.terms if not term.is_plain for name in term.variables}
+        own_coding = {name for term in self.terms for name in term.transformed}
         ordered = {
             name: with_reference_first(table[name], given.get(name), is_needed=name in needed)
             for name in factors
@@ -144,8 +143,9 @@ class Question:
         return pd.DataFrame({**table, **ordered})
 
     def _needing_references(self, table: pd.DataFrame) -> list[str]:
-        if self.term is None:  # a contrast's coefficients have their levels in their names
-            return []
+        if self.term is None:  # a contrast that names its coefficients says what their levels are
+            is_by_position = not isinstance(self.weights, str | Mapping) and self.has_intercept
+            return self._weighted_columns(table) if is_by_position else []
         tested = set(self.term.variables)
         # With an interaction above it, a term's effect is that at the reference of the other factors.
         above = _variables([term for term in self.terms if tested < set(term.variables)])
@@ -153,6 +153,11 @@ class Question:
             table[name].nunique() > 2 for name in table[[*tested]].select_dtypes("category")
         )
         return [name for name in above if name not in tested] + ([] if is_joint else [*tested])
+
+    def _weighted_columns(self, table: pd.DataFrame) -> list[str]:
+        """Return the columns that a list of weights tests, and those that they interact with."""
+        matrix = ModelMatrix.of(self.terms, table, has_intercept=self.has_intercept)
+        return self._interacting(_tested_by(matrix.weights(self.weights), matrix))
 
     def _rows_of_term(self, term: Term, matrix: ModelMatrix, table: pd.DataFrame) -> list[np.ndarray]:
         """Return the matrix of each contrast."""
@@ -162,8 +167,10 @@ class Question:
             return [rows]
         others = [str(level) for level in values.cat.categories[1:]]
         wanted = others if isinstance(self.levels, slice) else self.levels
-        if not term.is_plain or not set(wanted) <= set(others):
-            raise InputError(f"`test`: the plain factor {values.name!r} must have {listing(wanted)} among {others}.")
+        if term.transformed:
+            raise InputError(f"`test`: two levels can be named only of a plain factor, not of {str(term)!r}.")
+        for level in set(wanted) - set(others):
+            raise InputError(f"`test`: there is no other {values.name!r} {level!r}. {suggest(level, others)}")
         return [rows[[others.index(level)]] for level in wanted]
 
 
@@ -191,10 +198,12 @@ class Model:
         """Say at which values of the other columns the effect holds, if it interacts with them."""
         above = [term for term in self.question.terms if set(self.tested) < set(term.variables)]
         names = [name for name in _variables(above) if name not in self.tested] if self.question.term else []
-        if not all(term.is_plain for term in above):
-            return [f"the origin of the coding of {name!r}" for name in names]
-        firsts = {name: self.table[name].cat.categories[0] if name in self.factors else 0 for name in names}
-        return [f"{name!r} = {first!r}" for name, first in firsts.items()]
+        transformed = {name for term in above for name in term.transformed}
+        firsts = {name: repr(self.table[name].cat.categories[0]) if name in self.factors else "0" for name in names}
+        return [
+            f"the 0 of {name!r} as it is coded" if name in transformed else f"{name!r} = {firsts[name]}"
+            for name in names
+        ]
 
     def design(self, subjects: pd.Series | None = None, *, are_pairs: bool = False) -> tuple[Design, list[str]]:
         """Return the design and the names of its groups, or say why it can't answer the question."""
@@ -235,21 +244,42 @@ class Model:
             title = f"any effect of {name}"
         elif term is None:
             title = name
-        elif len(term.factors) == 1 and not is_of_levels:
-            title = f"per unit of {name}"
+        elif len(term.factors) == len(term.variables) and not set(term.transformed) & set(self.factors):
+            parts = [self._in_words(*own) for own in zip(term.factors, term.variables, strict=True)]
+            title = parts[0] if len(parts) == 1 else " x ".join(f"({part})" for part in parts)
         else:
             title = self.matrix.names[rows[0].argmax()]
         nothing = np.zeros_like(involved)
         return Contrast(matrix, name, "", title, involved, nothing, nothing)
+
+    def _in_words(self, factor: str, variable: str) -> str:
+        """Describe one factor of a term that has one coefficient."""
+        if variable not in self.factors:
+            return f"per unit of {factor}"
+        reference, level, *_ = self.table[variable].cat.categories
+        return f"{level} against {reference}"
 
 
 def _variables(terms: Sequence[Term]) -> list[str]:
     return list(dict.fromkeys(name for term in terms for name in term.variables))
 
 
+def _tested_by(rows: np.ndarray, matrix: ModelMatrix) -> list[str]:
+    return _variables([term for term, used in zip(matrix.terms, rows.any(axis=0), strict=True) if used and term])
+
+
+def _in_days(values: pd.Series) -> pd.Series:
+    """Return dates and durations as numbers, and any other column as it is."""
+    if pd.api.types.is_datetime64_any_dtype(values):
+        values = values - values.min()
+    return values / pd.Timedelta(days=1) if pd.api.types.is_timedelta64_dtype(values) else values
+
+
 def _are_codes(values: pd.Series) -> bool:
     """Tell a few whole numbers that repeat, which have an effect each, from a measurement, whose effect is a line."""
-    distinct = np.unique(values.astype(float))
+    if pd.api.types.is_datetime64_any_dtype(values):  # days of acquisition
+        return values.nunique() <= len(values) / 2
+    distinct = np.unique(_in_days(values).astype(float))
     counts_up = distinct[0] <= 1 and bool((np.diff(distinct) == 1).all())
     is_few = len(distinct) <= len(values) / 2 and (len(distinct) <= _MOST_CODES or counts_up)
     return is_few and bool((distinct % 1 == 0).all())

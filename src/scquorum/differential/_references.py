@@ -75,7 +75,8 @@ _MINUTES = {
     **dict.fromkeys(("mo", "month"), 43_830),
     **dict.fromkeys(("y", "yr", "year"), 525_960),
 }
-_ORDERED = r"|t|tp|time|timepoint|v|visit|m|dose|cycle|[mnuµ]?[gm]((ml)|(kg))?|gy"
+_NANOMOLAR = {"pm": 1e-3, "nm": 1, "um": 1e3, "µm": 1e3, "μm": 1e3, "mm": 1e6}
+_ORDERED = r"|t|tp|time|timepoint|v|visit|m|dose|cycle|group|[mnuµ]?[gm]((ml)|(kg))?|gy"
 
 
 def as_factor(values: pd.Series) -> pd.Series:
@@ -101,7 +102,7 @@ def with_reference_first(values: pd.Series, reference: object, *, is_needed: boo
     if first is None and is_needed and len(names) > 1:
         raise InputError(
             f"Nothing says which {values.name!r} is the reference, and a wrong guess would turn every sign. It has "
-            f"{listing(names, 30)}. Name one, as in `reference={{{values.name!r}: {names[0]!r}}}`."
+            f"{listing(names, 30)}. Name one, as in `reference={{{values.name!r}: ...}}`."
         )
     others = [name for name in names if name != first]
     return factor.cat.rename_categories(names).cat.reorder_categories(others if first is None else [first, *others])
@@ -115,7 +116,7 @@ def _evident_reference(factor: pd.Series) -> str | None:
     if pd.api.types.is_numeric_dtype(levels) or pd.api.types.is_datetime64_any_dtype(levels):
         return names[levels.argmin()]
     for found in (_named_as_controls(names), _negations(names), _least_amounts(names)):
-        if found:
+        if 0 < len(found) < len(names):
             return found[0] if len(found) == 1 else None
     return None
 
@@ -131,7 +132,7 @@ def _named_as_controls(names: list[str]) -> list[str]:
     found = []
     for name, words in words_of.items():
         own = [word for word in words if word not in in_all]
-        telling = set(own) - _FILLERS
+        telling = set(own or words) - _FILLERS
         if {"".join(words), "".join(own)} & (_CONTROLS - in_all) or (telling and telling <= _CONTROLS):
             found.append(name)
     return found
@@ -159,8 +160,9 @@ def _least_amounts(names: list[str]) -> list[str]:
         return []
     units = [re.sub(r"[\W_]", "", match[1] + match[3]) for match in parsed]
     amounts = [float(match[2]) for match in parsed]
-    if all(_singular(unit) in _MINUTES for unit in units):
-        amounts = [amount * _MINUTES[_singular(unit)] for amount, unit in zip(amounts, units, strict=True)]
+    scale = next((own for own in (_MINUTES, _NANOMOLAR) if all(_singular(unit) in own for unit in units)), None)
+    if scale is not None:
+        amounts = [amount * scale[_singular(unit)] for amount, unit in zip(amounts, units, strict=True)]
     elif len(set(units)) > 1 or not re.fullmatch(_ORDERED, units[0]):
         return []
     return [name for name, amount in zip(names, amounts, strict=True) if amount == min(amounts)]

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from scquorum._adata import is_mudata
 from scquorum._channels import MAX_CHANNELS, measured_markers
 from scquorum._inputs import MaskVar, read_values
-from scquorum._results import UNCORRECTED, Correction, read_batches
+from scquorum._results import UNCORRECTED, Correction, has_other_measured_values, read_batches
 from scquorum._utils import InputError, balanced_sample, rows_by_code
 
 _CELLS_PER_BATCH, _MOST_CELLS = 20_000, 400_000
@@ -73,8 +73,9 @@ def batch_values(adata: AnnData, batch_key: str | None, mask_var: MaskVar) -> Ba
     """Draw the cells that `batches` and its plot describe."""
     correction = Correction.in_force(adata)
     layers: dict[str, str | None] = {BEFORE: None}
-    if correction is not None:
+    if correction is not None or (not is_mudata(adata) and has_other_measured_values(adata)):
         layers = {BEFORE: UNCORRECTED, AFTER: None} if UNCORRECTED in adata.layers else {AFTER: None}
+    if correction is not None:
         batch_key = batch_key or correction.batch_key
     if mask_var is None and not is_mudata(adata):
         mask_var = measured_markers(adata) if correction is None else adata.var_names.isin(correction.markers)

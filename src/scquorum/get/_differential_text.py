@@ -52,8 +52,8 @@ def _comparison(result: Differential, table: pd.DataFrame, group_names: Mapping[
         text += f", with {result.subject_key!r} as a random effect ({design.n_pairs} subjects"
         text += f", whose samples correlated at {design.correlation:.2f})"
     covariates = []
-    in_formula = [name for name in [*design.classes, *design.numbers] if name not in result.tested]
-    for name in result.covariates if result.formula is None else in_formula:
+    in_formula = [name for name in design.classes if name not in result.tested]
+    for name in dict.fromkeys([*result.covariates, *in_formula]):
         covariates.append(f"{name!r} ({'as classes' if name in design.classes else 'linear'})")
     if covariates:
         text += f", allowing for {', '.join(covariates)}"

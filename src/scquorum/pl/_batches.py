@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from scquorum import get
 from scquorum._utils import InputError, check_count
 
+from ._conditions import condition_colors
 from ._contours import AXIS_QUANTILES
 from ._labels import short_name
 from ._layout import label_axes, legend, panel_grid
@@ -57,7 +58,7 @@ def batches(
     if len(cells.markers) > _MOST_PANELS:
         raise InputError(f"Choose up to {_MOST_PANELS} markers with `mask_var`.")
     distances = cells.distances()
-    colors = get.colors(adata, cells.batch_key)[cells.batches]
+    colors = condition_colors(len(cells.batches))[: len(cells.batches)]
 
     axes = panel_grid(ax, cells.markers, n_columns, (_PANEL_WIDTH, _PANEL_HEIGHT))
     for column, (marker, panel) in enumerate(axes.items()):

@@ -23,7 +23,7 @@ _FOREST_INCHES = 3.0
 _COLUMN_INCHES = 0.6
 #: The axis reaches no further beyond the largest effect than this, in log2 units. Longer intervals run off it.
 _MOST_MARGIN = 3
-_TITLE_LETTERS = 50
+_TITLE_LETTERS = 64
 
 
 def differential(
@@ -83,6 +83,7 @@ def differential(
         draw = _draw_states if is_state else _draw_forest
         draw(panel, table[table["group"] == name], shown)
         title = short_name(table.attrs["titles"][name], _TITLE_LETTERS)
+        title = title.replace(") x (", ") x\n(")
         if table.attrs["conditions"]:
             title += "\n" + short_name(f"at {' and '.join(table.attrs['conditions'])}", _TITLE_LETTERS)
         panel.set_title(title, fontsize=FONT_SIZE + 2, pad=20 if is_state else 6)

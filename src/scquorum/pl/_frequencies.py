@@ -147,6 +147,7 @@ def frequencies(
         _write_q(ax, tests, populations, conditions.categories)
         if tests.attrs["design"] is not None or split_by is not None:
             x_label += f"\nq is of {short_name(', '.join(tests.attrs['titles'].values()), _Q_LETTERS)}"
+            x_label += "".join(f", at {short_name(own)}" for own in tests.attrs["conditions"])
         if tests["without"].map(bool).any():
             x_label += "\nq is of the change relative to the steady populations"
     label_axes(ax, x_label)

@@ -69,8 +69,8 @@ def correct_batches(
     mask_var
         The markers to correct. By default all, whether they are clustered or not. Scatter and time are left.
     reference
-        A corrected object, whose scale these cells are to get. It isn't changed. A batch whose name it has gets that
-        batch's curves, and any other is fitted to its cells. `anchors` then names samples of both objects.
+        A corrected object, whose scale these cells are to get. It isn't changed. A batch that it has, by the name and a
+        sample, gets its curves, and any other is fitted to its cells. `anchors` then names samples of both objects.
     sample_key
         The `obs` column of samples, which count equally within a batch.
     allow_raw
@@ -118,9 +118,10 @@ def correct_batches(
             curves, kept = _fit(values, design, anchors, [] if anchors else keep or [], seed)
             scale = ""
         else:
-            stored = _correction_of(reference, mask_var)
+            stored = _correction_of(reference)
             check_anchors(anchors, _names(samples) + _names(stored.samples_of(reference)))
-            markers = [name for name in stored.markers if name in reference.var_names]
+            chosen = reference.var_names if mask_var is None else read_values(reference, mask_var, check=False).names
+            markers = [name for name in stored.markers if name in chosen]
             values, theirs = shared_values(adata, reference, None, markers, None, None)
             values.check_finite()
             check_comparable(values, theirs)
@@ -191,9 +192,9 @@ def _fit(
     return fit_curves(X, drawn.layout(), seed, are_anchors=bool(anchors)), list(drawn.kept)
 
 
-def _correction_of(reference: AnnData, mask_var: MaskVar) -> Correction:
-    if mask_var is not None:
-        raise InputError("With `reference`, the markers are those that it had corrected. Leave out `mask_var`.")
+def _correction_of(reference: AnnData) -> Correction:
+    if not isinstance(reference, AnnData):
+        raise InputError("`reference` must be a corrected AnnData. Batches are otherwise taken to their mean.")
     stored = Correction.in_force(reference)
     if stored is None:
         raise InputError(

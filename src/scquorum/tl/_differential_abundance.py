@@ -111,6 +111,7 @@ def differential_abundance(
         subject_key=subject_key,
         covariates=covariates,
         sample_key=sample_key,
+        key=key,
     )
     are_gates = Gating.nested_in(adata, key) is not None
     if of is None:

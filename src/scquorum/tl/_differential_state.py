@@ -101,6 +101,7 @@ def differential_state(
         subject_key=subject_key,
         covariates=covariates,
         sample_key=sample_key,
+        key=key,
     )
     populations = Populations.read(adata, key, "all", stability_key)
     names = populations.shares.populations

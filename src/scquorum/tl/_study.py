@@ -10,10 +10,12 @@ import pandas as pd
 
 from scquorum._adata import Data, obs_column
 from scquorum._inputs import SAMPLE, SampleTable
-from scquorum._results import Comparison, Correction
+from scquorum._results import Comparison, corrected_batches
 from scquorum._tables import check_spelling
 from scquorum._utils import InputError, listing, logger, warn
 from scquorum.differential import ConfoundedError, Design, Model, Question, find_subjects
+from scquorum.get import label_codes
+from scquorum.metrics import contingency
 
 MAX_SAMPLES, MAX_SAMPLES_OF_A_SUBJECT = 10_000, 200
 #: diffcyt's and CATALYST's name for the column of samples.
@@ -50,6 +52,7 @@ def read_study(
     subject_key: str | None,
     covariates: str | Sequence[str],
     sample_key: str,
+    key: str,
 ) -> Study:
     """Return the design, or refuse one that can't answer the question."""
     if pair_key is not None and subject_key is not None:
@@ -82,7 +85,7 @@ def read_study(
     if batch_key in model.tested and not set(model.tested) - {batch_key}:
         raise _confounded_by_correction(model, str(batch_key))
     if pair_key is None:
-        subjects = _subjects(samples, model, subject_key)
+        subjects = _subjects(samples, model, subject_key, key)
         subject_key = None if subjects is None else str(subjects.name)
         # Where nothing in the design varies within a subject, its cells together say all that there is.
         if subjects is not None and (table.groupby(subjects, observed=True).nunique() == 1).all(axis=None):
@@ -98,6 +101,10 @@ def read_study(
         if batch_key in error.others:
             raise _confounded_by_correction(model, str(batch_key)) from None
         raise
+    except InputError as error:
+        if subject_key is None or subjects is not None:
+            raise
+        raise InputError(f"{error} The samples of a {subject_key!r} count as one: see `subject_key`.") from None
 
     facts = _facts(model, design, group_names, samples.names, n_unpooled - len(samples))
     if facts.n_pooled and pair_key is not None:
@@ -154,12 +161,12 @@ def _pooled(samples: SampleTable, table: pd.DataFrame, pairs: pd.Series) -> tupl
     return pooled, table.iloc[firsts], pairs.iloc[firsts]
 
 
-def _subjects(samples: SampleTable, model: Model, subject_key: str | None) -> pd.Series | None:
+def _subjects(samples: SampleTable, model: Model, subject_key: str | None, key: str) -> pd.Series | None:
     """Return each sample's subject, by the user's column or one that shows replicates, unless each is its own."""
     if subject_key is None:
-        described = {name: samples.column(name, "subject_key") for name in samples.constant_columns()}
-        table = pd.DataFrame(described | {name: model.table[name].array for name in model.tested})
-        subject_key = find_subjects(table, model.tested, [name in model.factors for name in model.tested])
+        described = {name: samples.column(name, "subject_key") for name in samples.constant_columns() if name != key}
+        counts = contingency(samples.codes, label_codes(samples.data, key)[0])
+        subject_key = find_subjects(pd.DataFrame(described, range(len(samples))), model, counts)
         if subject_key is None:
             return None
         logger.info("Several samples share a %r, so that is taken as `subject_key`.", subject_key)
@@ -169,17 +176,19 @@ def _subjects(samples: SampleTable, model: Model, subject_key: str | None) -> pd
 
 def _corrected_batches(samples: SampleTable) -> pd.Series | None:
     """Return each sample's batch, if several batches were corrected. One that spans batches has a class of its own."""
-    correction = Correction.in_force(samples.data)
-    if correction is None:
+    found = corrected_batches(samples.data)
+    if found is None:
         return None
-    correction.check_inputs(strict=True)
-    cells = pd.DataFrame({"sample": samples.codes, "batch": correction.cells.batches}).drop_duplicates()
-    names = correction.cells.batch_names
+    batch_key, of_cells = found
+    cells = pd.DataFrame({"sample": samples.codes, "batch": of_cells.codes}).drop_duplicates()
+    names = of_cells.categories
     batches = cells.groupby("sample")["batch"].apply(lambda codes: " + ".join(sorted(names[codes])))
-    return pd.Series(pd.Categorical(batches), samples.names, name=correction.batch_key) if len(names) > 1 else None
+    return pd.Series(pd.Categorical(batches), samples.names, name=batch_key) if len(names) > 1 else None
 
 
 def _confounded_by_correction(model: Model, batch_key: str) -> InputError:
+    if model.tested == [batch_key]:
+        return InputError(f"The batches in {batch_key!r} were corrected, so nothing is left of their effect to test.")
     return InputError(
         f"{listing(model.tested)} coincides with the batches in {batch_key!r}, so no test can tell its effect from "
         "theirs, and the correction has removed both. That takes samples of different groups within one batch."
