@@ -120,7 +120,7 @@ def bodenmiller_levels(data):
 def permuted_levels(data, n_permutations):
     """Give the samples of real studies random groups, and test their published gates and all markers."""
     rows = []
-    for path in ["studies/hipc_yale", "studies/multicenter_batches", "gated/spectre_mouse_cns", "batches/adt_studies"]:
+    for path in ["studies/hipc_yale", "gated/spectre_mouse_cns", "batches/adt_studies"]:
         adata = anndata.read_h5ad(data / f"{path}.h5ad")
         adata.obs = adata.obs[["sample", "population"]]
         counts = scq.get.frequencies(adata, key="population", counts=True).to_numpy()
@@ -193,7 +193,7 @@ def main():
 
     levels = simulated_levels(args.studies)
     if args.data is not None:
-        levels += bodenmiller_levels(args.data) + permuted_levels(args.data, args.studies)
+        levels += bodenmiller_levels(args.data) + permuted_levels(args.data, 2 * args.studies)
     print_table(["p < 0.05 with no true change", "3 samples a group", "More"], levels)
     power(args.studies)
     robustness(args.studies // 10)

@@ -70,7 +70,7 @@ class CountModel:
         self._is_empty = block_sums(counts * is_used, design.groups) == 0
         self._n_independent = n_independent
 
-        df = _residual_df(design, counts, is_used)
+        self._df = df = _residual_df(design, counts, is_used)
         self.correlation = 0.0
         if design.subject_effect is SubjectEffect.RANDOM:
             self.correlation, variance = _variance_of_subjects(design, self._counts, df)
@@ -88,11 +88,15 @@ class CountModel:
             self._counts = replace(self._counts, log_bases=self._counts.log_bases + self._shortfall())
             self._full = _fit(self.design, self._counts, self.dispersion, start=self._full.log_means)
 
-        # The sandwich is that of the working linear model at the maximum.
+        # The sandwich is that of the working linear model at the maximum. Pearson's residuals miss a sample that is far
+        # too low, and the deviance's one that is far too high, so the larger variance of the two counts.
         means = np.exp(self._full.log_means)
         weights = _weights(self._counts, means, self.dispersion)
-        working = self._full.log_means - self._counts.log_bases + with_prior / means - 1
-        self._working = self.design.fit(working[..., None], weights, self._counts.penalty)
+        deviances = _deviances(self._counts, self._full.log_means, self.dispersion)
+        by_deviance = np.sign(with_prior - means) * np.sqrt(deviances / np.where(is_used, weights, 1))
+        residuals = np.stack([with_prior / means - 1, by_deviance], axis=2)
+        working = (self._full.log_means - self._counts.log_bases)[..., None] + residuals
+        self._working = self.design.fit(working, weights, self._counts.penalty)
 
     def _shortfall(self) -> np.ndarray:
         """Return the log of each sample's fitted over observed shares, summed over populations and smoothed.
@@ -117,15 +121,16 @@ class CountModel:
         """Estimate a contrast, and the quasi-dispersions that hold for it."""
         full, linear = self._full, self._working
         split = split_variance(linear, self.design.subjects, contrast.matrix)
-        # A group without a cell has all the influence, and no residuals.
+        # A group without a cell has all the influence, and no residuals, so the others' deviance stands in.
         has_empty_group = self._is_empty[:, contrast.involved].any(axis=1)
-        n_empty = self._is_empty @ (np.bincount(self.design.groups) - 1)
-        df_without = np.maximum(linear.df - n_empty, 1)
+        of_deviance = full.deviance / np.maximum(self._df, 1)
         split = replace(
             split,
-            own_df=np.where(has_empty_group, 0, split.own_df),
-            rest=np.where(has_empty_group, full.deviance / df_without, split.rest[:, 0])[:, None],
-            rest_df=np.where(has_empty_group, df_without, split.rest_df),
+            own=np.where(has_empty_group, of_deviance, split.own.max(axis=1))[:, None],
+            own_df=np.where(has_empty_group, self._df, split.own_df),
+            rest=split.rest.max(axis=1, keepdims=True),
+            rest_df=np.where(has_empty_group, 0, split.rest_df),
+            covariance=split.covariance[:, :1],
         )
         most_prior_df = (self._n_independent - 1) * linear.df.mean()
         variances, df = moderate_split(split, linear.can_estimate(contrast.matrix)[:, None], 0, most_prior_df)
@@ -234,10 +239,13 @@ def _fit(
 
 
 def _deviance(design: Design, counts: _Counts, log_means: np.ndarray, dispersion: float) -> np.ndarray:
+    return np.sum(_deviances(counts, log_means, dispersion) * design.precisions, axis=1)
+
+
+def _deviances(counts: _Counts, log_means: np.ndarray, dispersion: float) -> np.ndarray:
     y, phi = counts.values, dispersion * counts.fpc
     of_dispersion = (y + 1 / phi) * (np.log1p(phi * y) - np.log1p(phi * np.exp(log_means)))
-    deviances = 2 * (y * (np.log(y) - log_means) - of_dispersion)
-    return np.maximum(np.sum(deviances * counts.is_used * design.precisions / counts.fpc, axis=1), 0)
+    return np.maximum(2 * (y * (np.log(y) - log_means) - of_dispersion), 0) * counts.is_used / counts.fpc
 
 
 def _residual_df(design: Design, counts: np.ndarray, is_used: np.ndarray) -> np.ndarray:

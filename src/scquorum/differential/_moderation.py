@@ -12,8 +12,8 @@ _LEAST_VARIANCE = 1e-5
 _NO_SPREAD = 1e-6
 #: A variance starts to count as an outlier once such large ones are this many times commoner than the prior says.
 _OUTLIER_RATIO = 3
-#: A marker's or population's mean log variance is shrunk down by at most this many standard errors.
-_MOST_SHRINKAGE = 1.5
+#: A marker or population varies more than the rest by what its mean log variance has beyond so many standard errors.
+_STANDARD_ERRORS = 1.5
 
 
 def moderate_split(
@@ -21,8 +21,8 @@ def moderate_split(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the variance of each of populations x responses, at least `floor`, and its degrees of freedom.
 
-    The contrast's own variance is moderated. The prior's scale follows the rest of that test's residuals, and the other
-    tests of its marker and of its population. So those count as far as they prove to predict it.
+    The contrast's own variance is moderated. The prior's scale follows the rest of that test's residuals, as far as
+    those prove to predict it, and is raised for a marker or population that varies more than the others.
     """
     own_df, rest_df = (df[:, None] * is_tested for df in (split.own_df, split.rest_df))
     own = np.maximum(split.own, floor)
@@ -30,10 +30,10 @@ def moderate_split(
     has_scale = (total_rest_df > 0) & (rest > 0)
     scale = np.where(has_scale, rest, np.median(rest[has_scale]) if has_scale.any() else 1)
     for axis in (0, 1):
-        scale = scale * np.exp(_others_mean(_logs(own / scale, own_df), own_df > 0, axis))
+        scale = scale * np.exp(_excess_of_others(_logs(own / scale, own_df), own_df > 0, axis))
 
     ratios, df = moderate(own / scale, own_df, most_prior_df)
-    variances, df = np.where(own_df > 0, [ratios * scale, df], [rest, total_rest_df])
+    variances = ratios * scale
     is_known = is_tested & (df > 0)
     return np.where(is_known, np.maximum(variances, floor), np.nan), np.where(is_known, df, np.nan)
 
@@ -66,22 +66,20 @@ def _logs(variances: np.ndarray, df: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(variances, _LEAST_VARIANCE * (typical or 1))) - digamma(half_df) + np.log(half_df)
 
 
-def _others_mean(logs: np.ndarray, is_known: np.ndarray, axis: int) -> np.ndarray:
-    """Predict each entry from the others along an axis, less the grand mean, by a one-way model of random effects."""
+def _excess_of_others(logs: np.ndarray, is_known: np.ndarray, axis: int) -> np.ndarray:
+    """Return how far the mean of the other entries along an axis is above the grand mean, beyond its error.
+
+    It is never below 0. A marker's tests share their samples' staining, so all may have a small variance by one chance.
+    """
     sizes = is_known.sum(axis=axis, keepdims=True)
     n_known, n_groups = sizes.sum(), np.count_nonzero(sizes)
     if n_groups < 2 or n_known == n_groups:
         return np.zeros(logs.shape)
     centred = np.where(is_known, logs - logs[is_known].mean(), 0)
     sums = centred.sum(axis=axis, keepdims=True)
-    squares_between = np.sum(sums**2 / np.maximum(sizes, 1))
-    within = (np.sum(centred**2) - squares_between) / (n_known - n_groups)
-    between = (squares_between / (n_groups - 1) - within) * n_groups / n_known
+    within = max(np.sum(centred**2) - np.sum(sums**2 / np.maximum(sizes, 1)), 0) / (n_known - n_groups)
     n_others = np.maximum(sizes - is_known, 1)
-    means = (sums - centred) / n_others
-    predicted = means * max(between, 0) / (max(between, 0) + within / n_others + _NO_SPREAD)
-    # One group far above the rest would be shrunk too much, hence the limited translation of Efron and Morris (1971).
-    return np.maximum(predicted, means - _MOST_SHRINKAGE * np.sqrt(within / n_others))
+    return np.maximum(0, (sums - centred) / n_others - _STANDARD_ERRORS * np.sqrt(within / n_others))
 
 
 def _prior(variances: np.ndarray, df: np.ndarray) -> tuple[float, float]:

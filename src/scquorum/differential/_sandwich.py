@@ -15,6 +15,7 @@ from ._linear import LinearFit, block_sums, inverse_root, transposed
 
 #: A subject whose leverage is this near to 1 has no residual.
 _NO_RESIDUAL = 1e-8
+_LEAST_REST = 0.75
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def split_variance(fit: LinearFit, subjects: np.ndarray, contrast: np.ndarray) -
     trace_of_square += np.sum((transposed(stacked) @ stacked) ** 2, axis=(1, 2))
     is_known = trace > _NO_RESIDUAL
     trace, trace_of_square = np.where(is_known, [trace, trace_of_square], 1)
+    own_df = is_known * trace**2 / trace_of_square
 
     # By the Cauchy-Schwarz inequality, this much of the residuals' squares is accounted for.
     largest = np.where(is_known, np.linalg.eigvalsh(grams).max(axis=(1, 2)), np.inf)
@@ -59,9 +61,10 @@ def split_variance(fit: LinearFit, subjects: np.ndarray, contrast: np.ndarray) -
     rest_squares = np.maximum(fit.squares - squares / largest[:, None], 0)
     return SplitVariance(
         own=squares / trace[:, None],
-        own_df=is_known * trace**2 / trace_of_square,
+        own_df=own_df,
         rest=rest_squares / np.maximum(rest_df, 1)[:, None],
-        rest_df=np.where(rest_df > 1 - 1e-6, rest_df, 0),
+        # Where little is left, it is of the same samples, and would only repeat the first estimate.
+        rest_df=np.where(rest_df > np.maximum(_LEAST_REST * own_df, 1 - 1e-6), rest_df, 0),
         covariance=np.einsum("psir,psjr->prij", scores, scores),
     )
 
